@@ -1,0 +1,1 @@
+"""pydn runs and trains darknet models."""

@@ -1,0 +1,34 @@
+"""The exception that every fault in the user's input raises."""
+
+import os
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class PydnError(Exception):
+    """A fault in the user's input. It prints as `file:line: cause. fix`, less the parts it lacks."""
+
+    def __init__(
+        self,
+        cause: str,
+        *,
+        path: str | os.PathLike[str] | None = None,
+        line: int | None = None,
+        fix: str | None = None,
+    ) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.path = path
+        self.line = line
+        self.fix = fix
+
+    def __str__(self) -> str:
+        place = ":".join(str(part) for part in (self.path, self.line) if part is not None)
+        message = f"{self.cause}. {self.fix}" if self.fix else f"{self.cause}."
+        return f"{place}: {message}" if place else message
+
+
+def did_you_mean(word: str, known: Iterable[str], template: str = "{}") -> str | None:
+    """A fix that offers the nearest known word, or None if none is near."""
+    nearest = get_close_matches(word, list(known), n=1)
+    return f"Did you mean {template.format(nearest[0])}?" if nearest else None

@@ -1,0 +1,1 @@
+"""The files that pydn reads and writes."""

@@ -1,0 +1,107 @@
+"""Finding, opening and replacing files, with the operating system's failures put in the user's terms."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from pydn.errors import PydnError, did_you_mean
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def reading(path: Path, kind: str) -> Iterator[BinaryIO]:
+    """Open a file that should be `kind`, such as "a cfg file"."""
+    if "\0" in str(path):
+        raise PydnError("a path cannot hold a NUL character", path=repr(str(path)))
+    try:
+        if path.is_dir():
+            raise PydnError(f"this is a folder, not {kind}", path=path)
+        with path.open("rb") as file:
+            yield file
+    except FileNotFoundError:
+        raise missing(path, kind) from None
+    except OSError as error:
+        raise PydnError(f"cannot read {kind}: {_reason(error)}", path=path) from error
+
+
+def missing(path: Path, kind: str) -> PydnError:
+    """The error for a file that is not there, with the nearest name in its folder."""
+    try:
+        neighbours = [entry.name for entry in path.parent.iterdir()]
+    except (OSError, ValueError):
+        neighbours = []
+    fix = did_you_mean(path.name, neighbours)
+    return PydnError(f"no such file (expected {kind})", path=path, fix=fix)
+
+
+@contextmanager
+def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
+    """Write a file whole or not at all, creating its folder.
+
+    The bytes go to a temporary name and are renamed on success. `durable` waits for the disk first, so
+    that even a power cut leaves the old file or the new one.
+    """
+    try:
+        if path.exists() and not path.is_file():
+            # A device or a pipe, such as /dev/stdout, must be written to, never renamed over.
+            with path.open("wb") as file:
+                yield file
+            return
+        target = path.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        temporary = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
+        try:
+            with temporary.open("xb") as file:
+                yield file
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
+            temporary.replace(target)
+        finally:
+            with suppress(OSError):
+                temporary.unlink()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise PydnError(f"cannot write this file: {_reason(error)}", path=path) from error
+
+
+def exists(path: Path) -> bool:
+    """Whether anything is at `path`. Unlike `Path.exists`, a name too long to look up is simply absent."""
+    return os.path.exists(path)  # noqa: PTH110
+
+
+def locate(written: str, origin: Path | None = None) -> Path:
+    """The file meant by a path written inside the file `origin`, or typed if there is no origin.
+
+    A relative path is tried against the working directory, as darknet does, then beside `origin`.
+    Quotes, `~` and Windows backslashes are understood. If nothing is found, the result is the path as
+    written, so that the error names what the user wrote.
+    """
+    text = written.strip()
+    if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'":
+        text = text[1:-1]
+    spellings = dict.fromkeys([written, text, text.replace("\\", "/")])
+    paths = [Path(os.path.expanduser(spelling)) for spelling in spellings]  # noqa: PTH111 (never raises)
+    beside = [origin.parent / path for path in paths] if origin else []
+    return next(filter(exists, paths + beside), paths[-1])
+
+
+def locate_companion(written: str, origin: Path) -> Path:
+    """Like `locate`, for a model's names or tree file, which is also found by its bare name beside `origin`.
+
+    Such files travel with a model, whose folders are rarely laid out as they were on its author's machine.
+    """
+    path = locate(written, origin)
+    beside = origin.parent / path.name
+    return beside if not exists(path) and exists(beside) else path
+
+
+def _reason(error: OSError) -> str:
+    if isinstance(error, FileExistsError | NotADirectoryError):
+        return "a part of its path is a file, not a folder"
+    return (error.strerror or str(error)).lower()

@@ -1,0 +1,1 @@
+"""Layers that have a loss."""

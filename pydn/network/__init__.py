@@ -1,0 +1,1 @@
+"""From a cfg to a graph of layers, and everything that runs or trains that graph."""

@@ -1,0 +1,1 @@
+"""What users do with a network, as plain functions that return values."""

@@ -1,0 +1,1 @@
+"""Models and files that ship with pydn or are fetched by name."""
