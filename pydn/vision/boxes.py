@@ -1,0 +1,82 @@
+"""Boxes and their geometry.
+
+The functions take arrays whose last axis is (centre x, centre y, width, height), and broadcast over the
+other axes. An untrained network makes infinite and NaN boxes: those give NaN or 0, and no warning.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+
+
+class Box(NamedTuple):
+    """A rectangle in pixels of the upright image. It may reach past the image's edges."""
+
+    left: float
+    top: float
+    width: float
+    height: float
+
+
+class Detection(NamedTuple):
+    """An object found in an image. A box that scores for several classes gives one detection for each."""
+
+    class_id: int
+    name: str
+    confidence: float
+    box: Box
+
+
+@np.errstate(all="ignore")
+def edges(boxes: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """Left, top, right and bottom."""
+    x, y, half_width, half_height = boxes[..., 0], boxes[..., 1], boxes[..., 2] / 2, boxes[..., 3] / 2
+    return x - half_width, y - half_height, x + half_width, y + half_height
+
+
+@np.errstate(all="ignore")
+def area(boxes: Floats) -> Floats:
+    return boxes[..., 2] * boxes[..., 3]
+
+
+@np.errstate(all="ignore")
+def intersection(a: Floats, b: Floats) -> Floats:
+    """The area that `a` and `b` share."""
+    a_left, a_top, a_right, a_bottom = edges(a)
+    b_left, b_top, b_right, b_bottom = edges(b)
+    width = np.minimum(a_right, b_right) - np.maximum(a_left, b_left)
+    height = np.minimum(a_bottom, b_bottom) - np.maximum(a_top, b_top)
+    return np.maximum(width, 0) * np.maximum(height, 0)
+
+
+@np.errstate(all="ignore")
+def iou(a: Floats, b: Floats) -> Floats:
+    """Intersection over union, or 0 where the union is 0."""
+    shared = intersection(a, b)
+    union = area(a) + area(b) - shared
+    return np.where(union == 0, 0, shared / union)
+
+
+@np.errstate(all="ignore")
+def enclosing_size(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+    """The width and height of the smallest box that holds both `a` and `b`."""
+    a_left, a_top, a_right, a_bottom = edges(a)
+    b_left, b_top, b_right, b_bottom = edges(b)
+    width = np.maximum(a_right, b_right) - np.minimum(a_left, b_left)
+    height = np.maximum(a_bottom, b_bottom) - np.minimum(a_top, b_top)
+    return width, height
+
+
+@np.errstate(all="ignore")
+def distance_penalty(a: Floats, b: Floats) -> Floats:
+    """DIoU's d²/c² (Zheng et al., 2020), or 0 where c is 0.
+
+    d is the distance between the centres, and c the diagonal of the enclosing box.
+    """
+    width, height = enclosing_size(a, b)
+    d_squared = (a[..., 0] - b[..., 0]) ** 2 + (a[..., 1] - b[..., 1]) ** 2
+    c_squared = width**2 + height**2
+    return np.where(c_squared == 0, 0, d_squared / c_squared)
