@@ -52,6 +52,11 @@ def read_lines(path: Path, kind: str, limit: int = MAX_TEXT_BYTES) -> list[Line]
     return [line for line in lines if line.text]
 
 
+def excerpt(text: str) -> str:
+    """The user's text, quoted and short enough for a message."""
+    return f'"{text}"' if len(text) <= 60 else f'"{text[:57]}..."'
+
+
 def refuse_web_page(head: bytes, path: Path, kind: str) -> None:
     """Recognise, by its first bytes, what a failed download leaves in place of a file."""
     if _WEB_PAGE.match(head):

@@ -1,0 +1,163 @@
+"""Declaring a section's keys, as attributes of the class that acts on them.
+
+    class Upsample(Layer):
+        stride: int = integer(2, "Factor by which each side grows.")
+
+Parsing, range checks, the notices for stray keys, fork detection and docs/cfg.md all follow from that.
+"""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+from pydn.errors import did_you_mean
+from pydn.formats.cfg import Section
+from pydn.formats.dialect import Dialect, Fork
+from pydn.formats.text import excerpt
+
+REQUIRED: Any = object()
+
+_INT32 = 2**31 - 1
+_FLOAT32 = 3.5e38
+_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?", re.IGNORECASE)
+
+
+class _ExpectedError(Exception):
+    """A value is not what its key needs, which the message describes."""
+
+
+@dataclass(frozen=True)
+class Key:
+    parse: Callable[[str], Any]
+    default: Any  # a value, a function of the dialect, or REQUIRED
+    doc: str
+    fork: Fork | None = None  # the only fork that has this key
+    choices: Mapping[str, Fork | None] | None = None  # the words allowed, and the only fork that has each
+    training: bool = False  # it makes no difference to inference
+
+
+def integer(default: Any, doc: str, *, least: int = 0, most: int = _INT32, fork: Fork | None = None) -> Any:
+    return Key(lambda text: _whole(text, least, most), default, doc, fork)
+
+
+def real(
+    default: Any, doc: str, *, least: float = -_FLOAT32, most: float = _FLOAT32, fork: Fork | None = None
+) -> Any:
+    return Key(lambda text: _number(text, least, most), default, doc, fork)
+
+
+def flag(default: bool, doc: str, *, fork: Fork | None = None) -> Any:
+    return Key(lambda text: _number(text, -_INT32, _INT32, "0 or 1") != 0, default, doc, fork)
+
+
+def integers(default: Any, doc: str, *, least: int = -_INT32, fork: Fork | None = None) -> Any:
+    return Key(lambda text: tuple(_whole(item, least, _INT32) for item in _items(text)), default, doc, fork)
+
+
+def reals(default: Any, doc: str, *, least: float = -_FLOAT32, fork: Fork | None = None) -> Any:
+    return Key(lambda text: tuple(_number(item, least, _FLOAT32) for item in _items(text)), default, doc, fork)
+
+
+def string(default: str | None, doc: str, *, fork: Fork | None = None) -> Any:
+    return Key(str, default, doc, fork)
+
+
+def choice(
+    default: str, words: Iterable[str] | Mapping[str, Fork | None], doc: str, *, fork: Fork | None = None
+) -> Any:
+    choices = dict(words) if isinstance(words, Mapping) else dict.fromkeys(words)
+
+    def parse(text: str) -> str:
+        if text.lower() not in choices:
+            raise _ExpectedError("one of " + ", ".join(choices))
+        return text.lower()
+
+    return Key(parse, default, doc, fork, choices)
+
+
+class Keyed:
+    """An object whose attributes are read from a section.
+
+    An attribute's name is its key, less a trailing underscore. `class X(Keyed, training=True)` says that
+    the keys declared in X itself only matter to training.
+    """
+
+    keys: ClassVar[dict[str, Key]] = {}
+    ignored: ClassVar[Mapping[str, str]] = {}
+    """darknet's keys that pydn does not act on, each with the reason that the user is given."""
+    refused: ClassVar[tuple[str, ...]] = ()
+    """darknet's keys that pydn lacks, and without which the network would compute something else."""
+
+    _declared: ClassVar[dict[str, Key]] = {}
+
+    def __init_subclass__(cls, *, training: bool = False) -> None:
+        declared: dict[str, Key] = {}
+        ignored: dict[str, str] = {}
+        for base in reversed(cls.__bases__):
+            if issubclass(base, Keyed):
+                declared |= base._declared
+                ignored |= base.ignored
+        own = {name: replace(key, training=training) for name, key in vars(cls).items() if isinstance(key, Key)}
+        cls._declared = declared | own
+        cls.keys = {name.rstrip("_"): key for name, key in cls._declared.items()}
+        cls.ignored = {name: why for name, why in (ignored | dict(cls.ignored)).items() if name not in cls.keys}
+
+    def __init__(self, section: Section, dialect: Dialect) -> None:
+        self.section = section
+        self.dialect = dialect
+        for attribute, key in self._declared.items():
+            setattr(self, attribute, self._read(attribute.rstrip("_"), key))
+
+    def fork_evidence(self) -> list[tuple[Fork, str]]:
+        """What this section uses that only one fork has."""
+        evidence: list[tuple[Fork, str]] = []
+        for name, option in self.section.options.items():
+            if key := self.keys.get(name):
+                fork = key.fork or (key.choices or {}).get(option.value.lower())
+                if fork:
+                    evidence.append((fork, f"{name}={option.value}" if key.choices else name))
+        return evidence
+
+    def _read(self, name: str, key: Key) -> Any:
+        option = self.section.options.get(name)
+        if option is None:
+            if key.default is REQUIRED:
+                raise self.section.error(f"[{self.section.name}] needs the key {name}")
+            return key.default(self.dialect) if callable(key.default) else key.default
+        try:
+            return key.parse(option.value)
+        except _ExpectedError as expected:
+            cause = f"{name} must be {expected}, not {excerpt(option.value)}"
+            raise self.section.error(cause, key=name, fix=_fix(option.value, key)) from None
+
+
+def _fix(value: str, key: Key) -> str | None:
+    if key.choices:
+        return did_you_mean(value.lower(), key.choices)
+    if re.fullmatch(r"-?\d*,\d+", value):
+        return "Write one number, with a point for decimals and nothing between thousands."
+    return None
+
+
+def _items(text: str) -> list[str]:
+    return [item.strip() for item in text.removesuffix(",").split(",")]
+
+
+def _number(text: str, least: float, most: float, kind: str = "a number") -> float:
+    if not _NUMBER.fullmatch(text):
+        raise _ExpectedError(kind)
+    value = float(text)
+    if value < least:
+        raise _ExpectedError(f"at least {least:.10g}")
+    if value > most:
+        raise _ExpectedError(f"at most {most:.10g}")
+    return value
+
+
+def _whole(text: str, least: int, most: int) -> int:
+    value = _number(text, least, most, "a whole number")
+    if value != math.floor(value):
+        raise _ExpectedError("a whole number")
+    return int(value)

@@ -1,0 +1,41 @@
+"""Files with one item on each line: class names, image lists and class maps."""
+
+from pathlib import Path
+
+from pydn.errors import PydnError
+from pydn.formats.files import locate
+from pydn.formats.text import excerpt, read_lines
+
+MAX_LIST_BYTES = 1 << 30
+
+
+def read_names(path: Path, classes: int | None = None) -> list[str]:
+    """Class names in the order of their ids. If `classes` is given, there must be that many."""
+    lines = read_lines(path, "a names file")
+    if not lines:
+        raise PydnError("this names file is empty", path=path, fix="Write one class name on each line.")
+    if classes is None or len(lines) == classes:
+        return [line.text for line in lines]
+    cause = f"this file has {len(lines)} names, but the network has {classes} classes"
+    raise PydnError(cause, path=path, fix="Write one name for each class, one on each line.")
+
+
+def read_image_list(path: Path) -> list[str]:
+    """The paths in a list, each looked for in the working directory and then beside the list."""
+    lines = read_lines(path, "a list of images", MAX_LIST_BYTES)
+    paths = [str(locate(line.text, path)) for line in lines if not line.text.startswith("# ")]
+    if not paths:
+        raise PydnError("this list is empty", path=path, fix="Write one image path on each line.")
+    return paths
+
+
+def read_class_map(path: Path, classes: int) -> list[int]:
+    """For each class of a dataset, the one of the network's `classes` that stands for it."""
+    lines = read_lines(path, "a class map")
+    if not lines:
+        raise PydnError("this class map is empty", path=path)
+    for number, text in lines:
+        if not (text.isdecimal() and len(text) < 10 and int(text) < classes):
+            cause = f"expected a class from 0 to {classes - 1}, but found {excerpt(text)}"
+            raise PydnError(cause, path=path, line=number)
+    return [int(line.text) for line in lines]

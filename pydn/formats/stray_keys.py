@@ -1,0 +1,45 @@
+"""What to tell the user about the keys of a file that nothing acts on."""
+
+import logging
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from pydn.formats.cfg import Section
+from pydn.formats.keys import Keyed
+
+log = logging.getLogger(__name__)
+
+# One or two slips in a key of ordinary length. darknet's stock files have stray keys that come less close.
+_MISSPELLING = 0.8
+
+
+def review_keys(sections: Iterable[tuple[Section, type[Keyed]]]) -> None:
+    """Give one notice for each kind of stray key, and refuse those that mean a different network."""
+    reported: set[tuple[str, str]] = set()
+    for section, reader in sections:
+        for name, option in section.options.items():
+            if name not in reader.keys and (reason := _reason_ignored(section, reader, name)):
+                if (name, reason) not in reported:
+                    log.warning("%s:%d: %s is ignored: %s", section.path, option.line, name, reason)
+                reported.add((name, reason))
+
+
+def _reason_ignored(section: Section, reader: type[Keyed], name: str) -> str | None:
+    """None for a feature that pydn lacks but that the file switches off anyway."""
+    switched_off = section.options[name].value == "0"
+    if name in reader.refused:
+        if switched_off:
+            return None
+        cause = f"pydn does not have darknet's experimental {name}, which changes what [{section.name}] computes"
+        raise section.error(cause, key=name)
+    if name in reader.ignored:
+        return None if switched_off else f"{reader.ignored[name]}."
+
+    unknown = f"[{section.name}] has no such key." if section.name else "there is no such key."
+    unset = [key for key in reader.keys if key not in section.options]
+    for meant in get_close_matches(name, unset, n=1, cutoff=_MISSPELLING):
+        if reader.keys[meant].training:
+            return f"{unknown} Did you mean {meant}?"
+        fix = f"Did you mean {meant}? If the model was trained with this line as it is, delete the line."
+        raise section.error(f"[{section.name}] has no key {name}", key=name, fix=fix)
+    return unknown

@@ -1,0 +1,81 @@
+"""The .tree file: a hierarchy of classes, in which each set of siblings is one softmax."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pydn.errors import PydnError
+from pydn.formats.text import excerpt, read_lines
+
+ROOT = -1
+
+_NODE = re.compile(r"(.*\S)\s+(-1|[0-9]{1,9})")
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """Nodes are numbered by their line. A parent comes before its children."""
+
+    names: list[str]
+    parents: NDArray[np.intp]
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @cached_property
+    def group_starts(self) -> NDArray[np.intp]:
+        """The first node of each softmax group: a run of neighbours with one parent."""
+        return np.flatnonzero(np.diff(self.parents, prepend=ROOT - 1))
+
+    @cached_property
+    def groups(self) -> NDArray[np.intp]:
+        """For each node, the number of its softmax group."""
+        return np.searchsorted(self.group_starts, np.arange(len(self)), side="right") - 1
+
+    @cached_property
+    def is_leaf(self) -> NDArray[np.bool_]:
+        return ~np.isin(np.arange(len(self)), self.parents)
+
+    def lineage(self, node: int) -> list[int]:
+        """The node and its ancestors."""
+        nodes = []
+        while node != ROOT:
+            nodes.append(node)
+            node = int(self.parents[node])
+        return nodes
+
+    def path_probabilities(self, conditional: NDArray[np.floating]) -> NDArray[np.floating]:
+        """From each node's probability given its parent (last axis), the product along its path."""
+        result = conditional.copy()
+        for nodes in self._generations[1:]:
+            result[..., nodes] *= result[..., self.parents[nodes]]
+        return result
+
+    @cached_property
+    def _generations(self) -> list[NDArray[np.intp]]:
+        depths = np.zeros(len(self), np.intp)
+        for node, parent in enumerate(self.parents):
+            depths[node] = 0 if parent == ROOT else depths[parent] + 1
+        return [np.flatnonzero(depths == depth) for depth in range(depths.max() + 1)]
+
+
+def read_tree(path: Path) -> Tree:
+    names: list[str] = []
+    parents: list[int] = []
+    for number, text in read_lines(path, "a tree file"):
+        node = _NODE.fullmatch(text)
+        if not node:
+            cause = f"expected a name and its parent's number, but found {excerpt(text)}"
+            raise PydnError(cause, path=path, line=number)
+        if int(node[2]) >= len(names):
+            cause = f"node {len(names)} has parent {node[2]}, but a parent must come before its children"
+            raise PydnError(cause, path=path, line=number, fix="Nodes count from 0, and a root's parent is -1.")
+        names.append(node[1])
+        parents.append(int(node[2]))
+    if not names:
+        raise PydnError("this tree file is empty", path=path)
+    return Tree(names, np.array(parents, np.intp))
