@@ -1,0 +1,31 @@
+"""How much memory there is, so that work that cannot fit is refused before it allocates."""
+
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from pydn.errors import PydnError
+
+_ASSUMED = 1 << 40  # where the system does not say
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def host_memory() -> int:
+    """The least of the machine's memory, its container's limit and the process's, in bytes."""
+    limits = [_ASSUMED]
+    if sys.platform != "win32":
+        import resource
+
+        limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+        limits.append(resource.getrlimit(resource.RLIMIT_AS)[0])
+    for file in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):
+            limits.append(int(Path(file).read_text()))
+    return min(limit for limit in limits if limit > 0)
+
+
+def require_memory(needed: int, available: int, work: str, fix: str, path: Path | None = None) -> None:
+    if needed > available:
+        cause = f"{work} needs {needed / 1e9:,.1f} GB of memory, and there is {available / 1e9:,.1f} GB"
+        raise PydnError(cause, path=path, fix=fix)

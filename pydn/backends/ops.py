@@ -1,0 +1,134 @@
+"""The ops that layers lower to for inference. Fusion and the backends see these, and never a layer.
+
+`evaluate` defines an op. A tuned backend runs the ops that it has kernels for, and evaluates the rest.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pydn.backends.geometry import Array, Shape, Window
+from pydn.backends.reference import Backend
+
+
+class Op(ABC):
+    @abstractmethod
+    def evaluate(self, backend: Backend, *inputs: Array) -> Array: ...
+
+
+@dataclass(eq=False)
+class Node:
+    """A value in a lowered network: an op applied to other values, or the input if there is no op."""
+
+    op: Op | None
+    inputs: tuple["Node", ...]
+    shape: Shape
+
+
+class Step(NamedTuple):
+    """An op bound to its memory. Each tensor may be a range of the channels of a wider one."""
+
+    op: Op
+    inputs: tuple[Array, ...]
+    output: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Filters:
+    """A convolution's weights, and the scale and bias of each filter with batch norm folded in."""
+
+    weights: Array
+    scale: Array
+    bias: Array
+
+
+@dataclass(frozen=True)
+class Convolve(Op):
+    """activation(convolution of x), or with a second input, after(that + residual)."""
+
+    filters: Filters
+    window: Window
+    activation: str = "linear"
+    after: str = "linear"
+
+    def evaluate(self, backend: Backend, *inputs: Array) -> Array:
+        x, *residual = inputs
+        y = backend.convolve(x, self.filters.weights, self.window) * self.filters.scale + self.filters.bias
+        y = backend.activate(self.activation, y)
+        return backend.activate(self.after, y + residual[0]) if residual else y
+
+
+@dataclass(frozen=True)
+class MaxPool(Op):
+    window: Window
+
+    def evaluate(self, backend: Backend, *inputs: Array) -> Array:
+        return backend.max_pool(inputs[0], self.window)
+
+
+@dataclass(frozen=True)
+class Repeat(Op):
+    """Nearest-neighbour upsampling."""
+
+    factor: int
+
+    def evaluate(self, backend: Backend, *inputs: Array) -> Array:
+        return inputs[0].repeat(self.factor, 1).repeat(self.factor, 2)
+
+
+@dataclass(frozen=True)
+class Activate(Op):
+    """With the linear activation, a copy."""
+
+    activation: str = "linear"
+
+    def evaluate(self, backend: Backend, *inputs: Array) -> Array:
+        return backend.activate(self.activation, inputs[0])
+
+
+@dataclass(frozen=True)
+class Add(Op):
+    activation: str = "linear"
+
+    def evaluate(self, backend: Backend, *inputs: Array) -> Array:
+        return backend.activate(self.activation, inputs[0] + inputs[1])
+
+
+@dataclass(frozen=True)
+class Multiply(Op):
+    """The inputs broadcast against each other."""
+
+    activation: str = "linear"
+
+    def evaluate(self, backend: Backend, *inputs: Array) -> Array:
+        return backend.activate(self.activation, inputs[0] * inputs[1])
+
+
+@dataclass(frozen=True)
+class Slice(Op):
+    """A range of channels. A plan makes it a view."""
+
+    start: int
+    stop: int
+
+    def evaluate(self, backend: Backend, *inputs: Array) -> Array:
+        return inputs[0][..., self.start : self.stop]
+
+
+@dataclass(frozen=True)
+class Concatenate(Op):
+    """Along the channels. A plan has the inputs computed in place."""
+
+    def evaluate(self, backend: Backend, *inputs: Array) -> Array:
+        return backend.xp.concatenate(inputs, -1)
+
+
+@dataclass(frozen=True)
+class Call(Op):
+    """Array code that has no op of its own. It must not keep or change its inputs."""
+
+    function: Callable[..., Array]
+
+    def evaluate(self, backend: Backend, *inputs: Array) -> Array:
+        return self.function(*inputs)

@@ -1,0 +1,144 @@
+"""The reference backend: each operation as short array code, which the tuned backends are tested against."""
+
+from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from pydn.backends.activations import ACTIVATIONS
+from pydn.backends.geometry import Array, Shape, Window
+from pydn.backends.memory import host_memory
+
+if TYPE_CHECKING:
+    from pydn.backends.ops import Step
+
+
+class Backend:
+    """Runs on NumPy or CuPy (`xp`), in float32 or, to check gradients, float64.
+
+    Convolution weights are in darknet's order: (filters, channels / groups, height, width).
+    """
+
+    name = "numpy"
+
+    def __init__(self, xp: ModuleType = np, dtype: DTypeLike = np.float32) -> None:
+        self.xp = xp
+        self.dtype = np.dtype(dtype)
+
+    def __str__(self) -> str:
+        return f"{self.name} (the reference backend)"
+
+    # Memory
+
+    def memory(self) -> int:
+        """The bytes that arrays may take up at most."""
+        return host_memory()
+
+    def array(self, values: ArrayLike) -> Array:
+        return self.xp.asarray(values, self.dtype)
+
+    def to_host(self, array: Array) -> NDArray[np.floating]:
+        return array
+
+    def empty(self, *shape: int) -> Array:
+        return self.xp.empty(shape, self.dtype)
+
+    def zeros(self, *shape: int) -> Array:
+        return self.xp.zeros(shape, self.dtype)
+
+    # Plans
+
+    def compile(self, steps: Sequence["Step"]) -> Callable[[], None]:
+        """A function that carries out the steps of an inference plan."""
+
+        def run() -> None:
+            for op, inputs, output in steps:
+                output[...] = op.evaluate(self, *inputs)
+
+        return run
+
+    # Activations
+
+    def activate(self, activation: str, x: Array) -> Array:
+        return ACTIVATIONS[activation].apply(self.xp, x)
+
+    def activation_gradient(self, activation: str, x: Array, y: Array, dy: Array) -> Array:
+        return ACTIVATIONS[activation].backward(self.xp, x, y, dy)
+
+    # Windows
+
+    def pad(self, x: Array, window: Window, value: float = 0) -> Array:
+        widths = [(axis.before, max(axis.after, 0)) for axis in window]
+        if not any(map(any, widths)):
+            return x
+        return self.xp.pad(x, [(0, 0), *widths, (0, 0)], constant_values=value)
+
+    def unpad(self, padded: Array, window: Window, shape: Shape) -> Array:
+        top, left = window.y.before, window.x.before
+        return padded[:, top : top + shape.height, left : left + shape.width]
+
+    def gather(self, x: Array, window: Window, padding: float = 0) -> list[Array]:
+        """For each cell of the window, a view of what it sees at each of the window's positions."""
+        padded = self.pad(x, window, padding)
+        return [padded[pixels] for _, _, pixels in window.taps(window.output(Shape.of(x)))]
+
+    def scatter(self, gradient: Callable[[int, int], Array], window: Window, rows: int, shape: Shape) -> Array:
+        """The gradient of `gather`, from the gradient of what cell (i, j) saw."""
+        padded = self.pad(self.zeros(rows, *shape.sides, shape.channels), window)
+        for i, j, pixels in window.taps(window.output(shape)):
+            padded[pixels] += gradient(i, j)
+        return self.unpad(padded, window, shape)
+
+    # Convolution
+
+    def convolve(self, x: Array, weights: Array, window: Window) -> Array:
+        groups = x.shape[-1] // weights.shape[1]
+        matrices = weights.reshape(groups, -1, weights.shape[1], window.area).transpose(3, 0, 2, 1)
+        first, *others = self.gather(x, window)
+        y = self._mix(first, matrices[0])
+        for seen, matrix in zip(others, matrices[1:], strict=True):
+            y += self._mix(seen, matrix)
+        return y
+
+    def convolve_input_gradient(self, dy: Array, weights: Array, window: Window, shape: Shape) -> Array:
+        """Also the transposed convolution of `dy` to a tensor of `shape`."""
+        groups = shape.channels // weights.shape[1]
+        matrices = weights.reshape(groups, -1, *weights.shape[1:])
+        return self.scatter(lambda i, j: self._mix(dy, matrices[..., i, j]), window, len(dy), shape)
+
+    def convolve_weight_gradient(self, x: Array, dy: Array, window: Window, groups: int) -> Array:
+        pixels = dy.size // dy.shape[-1]
+        by_filter = dy.reshape(pixels, groups, -1).transpose(1, 2, 0)
+        cells = [by_filter @ seen.reshape(pixels, groups, -1).swapaxes(0, 1) for seen in self.gather(x, window)]
+        return self.xp.stack(cells, -1).reshape(dy.shape[-1], -1, window.y.size, window.x.size)
+
+    def _mix(self, x: Array, matrices: Array) -> Array:
+        """Multiply each group of each pixel's channels by its matrix: (groups, inputs, outputs)."""
+        groups, inputs, outputs = matrices.shape
+        if inputs == outputs == 1:
+            return x * matrices.ravel()
+        mixed = x.reshape(-1, groups, inputs).swapaxes(0, 1) @ self.xp.ascontiguousarray(matrices)
+        return mixed.swapaxes(0, 1).reshape(*x.shape[:-1], -1)
+
+    # Pooling
+
+    def max_pool(self, x: Array, window: Window) -> Array:
+        first, *others = self.gather(x, window, -np.inf)
+        y = first.copy()
+        for seen in others:
+            self.xp.maximum(y, seen, out=y)
+        return y
+
+    def max_pool_gradient(self, x: Array, y: Array, dy: Array, window: Window) -> Array:
+        """The first maximum of each window takes its gradient."""
+        cells = self.gather(x, window, -np.inf)
+        unclaimed = dy.copy()
+
+        def claim(i: int, j: int) -> Array:
+            share = unclaimed * (cells[i * window.x.size + j] == y)
+            unclaimed[...] -= share
+            return share
+
+        return self.scatter(claim, window, len(x), Shape.of(x))

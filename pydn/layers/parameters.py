@@ -1,0 +1,64 @@
+"""A layer's arrays, and how a weights file holds them."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pydn.backends.geometry import Array
+
+Initialiser = Callable[[np.random.Generator, tuple[int, ...]], NDArray[np.float32]]
+
+
+class Role(Enum):
+    WEIGHT = auto()  # learned, with weight decay
+    OFFSET = auto()  # a bias or a scale: learned, without
+    STATISTIC = auto()  # not learned by gradient
+
+
+@dataclass(eq=False)
+class Parameter:
+    """Declared with its layer, and given a value when the network is loaded."""
+
+    name: str
+    shape: tuple[int, ...]  # in darknet's order
+    role: Role
+    initialiser: Initialiser
+    value: Array = field(default=None, repr=False)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+class Stored(NamedTuple):
+    """A parameter's place in a weights file."""
+
+    parameter: Parameter
+    transposed: bool = False  # the file has the first axis last
+    is_norm: bool = False  # one of the arrays that `dontloadscales` leaves out
+    trailing: int = 0  # values after it that nothing uses
+
+
+def constant(value: float) -> Initialiser:
+    return lambda rng, shape: np.full(shape, value, np.float32)
+
+
+def uniform(limit: float, centre: float = 0) -> Initialiser:
+    return lambda rng, shape: (rng.random(shape, np.float32) * 2 - 1) * limit + centre
+
+
+def normal(deviation: float) -> Initialiser:
+    return lambda rng, shape: rng.standard_normal(shape, np.float32) * deviation
+
+
+def bias(*shape: int) -> Parameter:
+    return Parameter("biases", shape, Role.OFFSET, constant(0))
+
+
+def weights(shape: tuple[int, ...], fan_in: int, distribution: Callable[[float], Initialiser]) -> Parameter:
+    return Parameter("weights", shape, Role.WEIGHT, distribution(math.sqrt(2 / fan_in)))
