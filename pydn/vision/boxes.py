@@ -1,9 +1,10 @@
 """Boxes and their geometry.
 
-The functions take arrays whose last axis is (centre x, centre y, width, height), and broadcast over the
-other axes. An untrained network makes infinite and NaN boxes: those give NaN or 0, and no warning.
+An array of boxes has (centre x, centre y, width, height) on its last axis, and broadcasts over the other
+axes. An untrained network makes infinite and NaN boxes: those give NaN or 0, and no warning.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,15 @@ class Detection(NamedTuple):
     name: str
     confidence: float
     box: Box
+
+
+def pixel_span(box: Box, width: int, height: int) -> tuple[slice, slice] | None:
+    """The rows and columns that `box` touches in an image of this size, or None if there are none."""
+    left, right = max(box.left, 0), min(box.left + box.width, width)
+    top, bottom = max(box.top, 0), min(box.top + box.height, height)
+    if left < right and top < bottom:
+        return slice(math.floor(top), math.ceil(bottom)), slice(math.floor(left), math.ceil(right))
+    return None
 
 
 @np.errstate(all="ignore")

@@ -1,0 +1,81 @@
+"""Showing an image in a window, where there can be one."""
+
+import os
+import subprocess
+import sys
+from contextlib import suppress
+from functools import cache
+
+from pydn.vision.images import ByteImage
+from pydn.vision.opencv import opencv
+
+_WINDOW = "pydn"
+# OpenCV cannot ask for the screen's size. This fits a 1366x768 laptop, and the user can enlarge it.
+_MAX_WIDTH, _MAX_HEIGHT = 1280, 680
+_ESCAPE, _NO_KEY = 27, -1
+_POLL_MILLISECONDS = 50
+_TRIAL_SECONDS = 10
+_TRIAL = """
+import resource, cv2
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+cv2.namedWindow("pydn")
+"""
+
+
+@cache
+def has_display() -> bool:
+    """Whether `show` can open a window."""
+    if sys.platform in ("win32", "darwin"):
+        return _has_toolkit()
+    named = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    return bool(named) and _has_toolkit() and _trial_window_opens()
+
+
+def show(title: str, image: ByteImage) -> bool:
+    """Show the image until a key is pressed or the window is closed. False means that the key was Esc."""
+    cv2 = opencv()
+    height, width, _ = image.shape
+    scale = min(1, _MAX_WIDTH / width, _MAX_HEIGHT / height)
+    cv2.namedWindow(_WINDOW, cv2.WINDOW_NORMAL | cv2.WINDOW_KEEPRATIO | cv2.WINDOW_GUI_NORMAL)
+    try:
+        # A file name that is not Unicode would crash OpenCV.
+        cv2.setWindowTitle(_WINDOW, title.encode(errors="replace").decode())
+        cv2.imshow(_WINDOW, cv2.cvtColor(image, cv2.COLOR_RGB2BGR))
+        cv2.resizeWindow(_WINDOW, max(1, round(width * scale)), max(1, round(height * scale)))
+        return _wait_for_key() != _ESCAPE
+    finally:
+        with suppress(cv2.error):
+            cv2.destroyWindow(_WINDOW)
+            # The window goes only once its events are handled.
+            cv2.waitKey(1)
+
+
+def _has_toolkit() -> bool:
+    return bool(opencv().currentUIFramework())
+
+
+def _trial_window_opens() -> bool:
+    """Qt aborts the process if the display refuses it or a library is missing, so a child tries first."""
+    command = [sys.executable, "-P", "-c", _TRIAL]
+    try:
+        trial = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TRIAL_SECONDS)
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+    return trial.returncode == 0
+
+
+def _wait_for_key() -> int:
+    """Wait in short turns, since one long wait would notice neither Ctrl-C nor the window closing."""
+    key = _NO_KEY
+    while key == _NO_KEY and _is_open():
+        key = opencv().waitKey(_POLL_MILLISECONDS)
+    return key
+
+
+def _is_open() -> bool:
+    cv2 = opencv()
+    try:
+        # A toolkit that cannot tell answers -1.
+        return cv2.getWindowProperty(_WINDOW, cv2.WND_PROP_VISIBLE) != 0
+    except cv2.error:
+        return False

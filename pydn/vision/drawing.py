@@ -1,0 +1,113 @@
+"""Drawing detections on an image."""
+
+import colorsys
+import logging
+import math
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from pydn.vision.boxes import Box, Detection, pixel_span
+from pydn.vision.fonts import Font, Fonts
+from pydn.vision.images import ByteImage
+from pydn.vision.opencv import opencv
+
+log = logging.getLogger(__name__)
+
+Colour = tuple[int, int, int]
+
+_BLACK, _WHITE = (0, 0, 0), (255, 255, 255)
+_GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
+_SMALLEST_TEXT = 11
+
+
+class Painter:
+    """Draws boxes with captions. One painter serves a whole run, so that each name's font is sought once."""
+
+    def __init__(self, font: Path | None = None) -> None:
+        self._fonts = Fonts(font)
+        self._font_of: dict[str, Font | None] = {}
+
+    def draw(self, image: ByteImage, detections: Iterable[Detection]) -> ByteImage:
+        """A copy of the image with the detections on it: captions over boxes, and the best on top."""
+        canvas = image.copy()
+        height, width, _ = canvas.shape
+        text_size = max(_SMALLEST_TEXT, round(math.sqrt(width * height) / 40))
+        thickness = max(1, text_size // 6)
+        visible = [
+            (span, sharing)
+            for box, sharing in reversed(_by_box(detections).items())
+            if (span := pixel_span(box, width, height))
+        ]
+        for span, sharing in visible:
+            _outline(canvas[span], class_colour(sharing[0].class_id), thickness)
+        for (rows, columns), sharing in visible:
+            lines = [self._caption_line(detection, text_size, width) for detection in sharing]
+            _paste_caption(canvas, lines, columns.start, rows.start)
+        return canvas
+
+    def _caption_line(self, detection: Detection, size: int, max_width: int) -> ByteImage:
+        font, label = self._label(detection)
+        ink = font.render(f"{label} {detection.confidence:.0%}", size)
+        if ink.shape[1] > max_width:
+            cv2 = opencv()
+            ink = cv2.resize(ink, (max_width, len(ink)), interpolation=cv2.INTER_AREA)
+        background = class_colour(detection.class_id)
+        shades = np.linspace(background, _contrasting(background), 256).round().astype(np.uint8)
+        return shades.take(ink, axis=0)
+
+    def _label(self, detection: Detection) -> tuple[Font, str]:
+        """The class's name and a font for it, or else the class's number."""
+        name = " ".join(detection.name.split())
+        if name not in self._font_of:
+            font = self._fonts.covering(name)
+            if font is None and None not in self._font_of.values():
+                self._explain_numbers(name)
+            self._font_of[name] = font
+        font = self._font_of[name]
+        return (font, name) if font else (self._fonts.built_in, f"#{detection.class_id}")
+
+    def _explain_numbers(self, name: str) -> None:
+        fix = "Name a font file that can with -font"
+        if not self._fonts.can_load_files:
+            fix += ", which needs OpenCV 5"
+        log.warning("No font here can draw %r, so such captions show the class number. %s.", name, fix)
+
+
+def class_colour(class_id: int) -> Colour:
+    """A class's colour. Hues step by the golden angle, so that close numbers look far apart."""
+    hue = (0.58 + class_id * _GOLDEN_RATIO) % 1
+    saturation, value = ((0.85, 0.95), (0.65, 1.0), (0.9, 0.75))[class_id % 3]
+    red, green, blue = (round(255 * part) for part in colorsys.hsv_to_rgb(hue, saturation, value))
+    return red, green, blue
+
+
+def _contrasting(background: Colour) -> Colour:
+    """Black or white, whichever has the higher WCAG contrast ratio."""
+    red, green, blue = ((part / 255) ** 2.2 for part in background)
+    luminance = 0.2126 * red + 0.7152 * green + 0.0722 * blue
+    return _BLACK if (luminance + 0.05) / 0.05 > 1.05 / (luminance + 0.05) else _WHITE
+
+
+def _by_box(detections: Iterable[Detection]) -> dict[Box, list[Detection]]:
+    """The detections that share each box. Boxes, and the detections of a box, come best first."""
+    sharing: dict[Box, list[Detection]] = {}
+    for detection in sorted(detections, key=lambda detection: -detection.confidence):
+        sharing.setdefault(detection.box, []).append(detection)
+    return sharing
+
+
+def _outline(region: ByteImage, colour: Colour, thickness: int) -> None:
+    region[:thickness] = region[-thickness:] = region[:, :thickness] = region[:, -thickness:] = colour
+
+
+def _paste_caption(canvas: ByteImage, lines: list[ByteImage], left: int, box_top: int) -> None:
+    """Stack the lines on the box's top edge, moved as little as keeps them inside the image."""
+    height, width, _ = canvas.shape
+    left = min(left, width - max(line.shape[1] for line in lines))
+    top = max(box_top - sum(len(line) for line in lines), 0)
+    for line in lines:
+        line = line[: height - top]
+        canvas[top : top + len(line), left : left + line.shape[1]] = line
+        top += len(line)

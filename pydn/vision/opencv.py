@@ -1,0 +1,32 @@
+"""OpenCV, imported on first use, because the import is slow and fails on many servers."""
+
+import os
+from functools import cache
+from types import ModuleType
+
+from pydn.errors import PydnError
+
+_SILENT = 0
+
+
+@cache
+def opencv() -> ModuleType:
+    """The `cv2` module, with its log switched off unless OPENCV_LOG_LEVEL asks for it."""
+    try:
+        import cv2
+    except ImportError as error:
+        raise PydnError(f"cannot load OpenCV: {error}", fix=_fix(error)) from error
+    if "OPENCV_LOG_LEVEL" not in os.environ:
+        # Older 4.x releases have setLogLevel at the top level.
+        getattr(cv2.utils, "logging", cv2).setLogLevel(_SILENT)
+    return cv2
+
+
+def _fix(error: ImportError) -> str:
+    if "shared object" in str(error):
+        return (
+            "Install the build that needs no desktop libraries: `pip uninstall -y opencv-python && "
+            "pip install --force-reinstall --no-deps opencv-python-headless`. "
+            "Or, to keep windows, install the libraries: `apt install libgl1 libglib2.0-0`."
+        )
+    return "Run `pip install --force-reinstall --no-deps opencv-python`."
