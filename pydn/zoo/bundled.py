@@ -1,0 +1,19 @@
+"""The files that ship with pydn, found from a checkout and from an install alike."""
+
+from pathlib import Path
+
+from pydn.formats.files import exists
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# The wheel holds these folders in pydn/bundled; a checkout holds them beside the package.
+_FOLDERS = ("cfg", "data")
+_ROOT = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent
+
+
+def bundled(relative: str | Path) -> Path | None:
+    """Where a file such as "cfg/coco.data" is, or None if pydn ships no such file."""
+    parts = Path(relative).parts
+    if not parts or parts[0] not in _FOLDERS or ".." in parts:
+        return None
+    path = _ROOT / relative
+    return path if exists(path) and path.is_file() else None

@@ -1,0 +1,172 @@
+"""Fetching a model's files into the user's cache, where only a verified file is ever used."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from pydn.errors import PydnError
+from pydn.formats.cache import cache_folder
+from pydn.formats.files import exists, reading, replacing
+from pydn.formats.text import refuse_web_page
+from pydn.zoo.bundled import bundled
+from pydn.zoo.catalog import Model, Remote, Source
+
+log = logging.getLogger(__name__)
+
+# The limit is on silence, not on the whole download, so a slow line still gets there.
+TIMEOUT_SECONDS = 30.0
+
+# Called with a file's name, the bytes done and the bytes in all.
+Progress = Callable[[str, int, int], None]
+
+
+class ModelFiles(NamedTuple):
+    cfg: Path
+    weights: Path
+    names: Path
+
+
+def models_folder() -> Path:
+    return cache_folder().absolute() / "models"
+
+
+def is_cached(model: Model) -> bool:
+    """Whether `fetch` has nothing to download."""
+    return all(exists(models_folder() / remote.name) for remote in model.remotes)
+
+
+def fetch(model: Model, progress: Progress | None = None) -> ModelFiles:
+    """A model's files, downloading those that are missing."""
+    return ModelFiles(*(_obtain(source, progress) for source in (model.cfg, model.weights, model.names)))
+
+
+def _obtain(source: Source, progress: Progress | None) -> Path:
+    if isinstance(source, Path):
+        if path := bundled(source):
+            return path
+        raise PydnError("this file is missing from pydn's installation", path=source, fix="Reinstall pydn.")
+    path = models_folder() / source.name
+    if not exists(path):
+        _download(source, path, progress)
+    elif _has_receipt(path, source):
+        return path
+    elif fault := _fault(path, source):
+        fix = f"Delete it to have it downloaded, or replace it with {source.url}"
+        raise PydnError(fault, path=path, fix=fix)
+    _leave_receipt(path, source)
+    return path
+
+
+def _fault(path: Path, remote: Remote) -> str | None:
+    """How a file differs from the published one, if it does."""
+    with reading(path, remote.name) as file:
+        try:
+            refuse_web_page(file.read(4096), path, remote.name)
+        except PydnError as error:
+            return error.cause
+        size = path.stat().st_size
+        if size < remote.size:
+            return f"the file is cut short, at {size:,} of {remote.size:,} bytes"
+        if size > remote.size:
+            return f"the file is longer than the published {remote.size:,} bytes"
+        file.seek(0)
+        digest = hashlib.sha256()
+        while chunk := file.read(1 << 20):
+            digest.update(chunk)
+    if digest.hexdigest() != remote.sha256:
+        return f"the file's SHA-256 checksum is {digest.hexdigest()}, not the published {remote.sha256}"
+    return None
+
+
+def _receipt(path: Path, remote: Remote) -> tuple[Path, bytes]:
+    """The place and text of a note that spares later runs the hashing, until the file is changed."""
+    status = path.stat()
+    text = f"{remote.sha256} {status.st_size} {status.st_mtime_ns}\n"
+    return path.with_name(f".{path.name}.verified"), text.encode()
+
+
+def _has_receipt(path: Path, remote: Remote) -> bool:
+    place, text = _receipt(path, remote)
+    try:
+        return place.read_bytes() == text
+    except OSError:
+        return False
+
+
+def _leave_receipt(path: Path, remote: Remote) -> None:
+    place, text = _receipt(path, remote)
+    try:
+        with replacing(place, durable=False) as file:
+            file.write(text)
+    except PydnError:
+        log.warning("%s is checked on every run, since its folder cannot be written to.", path)
+
+
+class _DownloadError(Exception):
+    """A fault of the network or the server, as opposed to one of the cache folder."""
+
+
+def _download(remote: Remote, path: Path, progress: Progress | None) -> None:
+    # No lock is needed: each process writes a temporary file of its own, and renames the same bytes.
+    try:
+        with replacing(path) as file:
+            log.info("Downloading %s to %s", remote.url, path)
+            _transfer(remote.url, _Sink(file, remote, progress))
+            file.flush()
+            if fault := _fault(Path(file.name), remote):
+                raise _DownloadError(fault)
+    except _DownloadError as error:
+        fix = f"Try again, or download {remote.url} by hand and save it as {path}"
+        raise PydnError(f"cannot download {remote.name}: {error}", fix=fix) from error
+    except PydnError as error:
+        fix = f"Set PYDN_CACHE to a folder that you can write to, or put {remote.url} there by hand."
+        raise PydnError(error.cause, path=path, fix=fix) from error
+
+
+@dataclass
+class _Sink:
+    """A file that reports what is written to it. pooch's own progress counts chunks, not bytes."""
+
+    file: BinaryIO
+    remote: Remote
+    progress: Progress | None
+
+    def write(self, chunk: bytes) -> None:
+        self.file.write(chunk)
+        done = self.file.tell()
+        if done > self.remote.size:
+            # Stopping here keeps an endless reply from filling the disk.
+            self.file.flush()
+            raise _DownloadError(_fault(Path(self.file.name), self.remote))
+        if self.progress:
+            self.progress(self.remote.name, done, self.remote.size)
+
+    def flush(self) -> None:
+        self.file.flush()
+
+
+def _transfer(url: str, sink: _Sink) -> None:
+    import pooch
+    import requests
+
+    try:
+        pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS, chunk_size=1 << 16)(url, sink, pooch=None)
+    except requests.HTTPError as error:
+        # Its text is "403 Client Error: Forbidden for url: ...".
+        raise _DownloadError(f"the server answered {str(error).partition(' for url')[0]}") from error
+    except requests.exceptions.ChunkedEncodingError as error:
+        raise _DownloadError("the transfer was cut short") from error
+    except requests.RequestException as error:
+        raise _DownloadError(_connection_fault(error)) from error
+
+
+def _connection_fault(error: BaseException) -> str:
+    """The socket's own complaint, which requests and urllib3 wrap in several of theirs."""
+    while not isinstance(error, TimeoutError) and not getattr(error, "strerror", None) and error.__context__:
+        error = error.__context__
+    if isinstance(error, TimeoutError):
+        return f"timed out after {TIMEOUT_SECONDS:g} seconds without an answer"
+    return f"cannot reach the server ({getattr(error, 'strerror', None) or error})"

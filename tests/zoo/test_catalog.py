@@ -1,0 +1,52 @@
+import csv
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from pydn.formats.cfg import read_cfg
+from pydn.zoo.bundled import bundled
+from pydn.zoo.catalog import MODELS
+from pydn.zoo.download import fetch, is_cached, models_folder
+
+STOCK = [model for model in MODELS.values() if isinstance(model.cfg, Path)]
+REMOTES = [remote for model in MODELS.values() for remote in model.remotes]
+
+
+def test_remote_files_are_pinned_and_do_not_collide_in_the_cache():
+    assert len({remote.name for remote in REMOTES}) == len(REMOTES)
+    for remote in REMOTES:
+        assert remote.url.startswith("https://")
+        assert re.fullmatch("[0-9a-f]{64}", remote.sha256)
+
+
+def test_every_model_is_documented():
+    page = (Path(__file__).parents[2] / "docs/models.md").read_text(encoding="utf-8")
+    assert [name for name in MODELS if f"| `{name}` |" not in page] == []
+
+
+@pytest.mark.parametrize("model", STOCK, ids=lambda model: model.name)
+def test_bundled_cfg_has_a_name_for_each_class(model):
+    classes = read_cfg(bundled(model.cfg))[-1].options["classes"].value
+    assert len(bundled(model.names).read_text().splitlines()) == int(classes)
+
+
+@pytest.mark.parametrize("model", STOCK, ids=lambda model: model.name)
+def test_weights_are_the_size_that_darknet_writes(corpus, model):
+    with (corpus / "cfgs/sizes.tsv").open() as file:
+        sizes = {row["cfg"]: row["weights_bytes"] for row in csv.DictReader(file, delimiter="\t")}
+    assert model.size == int(sizes[f"alexeyab/{model.name}.cfg"])
+
+
+@pytest.mark.parametrize("name", ["yolo-fastest-1.1", "yolo-fastest-1.1-xl", "yoloface-500k-v2"])
+def test_published_files_pass_their_checksums(corpus, tmp_path, monkeypatch, name):
+    monkeypatch.setenv("PYDN_CACHE", str(tmp_path))
+    published = corpus / "models" / name
+    models_folder().mkdir()
+    for suffix in ("cfg", "weights"):
+        shutil.copy(published / f"{name}.{suffix}", models_folder())
+    # This comes first so that `fetch` can never reach for the real URL.
+    assert is_cached(MODELS[name])
+    files = fetch(MODELS[name])
+    assert files.names.read_text().splitlines() == (published / f"{name}.names").read_text().splitlines()

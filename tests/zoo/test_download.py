@@ -1,0 +1,255 @@
+"""Downloads, from a server on the loopback interface that can fail in each of the usual ways."""
+
+import hashlib
+import os
+import random
+import socket
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+
+from pydn.errors import PydnError
+from pydn.zoo import download
+from pydn.zoo.bundled import bundled
+from pydn.zoo.catalog import Model, Remote
+from pydn.zoo.download import fetch, is_cached
+
+WEIGHTS = random.Random(0).randbytes(300_000)
+HALF = WEIGHTS[:150_000]
+PAGE = b"<!DOCTYPE html><title>Just a moment</title>"
+
+
+class Handler(BaseHTTPRequestHandler):
+    """The first part of the URL's path says how to behave."""
+
+    def do_GET(self):
+        self.server.requests.append(self.path)
+        with suppress(ConnectionError):
+            self.behave(self.path.split("/")[1])
+
+    def behave(self, how):
+        match how:
+            case "good":
+                self.reply(WEIGHTS)
+            case "moved":
+                self.reply(b"", status=302, location="/good/net.weights")
+            case "forbidden":
+                self.reply(PAGE, status=403)
+            case "page":
+                self.reply(PAGE)
+            case "long-page":
+                self.reply(PAGE * 10_000)
+            case "altered":
+                self.reply(WEIGHTS[::-1])
+            case "short":
+                self.reply(HALF)
+            case "dropped":
+                self.reply(HALF, length=len(WEIGHTS))
+            case "endless":
+                self.reply(b"", length=1 << 60)
+                while True:
+                    self.wfile.write(WEIGHTS)
+            case "silent":
+                self.rfile.read()
+            case "stalled":
+                self.reply(HALF, length=len(WEIGHTS))
+                self.rfile.read()
+            case "together":
+                self.reply(HALF, length=len(WEIGHTS))
+                self.server.both_started.wait(timeout=30)
+                self.wfile.write(WEIGHTS[len(HALF) :])
+
+    def reply(self, body, status=200, length=None, **headers):
+        self.send_response(status)
+        for name, value in {"content-length": length or len(body), **headers}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *args):
+        """Keep stderr free, so that a test can tell that pydn prints nothing."""
+
+
+@pytest.fixture
+def server():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.requests = []
+        server.both_started = threading.Barrier(2)
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture(autouse=True)
+def target(tmp_path, monkeypatch):
+    """Where the weights belong, in a cache of the test's own."""
+    monkeypatch.setenv("PYDN_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("no_proxy", "*")
+    return tmp_path / "cache/models/net.weights"
+
+
+def model_at(port, how="good"):
+    url = f"http://127.0.0.1:{port}/{how}/net.weights"
+    weights = Remote(url, len(WEIGHTS), hashlib.sha256(WEIGHTS).hexdigest())
+    return Model("net", "detector", "A test", Path("cfg/yolov4-tiny.cfg"), weights, Path("data/coco.names"))
+
+
+def place(target, content):
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.write_bytes(content)
+
+
+def failure(model, target):
+    """The message of a fetch that must fail, and must tell the user how to get the file by hand."""
+    with pytest.raises(PydnError) as caught:
+        fetch(model)
+    message = str(caught.value)
+    assert model.weights.url in message
+    assert str(target) in message
+    return message
+
+
+def fetch_in_another_process(model):
+    """The modules which that process had to import."""
+    script = f"""
+import sys
+from pathlib import *
+from pydn.zoo.catalog import Model, Remote
+from pydn.zoo.download import fetch
+fetch({model!r})
+print(*sys.modules)
+"""
+    root = Path(__file__).parents[2]
+    return subprocess.check_output([sys.executable, "-c", script], cwd=root, text=True).split()
+
+
+def test_downloads_once_and_prints_nothing(server, target, capfd):
+    model = model_at(server.server_port)
+    assert not is_cached(model)
+    assert fetch(model) == fetch(model) == (bundled(model.cfg), target, bundled(model.names))
+    assert target.read_bytes() == WEIGHTS
+    assert is_cached(model)
+    assert len(server.requests) == 1
+    assert capfd.readouterr() == ("", "")
+
+
+def test_follows_a_redirect(server):
+    assert fetch(model_at(server.server_port, "moved")).weights.read_bytes() == WEIGHTS
+
+
+def test_progress_rises_to_the_size(server):
+    calls = []
+    fetch(model_at(server.server_port), lambda *call: calls.append(call))
+    assert len(calls) > 1
+    assert calls == sorted(calls)
+    assert calls[-1] == ("net.weights", len(WEIGHTS), len(WEIGHTS))
+
+
+@pytest.mark.parametrize(
+    ("how", "cause"),
+    [
+        ("forbidden", "answered 403"),
+        ("page", "a web page"),
+        ("long-page", "a web page"),
+        ("altered", "checksum"),
+        ("short", "cut short, at 150,000 of 300,000 bytes"),
+        ("dropped", "cut short"),
+        ("endless", "longer than"),
+    ],
+)
+def test_a_bad_download_is_explained_and_leaves_nothing(server, target, how, cause):
+    assert cause in failure(model_at(server.server_port, how), target)
+    assert list(target.parent.iterdir()) == []
+
+
+@pytest.mark.parametrize("how", ["silent", "stalled"])
+def test_time_out(server, target, monkeypatch, how):
+    monkeypatch.setattr(download, "TIMEOUT_SECONDS", 0.2)
+    assert "timed out after 0.2 seconds" in failure(model_at(server.server_port, how), target)
+    assert list(target.parent.iterdir()) == []
+
+
+def test_no_server(target):
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        message = failure(model_at(not_listening.getsockname()[1]), target)
+    assert "cannot reach the server (Connection refused)" in message
+
+
+def test_an_interrupted_download_leaves_nothing(server, target):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        fetch(model_at(server.server_port), interrupt)
+    assert list(target.parent.iterdir()) == []
+
+
+def test_two_processes_at_once(server, target):
+    model = model_at(server.server_port, "together")
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(fetch_in_another_process, [model, model]))
+    assert target.read_bytes() == WEIGHTS
+    assert sorted(path.name for path in target.parent.iterdir()) == [".net.weights.verified", "net.weights"]
+
+
+def test_an_unwritable_cache_is_found_before_downloading(server, target):
+    # A file in the folder's way stops even root, which permissions would not.
+    target.parents[1].touch()
+    assert "Set PYDN_CACHE" in failure(model_at(server.server_port), target)
+    assert server.requests == []
+
+
+def test_a_file_placed_by_hand_is_hashed_once(server, target, monkeypatch):
+    model = model_at(server.server_port)
+    place(target, WEIGHTS)
+    fetch(model)
+    monkeypatch.setattr(download, "hashlib", None)
+    assert fetch(model).weights == target
+    assert server.requests == []
+
+
+def test_a_file_is_usable_where_no_receipt_can_be_left(server, target, caplog):
+    place(target, WEIGHTS)
+    target.with_name(".net.weights.verified").mkdir()
+    assert fetch(model_at(server.server_port)).weights == target
+    assert "checked on every run" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(PAGE, "a web page"), (HALF, "cut short"), (WEIGHTS * 2, "longer than"), (WEIGHTS[::-1], "checksum")],
+    ids=["page", "short", "long", "altered"],
+)
+def test_a_wrong_file_placed_by_hand_is_explained_and_kept(server, target, content, cause):
+    place(target, content)
+    assert cause in failure(model_at(server.server_port), target)
+    assert target.read_bytes() == content
+    assert server.requests == []
+
+
+def test_a_file_changed_after_it_was_verified_is_checked_again(server, target):
+    model = model_at(server.server_port)
+    fetch(model)
+    place(target, WEIGHTS[::-1])
+    # Both writes may fall within one tick of the file system's clock.
+    os.utime(target, (0, 0))
+    assert "checksum" in failure(model, target)
+
+
+def test_a_warm_start_imports_no_http_client(server):
+    model = model_at(server.server_port)
+    fetch(model)
+    assert not {"pooch", "requests"} & set(fetch_in_another_process(model))
+
+
+def test_a_missing_bundled_file(server):
+    with pytest.raises(PydnError, match="Reinstall pydn"):
+        fetch(replace(model_at(server.server_port), cfg=Path("cfg/absent.cfg")))
