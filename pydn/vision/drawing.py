@@ -33,8 +33,8 @@ class Painter:
         """A copy of the image with the detections on it: captions over boxes, and the best on top."""
         canvas = image.copy()
         height, width, _ = canvas.shape
-        text_size = max(_SMALLEST_TEXT, round(math.sqrt(width * height) / 40))
-        thickness = max(1, text_size // 6)
+        side = math.sqrt(width * height)
+        text_size, thickness = max(_SMALLEST_TEXT, round(side / 40)), math.ceil(side / 250)
         visible = [
             (span, sharing)
             for box, sharing in reversed(_by_box(detections).items())
@@ -69,7 +69,7 @@ class Painter:
         return (font, name) if font else (self._fonts.built_in, f"#{detection.class_id}")
 
     def _explain_numbers(self, name: str) -> None:
-        fix = "Name a font file that can with -font"
+        fix = "Give a font that has this script with -font"
         if not self._fonts.can_load_files:
             fix += ", which needs OpenCV 5"
         log.warning("No font here can draw %r, so such captions show the class number. %s.", name, fix)

@@ -77,14 +77,14 @@ def _min_crop(image: Image, width: int, height: int) -> Fitted:
 def _middle(side: int, resized: int, count: int) -> Floats:
     """Where the middle `count` pixels of a resized side come from. Past its ends, the edge repeats."""
     pixels = np.arange(count) + int((resized - count) / 2)
-    return np.interp(pixels, [0, resized - 1], [0, side - 1])
+    return pixels.clip(0, resized - 1) * (side - 1) / max(resized - 1, 1)
 
 
 def _grey(image: Image) -> Image:
     """Luma, with the weights and the rounding of darknet's image loader."""
     red, green, blue = image[..., 0:1], image[..., 1:2], image[..., 2:3]
     luma = np.uint16(77) * red + np.uint16(150) * green + np.uint16(29) * blue
-    return (luma >> 8).astype(np.uint8) if image.dtype == np.uint8 else luma / 256
+    return (luma // 256).astype(np.uint8) if image.dtype == np.uint8 else luma / 256
 
 
 def _sample(image: Image, xs: Floats, ys: Floats) -> Pixels:

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pydn.vision.boxes import distance_penalty, edges, enclosing_size, iou
+from pydn.vision.boxes import Box, distance_penalty, edges, enclosing_size, iou, pixel_span
 
 grid_boxes = st.tuples(st.integers(0, 8), st.integers(0, 8), st.integers(1, 8), st.integers(1, 8))
 
@@ -40,3 +40,15 @@ def test_empty_boxes_give_zero():
     point = np.array([3.0, 3, 0, 0])
     assert iou(point, point) == 0
     assert distance_penalty(point, point) == 0
+
+
+def test_pixel_span_rounds_outwards_and_clips():
+    assert pixel_span(Box(1.5, -3, 2, 100), 10, 8) == (slice(0, 8), slice(1, 4))
+
+
+@pytest.mark.parametrize(
+    "box",
+    [Box(10, 0, 5, 5), Box(0, -5, 5, 5), Box(2, 2, 0, 3), Box(np.nan, 0, 5, 5), Box(-np.inf, 0, np.inf, 5)],
+)
+def test_a_box_that_touches_no_pixel_has_no_span(box):
+    assert pixel_span(box, 10, 8) is None
