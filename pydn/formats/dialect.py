@@ -35,6 +35,7 @@ class Dialect:
     xnor_border: float  # what the padding of an xnor convolution counts as
     ragged_shortcuts: bool  # a shortcut may add maps of nearly equal size, corner on corner
     region_raw: bool  # [region] outputs channels last, with x, y and (without softmax) classes as they came
+    region_reports_objectness: bool  # otherwise each of its boxes has an objectness of 1
     region_tree_descends: bool  # a tree's label is found from the root down, and scored by objectness
 
     normal_init: bool  # convolutions start from a normal distribution, not a uniform one
@@ -49,6 +50,7 @@ class Dialect:
     yolo_max_boxes: int
     region_max_boxes: int
     region_weighs_small_boxes: bool  # box deltas are scaled by 2 - w·h
+    region_class_only_background: bool  # given a class but no box, all boxes but the likeliest are background
 
 
 ALEXEYAB = Dialect(
@@ -66,6 +68,7 @@ ALEXEYAB = Dialect(
     xnor_border=-1.0,
     ragged_shortcuts=False,
     region_raw=True,
+    region_reports_objectness=False,
     region_tree_descends=False,
     normal_init=False,
     norm_momentum=0.9,
@@ -79,6 +82,7 @@ ALEXEYAB = Dialect(
     yolo_max_boxes=200,
     region_max_boxes=200,
     region_weighs_small_boxes=False,
+    region_class_only_background=False,
 )
 
 PJREDDIE = Dialect(
@@ -96,6 +100,7 @@ PJREDDIE = Dialect(
     xnor_border=0.0,
     ragged_shortcuts=True,
     region_raw=False,
+    region_reports_objectness=True,
     region_tree_descends=True,
     normal_init=True,
     norm_momentum=0.99,
@@ -109,6 +114,7 @@ PJREDDIE = Dialect(
     yolo_max_boxes=90,
     region_max_boxes=30,
     region_weighs_small_boxes=True,
+    region_class_only_background=True,
 )
 
 DIALECTS: dict[str, Dialect] = {dialect.name: dialect for dialect in (ALEXEYAB, PJREDDIE)}

@@ -1,0 +1,136 @@
+"""What the heads that predict a box for each anchor in each cell have in common."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pydn.backends.geometry import Array, Shape
+from pydn.formats.files import locate_companion
+from pydn.formats.keys import Keyed, integer, string
+from pydn.formats.lists import read_class_map
+from pydn.layers.base import Backprop, Layer, Pass
+from pydn.layers.heads.detector import Candidates, Detector
+from pydn.layers.heads.grid import Grid, Priors
+from pydn.layers.heads.truth import read_labels
+from pydn.vision.boxes import Floats
+
+MAX_ANCHORS = 10_000
+
+
+class MapKey(Keyed, training=True):
+    map_: str | None = string(None, "A file whose line i is the network's class for class i of the labels.")
+
+
+class Anchored(Detector, MapKey):
+    """The channels hold one prediction for each anchor: `coords` values, the objectness, then the classes.
+
+    In the methods below, x is predictions as they arrive and y as they leave, each along the last axis.
+    """
+
+    coords: int
+    anchors: tuple[float, ...] | None
+
+    classes: int = integer(20, "The number of classes.", least=1)
+    num: int = integer(1, "The number of anchors.", least=1, most=MAX_ANCHORS)
+
+    # Joining the network
+
+    def _read_anchors(self) -> Floats:
+        """The width and height of each anchor that is listed, which may be more than `num`."""
+        if self.anchors is None:
+            return np.full((self.num, 2), 0.5)
+        if len(self.anchors) < 2 * self.num:
+            cause = (
+                f"num={self.num} needs {2 * self.num} numbers in anchors, but there are {len(self.anchors)}"
+            )
+            fix = "List a width and a height for each anchor, or lower num."
+            raise self.section.error(cause, key="anchors", fix=fix)
+        return np.column_stack([self.anchors[:-1:2], self.anchors[1::2]])
+
+    def _check_channels(self, given: Shape, earlier: Sequence[Layer], per_cell: int, name: str) -> None:
+        """`name` is what the formula calls the number of anchors in a cell."""
+        extra, needed = self.coords + 1, self._depth * per_cell
+        if given.channels == needed:
+            return
+        formula = f"(classes+{extra})*{name} = ({self.classes}+{extra})*{per_cell} = {needed}"
+        if earlier and "filters" in earlier[-1].keys:
+            cause = f"filters is {given.channels}, but {self} needs {formula}"
+            fix = f"Set filters={needed}, or correct classes in the section at line {self.section.line}."
+            raise earlier[-1].section.error(cause, key="filters", fix=fix)
+        raise self.section.error(f"{self} gets {given.channels} channels, but needs {formula}", key="classes")
+
+    @property
+    def _depth(self) -> int:
+        """The number of values in a prediction."""
+        return self.coords + 1 + self.classes
+
+    @property
+    def _class_values(self) -> slice:
+        return slice(self.coords + 1, None)
+
+    # Running
+
+    def forward(self, run: Pass, *inputs: Array) -> tuple[Array, Backprop]:
+        x, shape = self._split(inputs[0]), self.output_shape(Shape.of(inputs[0]))
+        y = self._activate(run.xp, x)
+
+        def backprop(dy: Array) -> list[Array]:
+            return [self._activation_gradient(run, x, y, dy.reshape(x.shape)).reshape(inputs[0].shape)]
+
+        return y.reshape(len(y), *shape.sides, shape.channels), backprop
+
+    def _predict(self, run: Pass, x: Array, thresh: float, hier: float) -> Candidates:
+        grid, x = self._grid(run, x), self._split(x)
+        likely = self._score_limit(run.backend.to_host(x[..., self.coords])) > thresh
+        y = self._activate(np, run.backend.to_host(x[likely.nonzero()]))
+        return Candidates(self._boxes(y, grid.priors(np.flatnonzero(likely))), *self._confidences(y, hier))
+
+    def _split(self, tensor: Array) -> Array:
+        return tensor.reshape(*tensor.shape[:-1], -1, self._depth)
+
+    @abstractmethod
+    def _grid(self, run: Pass, tensor: Array) -> Grid:
+        """For the head's input, or one row of it."""
+
+    @abstractmethod
+    def _activate(self, xp: ModuleType, x: Array) -> Array: ...
+
+    @abstractmethod
+    def _activation_gradient(self, run: Pass, x: Array, y: Array, dy: Array) -> Array: ...
+
+    @abstractmethod
+    def _boxes(self, y: Floats, priors: Priors) -> Floats: ...
+
+    @abstractmethod
+    def _score_limit(self, objectness: Floats) -> Floats:
+        """From the objectness as it arrives, the highest threshold that a prediction might pass."""
+
+    @abstractmethod
+    def _confidences(self, y: Floats, hier: float) -> tuple[Floats, Floats]:
+        """The objectness and the score of each class."""
+
+    # Training
+
+    def read_truth(self, truth: Any, rows: int, shape: Shape) -> NDArray[Any]:
+        return read_labels(truth, rows, self.classes, self._class_map)
+
+    @cached_property
+    def _class_map(self) -> list[int] | None:
+        """Read on first use, since inference does not need the file."""
+        if not self.map_:
+            return None
+        return read_class_map(locate_companion(self.map_, self.section.path), self.classes)
+
+    def _all_boxes(self, y: Floats, grid: Grid) -> Floats:
+        """From (slots, depth) to (images, slots in an image, 4)."""
+        return self._boxes(y.reshape(-1, grid.size, self._depth), grid.priors(np.arange(grid.size)))
+
+
+def focal_weight(q: Floats) -> Floats:
+    """Focal loss's factor on δ (Lin et al., 2017; α = ½, γ = 2), where q is the true class's probability."""
+    return -(1 - q) * (2 * q * np.log(q + 1e-15) + q - 1) / 2

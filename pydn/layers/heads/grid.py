@@ -1,0 +1,58 @@
+"""Where the predictions of an anchored head lie.
+
+A slot is one anchor in one cell. Slots are numbered by image, then row, then column, then anchor.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pydn.layers.heads.truth import Indices
+from pydn.vision.boxes import Floats
+
+
+class Priors(NamedTuple):
+    """For some slots, what their boxes are measured from. Each last axis is (x, y)."""
+
+    cell: Floats
+    anchor: Floats  # relative to the image
+    cells: Floats  # in the whole grid
+
+    def boxes(self, offsets: Floats, factors: Floats) -> Floats:
+        """The boxes at these offsets into their cells, and this many times as large as their anchors."""
+        return np.concatenate([(self.cell + offsets) / self.cells, factors * self.anchor], -1)
+
+    def offsets(self, points: Floats) -> Floats:
+        return points * self.cells - self.cell
+
+    def factors(self, sizes: Floats) -> Floats:
+        return sizes / self.anchor
+
+
+class Grid(NamedTuple):
+    height: int
+    width: int
+    anchors: Floats  # (anchors in a cell, 2), relative to the image
+
+    @property
+    def size(self) -> int:
+        """The number of slots in one image."""
+        return self.height * self.width * len(self.anchors)
+
+    def priors(self, slots: Indices) -> Priors:
+        row, column, anchor = np.unravel_index(
+            slots % self.size, (self.height, self.width, len(self.anchors))
+        )
+        return Priors(
+            np.stack([column, row], -1).astype(self.anchors.dtype), self.anchors[anchor], self._cells
+        )
+
+    def slots_at(self, images: Indices, points: Floats) -> Indices:
+        """For each point, the slots of the cell that holds it, or of the nearest cell."""
+        column, row = (points * self._cells).clip(0, self._cells - 1).astype(np.intp).T
+        first = images * self.size + (row * self.width + column) * len(self.anchors)
+        return first[:, None] + np.arange(len(self.anchors))
+
+    @property
+    def _cells(self) -> Floats:
+        return np.array([self.width, self.height], self.anchors.dtype)

@@ -1,0 +1,41 @@
+"""Classes that form a tree, as in YOLO9000. `p` is (K, nodes): each node's probability given its parent."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pydn.formats.tree import Tree
+from pydn.layers.heads.truth import Indices
+from pydn.vision.boxes import Floats
+
+
+def over_siblings(reduction: np.ufunc, values: np.ndarray, tree: Tree) -> np.ndarray:
+    """For each node, a reduction over its group."""
+    return reduction.reduceat(values, tree.group_starts, -1)[..., tree.groups]
+
+
+def descend(tree: Tree, p: Floats, threshold: float) -> Indices:
+    """From the likeliest root, follow the likeliest child while the path is more likely than `threshold`."""
+    is_likeliest = p == over_siblings(np.maximum, p, tree)
+    reached = tree.path_probabilities(p * is_likeliest) > threshold
+    return np.where(reached.any(1), _last(reached), is_likeliest.argmax(1))
+
+
+def deepest_likely(tree: Tree, p: Floats) -> tuple[Indices, Floats]:
+    """The last node that is more likely than not, and its probability, or 0 if there is no such node."""
+    paths = tree.path_probabilities(p)
+    paths[~(paths > 0.5)] = 0
+    nodes = _last(paths > 0)
+    return nodes, paths[np.arange(len(p)), nodes]
+
+
+def lineages(tree: Tree, nodes: Indices) -> NDArray[np.bool_]:
+    """For each of K nodes, a mask of itself and its ancestors."""
+    masks = np.zeros((len(nodes), len(tree)), bool)
+    for mask, node in zip(masks, nodes, strict=True):
+        mask[tree.lineage(node)] = True
+    return masks
+
+
+def _last(masks: NDArray[np.bool_]) -> Indices:
+    """Children follow their parents, so the last node of a path is its deepest."""
+    return masks.shape[1] - 1 - masks[:, ::-1].argmax(1)

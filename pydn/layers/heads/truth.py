@@ -1,0 +1,127 @@
+"""The boxes that a detector is trained to find: for each image, rows of `class cx cy w h`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from pydn.errors import PydnError
+from pydn.vision.boxes import Floats, iou
+
+Indices = NDArray[np.intp]
+
+_ROUNDING = 1e-3  # how far past 1 a label may be
+
+
+def read_labels(
+    truth: Any, rows: int, classes: int, class_map: Sequence[int] | None = None, *, class_only: bool = False
+) -> NDArray[np.object_]:
+    """Check the user's truth, and return each image's (K, 5) array, unpadded and with its classes mapped.
+
+    With `class_only`, a label at cx = cy = 0 gives the class of the whole image, and is not mapped.
+    """
+    try:
+        images = [np.asarray(labels, np.float64) for labels in truth]
+    except (TypeError, ValueError):
+        raise PydnError("the truth must be one array of `class cx cy w h` rows for each image") from None
+    if len(images) != rows:
+        raise PydnError(f"there are {rows} images, but the truth is for {len(images)}")
+
+    checked = np.empty(rows, object)
+    for image, given in enumerate(images):
+        if given.size and given.shape[1:] != (5,):
+            cause = f"the truth of image {image} has shape {given.shape}, not (K, 5)"
+            raise PydnError(cause, fix="Give one row of `class cx cy w h` for each box.")
+        labels = given.reshape(-1, 5)
+        labels = labels[labels.any(1)]
+        has_box = ~(is_class_only(labels[:, 1:]) & class_only)
+        _check_classes(image, labels[~has_box], classes)
+        _check_classes(image, labels[has_box], len(class_map) if class_map else classes)
+        _check_boxes(image, labels[has_box])
+        if class_map:
+            labels[has_box, 0] = np.take(class_map, labels[has_box, 0].astype(np.intp))
+        checked[image] = labels
+    return checked
+
+
+def is_class_only(boxes: Floats) -> NDArray[np.bool_]:
+    return (boxes[:, 0] == 0) & (boxes[:, 1] == 0)
+
+
+def _check_classes(image: int, labels: Floats, classes: int) -> None:
+    ids = labels[:, 0]
+    valid = (ids >= 0) & (ids < classes) & (ids == np.floor(ids))
+    _require(valid, image, labels, f"A class is a whole number from 0 to {classes - 1}.")
+
+
+def _check_boxes(image: int, labels: Floats) -> None:
+    boxes = labels[:, 1:]
+    inside = (boxes.min(1) >= 0) & (boxes.max(1) <= 1 + _ROUNDING)
+    _require(inside, image, labels, "The centre and size are from 0 to 1: divide pixels by the image's size.")
+    _require(boxes[:, 2:].min(1) > 0, image, labels, "A box needs a width and a height.")
+
+
+def _require(valid: NDArray[np.bool_], image: int, labels: Floats, fix: str) -> None:
+    if not valid.all():
+        label = " ".join(f"{value:g}" for value in labels[valid.argmin()])
+        raise PydnError(f"the truth of image {image} has the invalid label `{label}`", fix=fix)
+
+
+@dataclass(frozen=True)
+class _Table:
+    """Arrays of equal length, from which rows are selected together."""
+
+    def __getitem__(self, rows: Indices | NDArray[np.bool_]) -> Self:
+        return type(self)(*(column[rows] for column in vars(self).values()))
+
+
+@dataclass(frozen=True)
+class Matches(_Table):
+    """Predictions, each paired with a truth."""
+
+    slot: Indices  # the prediction's place among all those of the mini-batch
+    class_id: Indices
+    box: Floats  # the truth's
+    iou: Floats
+
+    def is_first(self) -> NDArray[np.bool_]:
+        """Whether no earlier match has the same slot."""
+        first = np.zeros(len(self.slot), bool)
+        first[np.unique(self.slot, return_index=True)[1]] = True
+        return first
+
+
+@dataclass(frozen=True)
+class Truths(_Table):
+    """The labels of a whole mini-batch."""
+
+    image: Indices
+    class_id: Indices
+    box: Floats
+
+    @classmethod
+    def of(cls, truth: NDArray[np.object_], dtype: DTypeLike) -> Self:
+        """From rows of `read_labels`."""
+        labels = np.concatenate(list(truth))
+        images = np.repeat(np.arange(len(truth)), list(map(len, truth)))
+        return cls(images, labels[:, 0].astype(np.intp), labels[:, 1:].astype(dtype))
+
+    def match(self, slots: Indices, boxes: Floats) -> Matches:
+        """Pair each truth with its slot. `boxes` holds the predictions: (images, slots in an image, 4)."""
+        return Matches(slots, self.class_id, self.box, iou(boxes.reshape(-1, 4)[slots], self.box))
+
+    def match_nearest(self, boxes: Floats, threshold: float) -> Matches:
+        """Pair each prediction with the truth that it overlaps most, if their IoU is above `threshold`."""
+        nearest = np.full(boxes.shape[:2], -1)
+        for image, own in self._by_image():
+            overlaps = iou(self.box[own, None], boxes[image])
+            near = np.flatnonzero(overlaps.max(0) > threshold)
+            nearest[image, near] = own[overlaps[:, near].argmax(0)]
+        slots = np.flatnonzero(nearest >= 0)
+        return self[nearest.take(slots)].match(slots, boxes)
+
+    def _by_image(self) -> Iterator[tuple[int, Indices]]:
+        for image in np.unique(self.image):
+            yield image, np.flatnonzero(self.image == image)
