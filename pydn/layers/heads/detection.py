@@ -30,7 +30,7 @@ class DetectionKeys(Keyed, training=True):
     class_scale: float = real(1.0, "Multiplies the gradient of the classes.")
 
 
-class DetectionHead(DetectionKeys, Detector):
+class Detection(DetectionKeys, Detector):
     """A square grid in which each cell has one set of classes and `num` boxes (YOLOv1)."""
 
     sections = ("detection",)
