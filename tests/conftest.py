@@ -17,3 +17,8 @@ def corpus():
     if not folder:
         pytest.skip("PYDN_CORPUS is not set: see docs/development.md")
     return Path(folder).resolve()
+
+
+@pytest.fixture(params=["numpy", "cpu"])
+def device(request):
+    return request.param

@@ -79,12 +79,24 @@ class Window(NamedTuple):
         axis = Axis(size, stride, padding, padding)
         return cls(axis, axis)
 
+    @classmethod
+    def covering(cls, shape: Shape) -> "Window":
+        return cls(Axis(shape.height), Axis(shape.width))
+
     @property
     def area(self) -> int:
         return self.y.size * self.x.size
 
     def output(self, shape: Shape, channels: int | None = None) -> Shape:
-        return Shape(self.y.positions(shape.height), self.x.positions(shape.width), channels or shape.channels)
+        return Shape(
+            self.y.positions(shape.height), self.x.positions(shape.width), channels or shape.channels
+        )
+
+    def padded(self, shape: Shape) -> Shape:
+        height, width = (
+            axis.before + side + max(axis.after, 0) for axis, side in zip(self, shape.sides, strict=True)
+        )
+        return Shape(height, width, shape.channels)
 
     def unpadded(self) -> "Window":
         """The same window over an image that has been padded already."""

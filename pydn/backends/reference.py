@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -13,6 +13,15 @@ from pydn.backends.memory import host_memory
 
 if TYPE_CHECKING:
     from pydn.backends.ops import Step
+
+
+class NormTerms(NamedTuple):
+    """For each channel, the terms of scale·(x − mean)·gain + bias."""
+
+    mean: Array
+    gain: Array  # 1 / √(variance + ε)
+    scale: Array
+    bias: Array
 
 
 class Backend:
@@ -42,6 +51,15 @@ class Backend:
     def to_host(self, array: Array) -> NDArray[np.floating]:
         return array
 
+    def export(self, tensor: Array) -> NDArray[np.float32]:
+        """A copy on the host, as (rows, values) in darknet's order."""
+        planes = self.to_host(tensor).transpose(0, 3, 1, 2)
+        return np.array(planes, np.float32, order="C").reshape(len(tensor), -1)
+
+    def copy(self, source: Array, target: Array) -> None:
+        """From the host or the device."""
+        target[...] = self.array(source)
+
     def empty(self, *shape: int) -> Array:
         return self.xp.empty(shape, self.dtype)
 
@@ -67,6 +85,32 @@ class Backend:
     def activation_gradient(self, activation: str, x: Array, y: Array, dy: Array) -> Array:
         return ACTIVATIONS[activation].backward(self.xp, x, y, dy)
 
+    # Batch normalisation, with the activation that follows it
+
+    def moments(self, x: Array) -> tuple[Array, Array]:
+        """Each channel's mean and unbiased variance."""
+        mean = self.channel_sums(x) / _pixels(x)
+        return mean, self.channel_sums((x - mean) ** 2) / max(_pixels(x) - 1, 1)
+
+    def normalize(self, x: Array, terms: NormTerms, activation: str) -> Array:
+        return self.activate(activation, terms.scale * terms.gain * (x - terms.mean) + terms.bias)
+
+    def normalize_gradient(
+        self, x: Array, dy: Array, terms: NormTerms, activation: str, from_moments: bool
+    ) -> tuple[Array, Array, Array]:
+        """The gradients of x, the scale and the bias. `from_moments`: the mean and gain depend on x too."""
+        standard = (x - terms.mean) * terms.gain
+        z = terms.scale * standard + terms.bias
+        dz = self.activation_gradient(activation, z, self.activate(activation, z), dy)
+        d_scale, d_bias = self.channel_sums(dz * standard), self.channel_sums(dz)
+        if from_moments:
+            dz = dz - d_bias / _pixels(x) - standard * (d_scale / max(_pixels(x) - 1, 1))
+        return dz * (terms.scale * terms.gain), d_scale, d_bias
+
+    def channel_sums(self, x: Array) -> Array:
+        # Summing one axis at a time keeps float32's rounding small over millions of pixels.
+        return x.sum(2).sum(1).sum(0)
+
     # Windows
 
     def pad(self, x: Array, window: Window, value: float = 0) -> Array:
@@ -84,14 +128,19 @@ class Backend:
         padded = self.pad(x, window, padding)
         return [padded[pixels] for _, _, pixels in window.taps(window.output(Shape.of(x)))]
 
-    def scatter(self, gradient: Callable[[int, int], Array], window: Window, rows: int, shape: Shape) -> Array:
+    def scatter(
+        self, gradient: Callable[[int, int], Array], window: Window, rows: int, shape: Shape
+    ) -> Array:
         """The gradient of `gather`, from the gradient of what cell (i, j) saw."""
         padded = self.pad(self.zeros(rows, *shape.sides, shape.channels), window)
         for i, j, pixels in window.taps(window.output(shape)):
             padded[pixels] += gradient(i, j)
         return self.unpad(padded, window, shape)
 
-    # Convolution
+    # Products
+
+    def matmul(self, a: Array, b: Array) -> Array:
+        return a @ b
 
     def convolve(self, x: Array, weights: Array, window: Window) -> Array:
         groups = x.shape[-1] // weights.shape[1]
@@ -109,9 +158,11 @@ class Backend:
         return self.scatter(lambda i, j: self._mix(dy, matrices[..., i, j]), window, len(dy), shape)
 
     def convolve_weight_gradient(self, x: Array, dy: Array, window: Window, groups: int) -> Array:
-        pixels = dy.size // dy.shape[-1]
+        pixels = _pixels(dy)
         by_filter = dy.reshape(pixels, groups, -1).transpose(1, 2, 0)
-        cells = [by_filter @ seen.reshape(pixels, groups, -1).swapaxes(0, 1) for seen in self.gather(x, window)]
+        cells = [
+            by_filter @ seen.reshape(pixels, groups, -1).swapaxes(0, 1) for seen in self.gather(x, window)
+        ]
         return self.xp.stack(cells, -1).reshape(dy.shape[-1], -1, window.y.size, window.x.size)
 
     def _mix(self, x: Array, matrices: Array) -> Array:
@@ -142,3 +193,7 @@ class Backend:
             return share
 
         return self.scatter(claim, window, len(x), Shape.of(x))
+
+
+def _pixels(x: Array) -> int:
+    return x.size // x.shape[-1]

@@ -24,7 +24,8 @@ class DataFile(Keyed, training=True):
     eval: str | None = string(None, "The format of result files.")
 
     ignored: ClassVar = dict.fromkeys(
-        ("map", "leaves", "tree", "tag", "difficult", "saveweights", "savelast"), "this command does not use it"
+        ("map", "leaves", "tree", "tag", "difficult", "saveweights", "savelast"),
+        "this command does not use it",
     )
 
     @property
@@ -35,4 +36,7 @@ class DataFile(Keyed, training=True):
 def read_data(path: Path) -> DataFile:
     section = read_options(path, "a .data file")
     review_keys([(section, DataFile)])
-    return DataFile(section, ALEXEYAB)
+    data = DataFile(section, ALEXEYAB)
+    if data.training_faults:
+        raise data.training_faults[0]
+    return data

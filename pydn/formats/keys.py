@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-from pydn.errors import did_you_mean
+from pydn.errors import PydnError, did_you_mean
 from pydn.formats.cfg import Section
 from pydn.formats.dialect import Dialect, Fork
 from pydn.formats.text import excerpt
@@ -37,6 +37,9 @@ class Key:
     choices: Mapping[str, Fork | None] | None = None  # the words allowed, and the only fork that has each
     training: bool = False  # it makes no difference to inference
 
+    def default_in(self, dialect: Dialect) -> Any:
+        return self.default(dialect) if callable(self.default) else self.default
+
 
 def integer(default: Any, doc: str, *, least: int = 0, most: int = _INT32, fork: Fork | None = None) -> Any:
     return Key(lambda text: _whole(text, least, most), default, doc, fork)
@@ -48,7 +51,7 @@ def real(
     return Key(lambda text: _number(text, least, most), default, doc, fork)
 
 
-def flag(default: bool, doc: str, *, fork: Fork | None = None) -> Any:
+def flag(default: Any, doc: str, *, fork: Fork | None = None) -> Any:
     return Key(lambda text: _number(text, -_INT32, _INT32, "0 or 1") != 0, default, doc, fork)
 
 
@@ -57,7 +60,9 @@ def integers(default: Any, doc: str, *, least: int = -_INT32, fork: Fork | None 
 
 
 def reals(default: Any, doc: str, *, least: float = -_FLOAT32, fork: Fork | None = None) -> Any:
-    return Key(lambda text: tuple(_number(item, least, _FLOAT32) for item in _items(text)), default, doc, fork)
+    return Key(
+        lambda text: tuple(_number(item, least, _FLOAT32) for item in _items(text)), default, doc, fork
+    )
 
 
 def string(default: str | None, doc: str, *, fork: Fork | None = None) -> Any:
@@ -99,14 +104,19 @@ class Keyed:
             if issubclass(base, Keyed):
                 declared |= base._declared
                 ignored |= base.ignored
-        own = {name: replace(key, training=training) for name, key in vars(cls).items() if isinstance(key, Key)}
+        own = {
+            name: replace(key, training=training) for name, key in vars(cls).items() if isinstance(key, Key)
+        }
         cls._declared = declared | own
         cls.keys = {name.rstrip("_"): key for name, key in cls._declared.items()}
-        cls.ignored = {name: why for name, why in (ignored | dict(cls.ignored)).items() if name not in cls.keys}
+        cls.ignored = {
+            name: why for name, why in (ignored | dict(cls.ignored)).items() if name not in cls.keys
+        }
 
     def __init__(self, section: Section, dialect: Dialect) -> None:
         self.section = section
         self.dialect = dialect
+        self.training_faults: list[PydnError] = []  # kept for training to raise: they must not stop inference
         for attribute, key in self._declared.items():
             setattr(self, attribute, self._read(attribute.rstrip("_"), key))
 
@@ -125,12 +135,16 @@ class Keyed:
         if option is None:
             if key.default is REQUIRED:
                 raise self.section.error(f"[{self.section.name}] needs the key {name}")
-            return key.default(self.dialect) if callable(key.default) else key.default
+            return key.default_in(self.dialect)
         try:
             return key.parse(option.value)
         except _ExpectedError as expected:
             cause = f"{name} must be {expected}, not {excerpt(option.value)}"
-            raise self.section.error(cause, key=name, fix=_fix(option.value, key)) from None
+            fault = self.section.error(cause, key=name, fix=_fix(option.value, key))
+        if not key.training:
+            raise fault
+        self.training_faults.append(fault)
+        return key.default_in(self.dialect)
 
 
 def _fix(value: str, key: Key) -> str | None:

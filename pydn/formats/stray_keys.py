@@ -30,7 +30,9 @@ def _reason_ignored(section: Section, reader: type[Keyed], name: str) -> str | N
     if name in reader.refused:
         if switched_off:
             return None
-        cause = f"pydn does not have darknet's experimental {name}, which changes what [{section.name}] computes"
+        cause = (
+            f"pydn does not have darknet's experimental {name}, which changes what [{section.name}] computes"
+        )
         raise section.error(cause, key=name)
     if name in reader.ignored:
         return None if switched_off else f"{reader.ignored[name]}."

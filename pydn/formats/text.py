@@ -84,7 +84,9 @@ def _decode(data: bytes, encoding: str | None, path: Path, kind: str) -> str:
         if encoding:
             raise _not_text(path, kind) from None
         line = data.count(b"\n", 0, error.start) + 1
-    log.warning("%s:%d: not UTF-8, so read as Windows-1252. Save it as UTF-8 if text looks wrong.", path, line)
+    log.warning(
+        "%s:%d: not UTF-8, so read as Windows-1252. Save it as UTF-8 if text looks wrong.", path, line
+    )
     return data.decode("cp1252", errors="replace")
 
 

@@ -73,7 +73,9 @@ def read_tree(path: Path) -> Tree:
             raise PydnError(cause, path=path, line=number)
         if int(node[2]) >= len(names):
             cause = f"node {len(names)} has parent {node[2]}, but a parent must come before its children"
-            raise PydnError(cause, path=path, line=number, fix="Nodes count from 0, and a root's parent is -1.")
+            raise PydnError(
+                cause, path=path, line=number, fix="Nodes count from 0, and a root's parent is -1."
+            )
         names.append(node[1])
         parents.append(int(node[2]))
     if not names:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import ModuleType
 from typing import ClassVar
 
@@ -39,9 +39,11 @@ class Pass:
     backend: Backend
     input_shape: Shape  # the network's
     training: bool = False
+    fixed_statistics: bool = False  # batch norm keeps to its rolling statistics even in training
     time_steps: int = 1  # rows are time-major: all streams at the first step, then at the second, ...
+    trained_time_steps: int = 1  # the cfg's, whatever this pass has
     states: dict[int, State] = field(default_factory=dict)  # by layer index; absent means all zeros
-    rng: np.random.Generator | None = None
+    rng: "np.random.Generator | None" = None
     seen: int = 0  # samples trained on, this mini-batch included
     progress: float = 1.0  # the share of `max_batches` that is done
     gradients: dict[Parameter, Array] | None = None  # None if this layer's parameters are not learning
@@ -52,9 +54,17 @@ class Pass:
         return self.backend.xp
 
     @property
-    def random(self) -> np.random.Generator:
+    def random(self) -> "np.random.Generator":
         assert self.rng is not None, "a training pass has a random generator"
         return self.rng
+
+    @property
+    def uses_batch_statistics(self) -> bool:
+        return self.training and not self.fixed_statistics
+
+    def propagating(self) -> "Pass":
+        """For the inner parts of a layer, whose inputs' gradients the layer itself needs."""
+        return replace(self, propagates=True)
 
     def accumulate(self, parameter: Parameter, gradient: Callable[[], Array]) -> None:
         """Add to a parameter's gradient, which is only computed if the layer is learning."""
@@ -71,14 +81,17 @@ class Pass:
 class Lowering:
     """What a layer may use to express its inference as ops."""
 
-    backend: Backend
-    current_pass: Callable[[], Pass]
+    run: Pass
     folded: dict[object, Filters]  # shared by the plans of one set of weights, so that they are packed once
 
+    @property
+    def backend(self) -> Backend:
+        return self.run.backend
 
-def activation_key(default: str) -> str:
+
+def activation_key(default: str, doc: str = "The activation function.") -> str:
     forks = {name: activation.fork for name, activation in ACTIVATIONS.items()}
-    return choice(default, forks, "See Activations.")
+    return choice(default, forks, doc)
 
 
 class TrainingKeys(Keyed, training=True):
@@ -87,7 +100,9 @@ class TrainingKeys(Keyed, training=True):
         0, "1 freezes this layer and all before it. A larger number freezes them until that iteration."
     )
     onlyforward: bool = flag(False, "No gradient passes through this layer, and a head adds no loss.")
-    dont_update: int = integer(0, "The layer's parameters stay as they are up to this iteration; 1 is forever.")
+    dont_update: int = integer(
+        0, "The layer's parameters stay as they are up to this iteration; 1 is forever."
+    )
     burnin_update: int = integer(0, "They stay as they are for this many times `burn_in`.", fork="alexeyab")
     train_only_bn: bool = flag(
         False, "This layer and all before it only update their batch statistics.", fork="alexeyab"
@@ -107,6 +122,8 @@ class Layer(TrainingKeys, ABC):
     """The only fork that has this section."""
     needs_image: ClassVar[bool] = True
     """Whether its inputs must have a width and a height."""
+    fixed_size: ClassVar[bool] = False
+    """Whether its parameters fit only the input shape that it was built for."""
 
     dontload: bool = flag(False, "The layer keeps its initial values; the weights file need not hold it.")
     dontloadscales: bool = flag(False, "The weights file need not hold the layer's batch norm arrays.")
@@ -132,6 +149,11 @@ class Layer(TrainingKeys, ABC):
     def build(self, inputs: Sequence[Shape], earlier: Sequence["Layer"]) -> None:
         """Check the keys against each other and the inputs, and declare the parameters. Called once."""
 
+    @property
+    def has_parameters(self) -> bool:
+        """Its own, or another layer's."""
+        return bool(self.parameters)
+
     def output_shape(self, *inputs: Shape) -> Shape:
         """Raises `self.mismatch(...)` for inputs that the layer cannot take."""
         return inputs[0]
@@ -148,7 +170,7 @@ class Layer(TrainingKeys, ABC):
 
     def lower(self, lowering: Lowering, *inputs: Node) -> Node:
         """The layer's inference as ops. By default, one that calls `forward`."""
-        call = Call(lambda *arrays: self.forward(lowering.current_pass(), *arrays)[0])
+        call = Call(lambda *arrays: self.forward(lowering.run, *arrays)[0])
         return Node(call, inputs, self.output_shape(*(node.shape for node in inputs)))
 
     # Describing

@@ -11,13 +11,18 @@ from numpy.typing import NDArray
 
 from pydn.backends.geometry import Array
 
-Initialiser = Callable[[np.random.Generator, tuple[int, ...]], NDArray[np.float32]]
+Initialiser = Callable[["np.random.Generator", tuple[int, ...]], NDArray[np.float32]]
 
 
 class Role(Enum):
     WEIGHT = auto()  # learned, with weight decay
     OFFSET = auto()  # a bias or a scale: learned, without
     STATISTIC = auto()  # not learned by gradient
+    VARIANCE = auto()  # a statistic that cannot be negative
+
+    @property
+    def is_learned(self) -> bool:
+        return self in (Role.WEIGHT, Role.OFFSET)
 
 
 @dataclass(eq=False)
@@ -28,11 +33,17 @@ class Parameter:
     shape: tuple[int, ...]  # in darknet's order
     role: Role
     initialiser: Initialiser
+    given: NDArray[np.float32] | None = field(
+        default=None, repr=False
+    )  # by the cfg, in place of a random start
     value: Array = field(default=None, repr=False)
 
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    def initial(self, rng: "np.random.Generator") -> NDArray[np.float32]:
+        return self.initialiser(rng, self.shape) if self.given is None else self.given.copy()
 
 
 class Stored(NamedTuple):
@@ -41,6 +52,7 @@ class Stored(NamedTuple):
     parameter: Parameter
     transposed: bool = False  # the file has the first axis last
     is_norm: bool = False  # one of the arrays that `dontloadscales` leaves out
+    leading: int | None = None  # a file may hold just this many entries of the first axis
     trailing: int = 0  # values after it that nothing uses
 
 

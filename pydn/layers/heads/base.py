@@ -18,6 +18,10 @@ class Loss(NamedTuple):
 
 class Head(Layer):
     @property
+    def has_loss(self) -> bool:
+        return not self.onlyforward
+
+    @property
     def loss_source(self) -> int:
         """The layer to whose output the gradient of the loss belongs."""
         return self.sources[0]

@@ -1,0 +1,197 @@
+"""Convolution and its transpose."""
+
+import copy
+from collections.abc import Sequence
+from typing import ClassVar
+
+from pydn.backends.geometry import Array, Axis, Shape, Window
+from pydn.backends.ops import Node
+from pydn.formats.dialect import Layout
+from pydn.formats.keys import Keyed, flag, integer
+from pydn.layers.base import Backprop, Layer, Lowering, Pass, activation_key
+from pydn.layers.inline import InlineValues
+from pydn.layers.parameters import Stored, normal, uniform, weights
+from pydn.layers.projections import BinaryConvolution, Convolution, Deconvolution, XnorConvolution
+from pydn.layers.strided import MAX_SIDE, Strided
+
+
+class PaddedKernel(Keyed):
+    size: int = integer(1, "The side of each filter.", least=1, most=MAX_SIDE)
+    pad: bool = flag(False, "Set `padding` to ⌊size/2⌋.")
+    padding: int = integer(0, "Zeros added on each side.", most=MAX_SIDE)
+    batch_normalize: bool = flag(False, "Normalise before the bias.")
+
+    @property
+    def border(self) -> int:
+        return self.size // 2 if self.pad else self.padding
+
+    @property
+    def norm_momentum(self) -> float | None:
+        return self.dialect.norm_momentum if self.batch_normalize else None
+
+
+class Convolving(PaddedKernel):
+    """The keys of every layer made of convolutions."""
+
+    groups: int = integer(1, "Channels and filters are split into this many independent sets.", least=1)
+    dilation: int = integer(
+        1, "The distance between a filter's taps.", least=1, most=MAX_SIDE, fork="alexeyab"
+    )
+    xnor: bool = flag(False, "Binarise the weights and the inputs.")
+    xnor_input_scale: bool = flag(
+        False, "With `xnor`, scale each pixel's signs by its mean absolute value (XNOR-Net). pydn's own key."
+    )
+    binary: bool = flag(False, "Binarise the weights only.")
+
+    def convolution(
+        self, channels: int, filters: int, activation: str, strides: tuple[int, int] = (1, 1)
+    ) -> Convolution:
+        if self.xnor_input_scale and not self.xnor:
+            raise self.section.error("xnor_input_scale needs xnor=1", key="xnor_input_scale")
+        groups = self.groups if self.dialect.layout.xnor_groups or not self.xnor else 1
+        if channels % groups or filters % groups:
+            cause = f"groups={groups} must divide both the {channels} channels and the {filters} filters"
+            raise self.section.error(cause, key="groups")
+
+        shape = (filters, channels // groups, self.size, self.size)
+        kernel = weights(shape, shape[1] * self.size**2, normal if self.dialect.normal_init else uniform)
+        # darknet dilates the padding before the image, but keeps the output size of an undilated filter.
+        dilation = self.dilation if self.size > 1 else 1
+        before, total = self.border * dilation, 2 * self.border + (dilation - 1) * (self.size - 1)
+        window = Window(*(Axis(self.size, stride, before, total - before, dilation) for stride in strides))
+
+        kind = XnorConvolution if self.xnor else BinaryConvolution if self.binary else Convolution
+        convolution = kind(kernel, window, self.norm_momentum, activation)
+        if isinstance(convolution, XnorConvolution):
+            convolution.scales_input = self.xnor_input_scale
+            convolution.border = 0.0 if self.xnor_input_scale else self.dialect.xnor_border
+        return convolution
+
+
+class Convolutional(Layer, Convolving, Strided, InlineValues):
+    """Cross-correlation, then batch norm, bias and activation."""
+
+    sections = ("convolutional", "conv")
+
+    filters: int = integer(1, "Output channels.", least=1)
+    activation: str = activation_key("logistic")
+    cbn: bool = flag(
+        False, "Stands for `batch_normalize`; statistics are each mini-batch's own.", fork="alexeyab"
+    )
+    bin_output: bool = flag(False, "With `xnor`, skip the activation at inference.", fork="alexeyab")
+    share_index: int | None = integer(None, "Use this layer's parameters.", least=-(2**31), fork="alexeyab")
+    flipped: bool = flag(False, "The file holds the weights with the filter as the last axis.")
+    numload: int | None = integer(None, "The file holds only this many of the filters.", fork="pjreddie")
+
+    refused = ("coordconv",)
+    ignored: ClassVar = {
+        **dict.fromkeys(
+            (
+                "assisted_excitation",
+                "sway",
+                "rotate",
+                "stretch",
+                "stretch_sway",
+                "angle",
+                "grad_centr",
+                "reverse",
+            ),
+            "pydn does not have this experimental training feature",
+        ),
+        **dict.fromkeys(("stream", "wait_stream"), "pydn schedules its own work"),
+        "dot": "it does nothing in darknet either",
+    }
+
+    def build(self, inputs: Sequence[Shape], earlier: Sequence[Layer]) -> None:
+        self.batch_normalize |= self.cbn
+        self.projection = self.convolution(inputs[0].channels, self.filters, self.activation, self.strides)
+        if self.share_index is None:
+            self.parameters = self.projection.parameters
+            self.start_from_inline_values(self.projection)
+        else:
+            self._share(earlier[self.resolve("share_index", self.share_index)])
+
+    def _share(self, owner: Layer) -> None:
+        own = self.projection
+        if not isinstance(owner, Convolutional) or (
+            [parameter.shape for parameter in owner.projection.parameters]
+            != [parameter.shape for parameter in own.parameters]
+        ):
+            cause = f"{self} cannot share the parameters of {owner}"
+            fix = "Both must be convolutions with the same filters, channels, size and batch_normalize."
+            raise self.section.error(cause, key="share_index", fix=fix)
+        shared = owner.projection
+        own.weights, own.bias, own.norm = shared.weights, shared.bias, shared.norm
+
+    @property
+    def has_parameters(self) -> bool:
+        return True
+
+    def output_shape(self, *inputs: Shape) -> Shape:
+        return self.blurred_shape(self.projection.output_shape(inputs[0]))
+
+    def stored(self, layout: Layout) -> list[Stored]:
+        if not self.parameters:
+            return []
+        *others, kernel = self.projection.stored(layout)
+        arrays = [*others, kernel._replace(transposed=self.flipped)]
+        return [array._replace(leading=self.numload or None) for array in arrays]
+
+    def forward(self, run: Pass, *inputs: Array) -> tuple[Array, Backprop]:
+        y, backward = (self.projection if run.training else self._at_inference).forward(run, inputs[0])
+        return self.blur(run, y, lambda dy: [backward(dy)])
+
+    def lower(self, lowering: Lowering, *inputs: Node) -> Node:
+        return self.lower_blur(
+            lowering, self.projection.lower(lowering, inputs[0], self._at_inference.activation)
+        )
+
+    @property
+    def _at_inference(self) -> Convolution:
+        if not (self.xnor and self.bin_output):
+            return self.projection
+        linear = copy.copy(self.projection)
+        linear.activation = "linear"
+        return linear
+
+    def multiply_adds(self, *inputs: Shape) -> int:
+        output = self.projection.output_shape(inputs[0])
+        return self.projection.weights.size * output.height * output.width
+
+    def summary(self) -> str:
+        groups = f"/{self.groups}" if self.groups > 1 else ""
+        return f"{self.filters}{groups} {self.describe(self.size)} {self.activation}" + " xnor" * self.xnor
+
+
+class Deconvolutional(Layer, PaddedKernel):
+    """Transposed convolution: each side becomes (side − 1)·stride + size − 2·padding."""
+
+    sections = ("deconvolutional", "deconv")
+    fork = "pjreddie"
+
+    filters: int = integer(1, "Output channels.", least=1)
+    stride: int = integer(1, "The factor by which the image grows.", least=1, most=MAX_SIDE)
+    activation: str = activation_key("logistic")
+
+    def build(self, inputs: Sequence[Shape], earlier: Sequence[Layer]) -> None:
+        channels = inputs[0].channels
+        kernel = weights((channels, self.filters, self.size, self.size), channels * self.size**2, normal)
+        window = Window.square(self.size, self.stride, self.border)
+        self.projection = Deconvolution(kernel, window, self.norm_momentum, self.activation)
+        self.parameters = self.projection.parameters
+
+    def output_shape(self, *inputs: Shape) -> Shape:
+        return self.projection.output_shape(inputs[0])
+
+    def stored(self, layout: Layout) -> list[Stored]:
+        return self.projection.stored(layout)
+
+    def forward(self, run: Pass, *inputs: Array) -> tuple[Array, Backprop]:
+        y, backward = self.projection.forward(run, inputs[0])
+        return y, lambda dy: [backward(dy)]
+
+    def multiply_adds(self, *inputs: Shape) -> int:
+        return self.projection.weights.size * inputs[0].height * inputs[0].width
+
+    def summary(self) -> str:
+        return f"{self.filters} {self.size}x{self.size}/{self.stride} {self.activation}"

@@ -1,0 +1,63 @@
+"""Dropout and DropBlock."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pydn.backends.geometry import Array
+from pydn.backends.ops import Node
+from pydn.formats.keys import Keyed, flag, integer, real
+from pydn.layers.base import Backprop, Layer, Lowering, Pass
+
+
+class DropoutKeys(Keyed, training=True):
+    probability: float = real(
+        lambda dialect: dialect.dropout, "The share of values to drop.", least=0, most=0.999
+    )
+    dropblock: bool = flag(
+        False,
+        "Drop square blocks. Their size and share grow over the first 85% of training.",
+        fork="alexeyab",
+    )
+    dropblock_size_abs: int = integer(0, "A block's side; 7 if neither size is set.", fork="alexeyab")
+    dropblock_size_rel: float = real(
+        0.0, "A block's side, relative to the map's.", least=0, most=1, fork="alexeyab"
+    )
+
+
+class Dropout(Layer, DropoutKeys):
+    """In training, zeroes values at random and scales up the rest."""
+
+    sections = ("dropout",)
+    needs_image = False
+
+    def forward(self, run: Pass, *inputs: Array) -> tuple[Array, Backprop]:
+        (x,) = inputs
+        if not run.training:
+            return x, lambda dy: [dy]
+        gain = run.backend.array(
+            self._block_gain(run, x.shape) if self.dropblock else self._gain(run, x.shape)
+        )
+        return x * gain, lambda dy: [dy * gain]
+
+    def _gain(self, run: Pass, shape: tuple[int, ...]) -> NDArray[np.floating]:
+        return (run.random.random(shape, np.float32) >= self.probability) / np.float32(1 - self.probability)
+
+    def _block_gain(self, run: Pass, shape: tuple[int, ...]) -> NDArray[np.floating]:
+        """Ghiasi et al., 2018: seeds at the rate that drops `probability` of the map, each grown to a block."""
+        rows, height, width, channels = shape
+        ramp = min(run.progress / 0.85, 1)
+        full_side = self.dropblock_size_abs or self.dropblock_size_rel * min(height, width) or 7
+        side = max(min(int(full_side * ramp), height, width), 1)
+        down, across = height - side + 1, width - side + 1
+        rate = self.probability * ramp * height * width / (side**2 * down * across)
+        seeds = run.random.random((rows, down, across, channels), np.float32) < rate
+        kept = np.ones(shape, bool)
+        for i, j in np.ndindex(side, side):
+            kept[:, i : i + down, j : j + across] &= ~seeds
+        return kept / np.maximum(kept.mean((1, 2, 3), keepdims=True), 1e-6)
+
+    def lower(self, lowering: Lowering, *inputs: Node) -> Node:
+        return inputs[0]
+
+    def summary(self) -> str:
+        return f"p={self.probability:g}"

@@ -1,0 +1,118 @@
+"""Batch, local response and L2 normalisation."""
+
+from collections.abc import Callable, Sequence
+
+from pydn.backends.geometry import Array, Shape
+from pydn.backends.reference import NormTerms
+from pydn.formats.dialect import Layout
+from pydn.formats.keys import integer, real
+from pydn.layers.base import Backprop, Layer, Pass
+from pydn.layers.parameters import Parameter, Role, Stored, bias, constant
+
+
+EPSILON = 1e-5
+
+
+class Norm:
+    """y = activation(γ·(x − μ) / √(v + ε) + β), for each channel. The bias β is its owner's."""
+
+    def __init__(self, channels: int, momentum: float) -> None:
+        self.scale = Parameter("scales", (channels,), Role.OFFSET, constant(1))
+        self.mean = Parameter("rolling means", (channels,), Role.STATISTIC, constant(0))
+        self.variance = Parameter("rolling variances", (channels,), Role.VARIANCE, constant(1))
+        self.parameters = [self.scale, self.mean, self.variance]
+        self.momentum = momentum
+
+    def stored(self) -> list[Stored]:
+        return [Stored(parameter, is_norm=True) for parameter in self.parameters]
+
+    def folded(self, beta: Array) -> tuple[Array, Array]:
+        """The scale and bias that do the same at inference."""
+        scale = self.scale.value / (self.variance.value + EPSILON) ** 0.5
+        return scale, beta - self.mean.value * scale
+
+    def forward(
+        self, run: Pass, x: Array, beta: Parameter, activation: str
+    ) -> tuple[Array, Callable[[Array], Array]]:
+        """Training uses the statistics of `x`, and moves the rolling ones towards them."""
+        mean, variance = self.mean.value, self.variance.value
+        if run.uses_batch_statistics:
+            mean, variance = run.backend.moments(x)
+            for rolling, current in ((self.mean, mean), (self.variance, variance)):
+                rolling.value[...] = self.momentum * rolling.value + (1 - self.momentum) * current
+        terms = NormTerms(mean, (variance + EPSILON) ** -0.5, self.scale.value, beta.value)
+
+        def backprop(dy: Array) -> Array:
+            dx, d_scale, d_beta = run.backend.normalize_gradient(
+                x, dy, terms, activation, run.uses_batch_statistics
+            )
+            run.accumulate(self.scale, lambda: d_scale)
+            run.accumulate(beta, lambda: d_beta)
+            return dx
+
+        return run.backend.normalize(x, terms, activation), backprop
+
+
+class BatchNorm(Layer):
+    """Batch normalisation on its own."""
+
+    sections = ("batchnorm",)
+    needs_image = False
+
+    def build(self, inputs: Sequence[Shape], earlier: Sequence[Layer]) -> None:
+        self.norm = Norm(inputs[0].channels, self.dialect.norm_momentum)
+        self.bias = bias(inputs[0].channels)
+        if not self.dialect.layout.batchnorm_bias:
+            self.bias.role = Role.STATISTIC  # it could not be saved, so it must stay 0
+        self.parameters = [self.bias, *self.norm.parameters]
+
+    def output_shape(self, *inputs: Shape) -> Shape:
+        if inputs[0].channels != self.bias.size:
+            raise self.mismatch(f"has a fixed size: it takes {self.bias.size} values, not {inputs[0]}")
+        return inputs[0]
+
+    def stored(self, layout: Layout) -> list[Stored]:
+        return [Stored(self.bias)] * layout.batchnorm_bias + self.norm.stored()
+
+    def forward(self, run: Pass, *inputs: Array) -> tuple[Array, Backprop]:
+        y, backprop = self.norm.forward(run, inputs[0], self.bias, "linear")
+        return y, lambda dy: [backprop(dy)]
+
+
+class LocalResponseNorm(Layer):
+    """y = x·(κ + α·Σx²)^−β, summing over neighbouring channels."""
+
+    sections = ("lrn", "normalization")
+
+    size: int = integer(5, "Channels in the sum.", least=1)
+    alpha: float = real(1e-4, "α, which is not divided by `size`.")
+    beta: float = real(0.75, "β.")
+    kappa: float = real(1.0, "κ.")
+
+    def forward(self, run: Pass, *inputs: Array) -> tuple[Array, Backprop]:
+        (x,) = inputs
+        k, j = run.xp.ogrid[: x.shape[-1], : x.shape[-1]]
+        in_window = (j >= k - (self.size - 1) // 2) & (j <= k + self.size // 2)
+        # darknet's running sum never adds channel size/2, yet later subtracts it. Trained weights rely on that.
+        counted = run.backend.array(in_window) - run.backend.array(j == self.size // 2)
+        norm = self.kappa + self.alpha * ((x * x) @ counted.T)
+        gain = norm**-self.beta
+
+        def backprop(dy: Array) -> list[Array]:
+            return [dy * gain - 2 * self.alpha * self.beta * x * ((dy * x * gain / norm) @ counted)]
+
+        return x * gain, backprop
+
+
+class L2Norm(Layer):
+    """Scales each pixel's channels to length 1."""
+
+    sections = ("l2norm",)
+    fork = "pjreddie"
+    needs_image = False
+
+    def forward(self, run: Pass, *inputs: Array) -> tuple[Array, Backprop]:
+        (x,) = inputs
+        length = run.xp.maximum((x * x).sum(-1, keepdims=True) ** 0.5, 1e-18)
+        y = x / length
+        return y, lambda dy: [(dy - y * (dy * y).sum(-1, keepdims=True)) / length]

@@ -1,0 +1,216 @@
+"""Learned linear maps, each followed by optional batch norm, a bias and an activation.
+
+A convolutional or connected layer is one projection, and a recurrent layer is several.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from types import ModuleType
+
+from pydn.backends.geometry import Array, Shape, Window, flatten, unflatten
+from pydn.backends.ops import Call, Convolve, Filters, Node
+from pydn.backends.reference import Backend
+from pydn.formats.dialect import Layout
+from pydn.layers.base import Lowering, Pass
+from pydn.layers.normalization import Norm
+from pydn.layers.parameters import Parameter, Stored, bias
+
+Backward = Callable[[Array], Array]
+"""From the gradient of an output to that of the one input, or None if the pass does not propagate."""
+
+
+class Projection(ABC):
+    def __init__(
+        self, weights: Parameter, channels: int, norm_momentum: float | None, activation: str
+    ) -> None:
+        """Without `norm_momentum` there is no batch norm."""
+        self.weights = weights
+        self.bias = bias(channels)
+        self.norm = None if norm_momentum is None else Norm(channels, norm_momentum)
+        self.activation = activation
+
+    @property
+    def parameters(self) -> list[Parameter]:
+        return [self.bias, self.weights, *(self.norm.parameters if self.norm else ())]
+
+    def stored(self, layout: Layout) -> list[Stored]:
+        return [Stored(self.bias), *(self.norm.stored() if self.norm else ()), Stored(self.weights)]
+
+    @abstractmethod
+    def transform(self, run: Pass, x: Array) -> tuple[Array, Backward]:
+        """The linear map alone."""
+
+    def forward(self, run: Pass, x: Array, time_steps: int = 1) -> tuple[Array, Backward]:
+        """With `time_steps`, each step's rows are normalised by their own statistics."""
+        z, transform_backward = self.transform(run, x)
+        if time_steps == 1 or not (self.norm and run.uses_batch_statistics):
+            y, backward = self._finish(run, z)
+            return y, lambda dy: transform_backward(backward(dy))
+
+        ys, backwards = zip(*(self._finish(run, step) for step in run.xp.split(z, time_steps)), strict=True)
+
+        def backward_by_step(dy: Array) -> Array:
+            steps = zip(backwards, run.xp.split(dy, time_steps), strict=True)
+            return transform_backward(run.xp.concatenate([backward(step) for backward, step in steps]))
+
+        return run.xp.concatenate(ys), backward_by_step
+
+    def _finish(self, run: Pass, z: Array) -> tuple[Array, Backward]:
+        if self.norm:
+            return self.norm.forward(run, z, self.bias, self.activation)
+        y, activation_backward = run.activate(self.activation, z + self.bias.value)
+
+        def backward(dy: Array) -> Array:
+            dz = activation_backward(dy)
+            run.accumulate(self.bias, lambda: run.backend.channel_sums(dz))
+            return dz
+
+        return y, backward
+
+    def _folded(self, lowering: Lowering, weights: Callable[[], Array]) -> Filters:
+        if self not in lowering.folded:
+            ones = lowering.backend.zeros(self.bias.size) + 1
+            scale, offset = self.norm.folded(self.bias.value) if self.norm else (ones, self.bias.value)
+            lowering.folded[self] = Filters(weights(), scale, offset)
+        return lowering.folded[self]
+
+
+class Dense(Projection):
+    """Weights are (outputs, inputs), with the inputs in darknet's order."""
+
+    def stored(self, layout: Layout) -> list[Stored]:
+        matrix = Stored(self.weights, transposed=layout.transposed)
+        return [Stored(self.bias), matrix, *(self.norm.stored() if self.norm else ())]
+
+    def transform(self, run: Pass, x: Array) -> tuple[Array, Backward]:
+        rows, matrix, product = flatten(x), self.weights.value, run.backend.matmul
+
+        def backward(dz: Array) -> Array:
+            dz = dz[:, 0, 0]
+            run.accumulate(self.weights, lambda: product(dz.T, rows))
+            return unflatten(product(dz, matrix), Shape.of(x)) if run.propagates else None
+
+        return product(rows, matrix.T)[:, None, None], backward
+
+    def lower(self, lowering: Lowering, x: Node) -> Node:
+        """A convolution whose window is the whole input."""
+        height, width, channels, _ = x.shape
+        filters = self._folded(lowering, lambda: self.weights.value.reshape(-1, channels, height, width))
+        op = Convolve(filters, Window.covering(x.shape), self.activation)
+        return Node(op, (x,), Shape(1, 1, self.bias.size))
+
+
+class Convolution(Projection):
+    def __init__(
+        self, weights: Parameter, window: Window, norm_momentum: float | None, activation: str
+    ) -> None:
+        super().__init__(weights, weights.shape[0], norm_momentum, activation)
+        self.window = window
+
+    def output_shape(self, shape: Shape) -> Shape:
+        return self.window.output(shape, self.bias.size)
+
+    def stored(self, layout: Layout) -> list[Stored]:
+        *others, kernel = super().stored(layout)
+        return [*others, kernel._replace(trailing=2 * self.weights.size * layout.adam_moments)]
+
+    def transform(self, run: Pass, x: Array) -> tuple[Array, Backward]:
+        return self._convolve(run, x, self.weights.value, self.window)
+
+    def _convolve(self, run: Pass, x: Array, kernel: Array, window: Window) -> tuple[Array, Backward]:
+        backend, groups = run.backend, x.shape[-1] // kernel.shape[1]
+
+        def backward(dz: Array) -> Array:
+            run.accumulate(self.weights, lambda: backend.convolve_weight_gradient(x, dz, window, groups))
+            return (
+                backend.convolve_input_gradient(dz, kernel, window, Shape.of(x)) if run.propagates else None
+            )
+
+        return backend.convolve(x, kernel, window), backward
+
+    def lower(self, lowering: Lowering, x: Node, activation: str) -> Node:
+        op = Convolve(self._folded(lowering, lambda: self.weights.value), self.window, activation)
+        return Node(op, (x,), self.output_shape(x.shape))
+
+
+class BinaryConvolution(Convolution):
+    """Each filter acts as ±(the mean of its magnitudes). The gradient goes straight to the real weights."""
+
+    def transform(self, run: Pass, x: Array) -> tuple[Array, Backward]:
+        return self._convolve(run, x, self._kernel(run.xp), self.window)
+
+    def lower(self, lowering: Lowering, x: Node, activation: str) -> Node:
+        op = Convolve(
+            self._folded(lowering, lambda: self._kernel(lowering.backend.xp)), self.window, activation
+        )
+        return Node(op, (x,), self.output_shape(x.shape))
+
+    def _kernel(self, xp: ModuleType) -> Array:
+        real = self.weights.value
+        return _with_signs_of(xp, real, abs(real).mean((1, 2, 3), keepdims=True))
+
+
+class XnorConvolution(BinaryConvolution):
+    """The inputs are signs too. Their gradient passes where |x| < 1: the straight-through estimator."""
+
+    border = 0.0  # what the padding counts as
+    scales_input = False  # XNOR-Net's form: each pixel's signs times the mean of its magnitudes
+
+    def transform(self, run: Pass, x: Array) -> tuple[Array, Backward]:
+        signs = self._padded_signs(run.backend, x)
+        z, signs_backward = self._convolve(run, signs, self._kernel(run.xp), self.window.unpadded())
+
+        def backward(dz: Array) -> Array:
+            d_signs = signs_backward(dz)
+            return (
+                run.backend.unpad(d_signs, self.window, Shape.of(x)) * (abs(x) < 1)
+                if run.propagates
+                else None
+            )
+
+        return z, backward
+
+    def lower(self, lowering: Lowering, x: Node, activation: str) -> Node:
+        signs = Node(
+            Call(lambda x: self._padded_signs(lowering.backend, x)), (x,), self.window.padded(x.shape)
+        )
+        y = super().lower(lowering, x, activation)
+        assert isinstance(y.op, Convolve)
+        return Node(replace(y.op, window=self.window.unpadded()), (signs,), y.shape)
+
+    def _padded_signs(self, backend: Backend, x: Array) -> Array:
+        magnitude = abs(x).mean(-1, keepdims=True) if self.scales_input else backend.array(1)
+        return backend.pad(_with_signs_of(backend.xp, x, magnitude), self.window, self.border)
+
+
+class Deconvolution(Projection):
+    """A convolution run backwards. Weights are (channels, filters, height, width)."""
+
+    def __init__(
+        self, weights: Parameter, window: Window, norm_momentum: float | None, activation: str
+    ) -> None:
+        super().__init__(weights, weights.shape[1], norm_momentum, activation)
+        self.window = window
+
+    def output_shape(self, shape: Shape) -> Shape:
+        height, width = (
+            (side - 1) * axis.stride + axis.size - axis.before - axis.after
+            for side, axis in zip(shape.sides, self.window, strict=True)
+        )
+        return Shape(height, width, self.bias.size)
+
+    def transform(self, run: Pass, x: Array) -> tuple[Array, Backward]:
+        backend, kernel = run.backend, self.weights.value
+
+        def backward(dz: Array) -> Array:
+            run.accumulate(self.weights, lambda: backend.convolve_weight_gradient(dz, x, self.window, 1))
+            return backend.convolve(dz, kernel, self.window) if run.propagates else None
+
+        return backend.convolve_input_gradient(
+            x, kernel, self.window, self.output_shape(Shape.of(x))
+        ), backward
+
+
+def _with_signs_of(xp: ModuleType, x: Array, magnitude: Array) -> Array:
+    return xp.where(x > 0, magnitude, -magnitude)  # darknet counts 0 as negative

@@ -1,0 +1,142 @@
+"""Long short-term memory, over vectors or maps."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import ClassVar
+
+from pydn.backends.geometry import Array, Shape
+from pydn.formats.dialect import Layout
+from pydn.formats.keys import flag, real
+from pydn.layers.base import Layer, Pass, State, activation_key
+from pydn.layers.projections import Backward, Projection
+from pydn.layers.recurrent.base import Medium, OverMaps, OverVectors, Recurrent, StepBackprop
+
+GATES = "figo"
+
+GatesBackprop = Callable[[Sequence[Array]], tuple[Sequence[Array], Array]]
+"""From the gradients of the gates' sums to those of the drives and of the old h."""
+
+
+class LstmRecurrence(Recurrent, Medium):
+    """f, i, o = σ(Wh + Ux + Vc); g = tanh(Wh + Ux); c ← f·c + i·g; h = o·tanh c. V is the peephole."""
+
+    activation = "linear"  # of each of W, U and V
+    lstm_activation = "tanh"
+    peephole = False
+
+    def build(self, inputs: Sequence[Shape], earlier: Sequence[Layer]) -> None:
+        state = self.inner_shape(inputs[0], self.output)
+        self.driving = [self.project(inputs[0], self.output, self.activation) for _ in GATES]
+        self.recurring = [self.project(state, self.output, self.activation) for _ in GATES]
+        self.peeping = {
+            gate: self.project(state, self.output, self.activation) for gate in "fio" if self.peephole
+        }
+        self.declare_parameters()
+
+    def state_shapes(self, shape: Shape) -> list[Shape]:
+        return [self.inner_shape(shape, self.output)] * 2
+
+    def cell_limit(self, run: Pass) -> float:
+        return math.inf
+
+    def gate_inputs(self, run: Pass, drives: Sequence[Array], h: Array) -> tuple[list[Array], GatesBackprop]:
+        """Wh + Ux for each gate."""
+        recurrences, backwards = zip(*(w.forward(run, h) for w in self.recurring), strict=True)
+
+        def backprop(d_gates: Sequence[Array]) -> tuple[Sequence[Array], Array]:
+            return d_gates, sum(backward(d) for backward, d in zip(backwards, d_gates, strict=True))
+
+        return [u + w for u, w in zip(drives, recurrences, strict=True)], backprop
+
+    def step(self, run: Pass, drives: Sequence[Array], state: State) -> tuple[Array, State, StepBackprop]:
+        old_h, old_c = state
+        sums, sums_backprop = self.gate_inputs(run, drives, old_h)
+        f, f_backward, f_peep = self._gate(run, "f", sums[0], old_c)
+        i, i_backward, i_peep = self._gate(run, "i", sums[1], old_c)
+        g, g_backward = run.activate(self.lstm_activation, sums[2])
+        c = f * old_c + i * g
+        o, o_backward, o_peep = self._gate(run, "o", sums[3], c)
+        squashed, squash_backward = run.activate(self.lstm_activation, c)
+        h, limit = o * squashed, self.cell_limit(run)
+
+        def backprop(dy: Array, d_state: State) -> tuple[Sequence[Array], State]:
+            dh = dy + d_state[0]
+            d_o = o_backward(dh * squashed)
+            dc = d_state[1] * (abs(c) < limit) + squash_backward(dh * o) + o_peep(d_o)
+            d_f, d_i, d_g = f_backward(dc * old_c), i_backward(dc * g), g_backward(dc * i)
+            d_drives, d_old_h = sums_backprop([d_f, d_i, d_g, d_o])
+            return d_drives, (d_old_h, dc * f + f_peep(d_f) + i_peep(d_i))
+
+        return h, (h, c.clip(-limit, limit)), backprop
+
+    def _gate(self, run: Pass, name: str, z: Array, c: Array) -> tuple[Array, Backward, Backward]:
+        """A gate, the backward pass to its sum, and the one from there to the cell."""
+        if name not in self.peeping:
+            return *run.activate("logistic", z), lambda dz: 0
+        peep, peep_backward = self.peeping[name].forward(run, c)
+        return *run.activate("logistic", z + peep), peep_backward
+
+
+class Lstm(LstmRecurrence, OverVectors):
+    """f, i, o = σ(Wh + Ux); g = tanh(Wh + Ux); c ← f·c + i·g; y = h = o·tanh c."""
+
+    sections = ("lstm",)
+
+    def projections(self, layout: Layout) -> list[Projection]:
+        return [
+            side[GATES.index(gate)] for side in (self.recurring, self.driving) for gate in layout.lstm_gates
+        ]
+
+
+class ConvLstm(LstmRecurrence, OverMaps):
+    """[lstm] with convolutions."""
+
+    sections = ("conv_lstm",)
+    fork = "alexeyab"
+
+    activation: str = activation_key("linear")
+    lstm_activation: str = activation_key("tanh", "In place of both tanh.")
+    peephole: bool = flag(False, "f and i also see the old cell, and o the new one.")
+    bottleneck: bool = flag(False, "Each gate is U(lstm_activation(W[h; x])), with one W for all.")
+    state_constrain: float | None = real(
+        None, "Clamp the cell to ± this, if not 32·time_steps; 0 for no limit.", least=0
+    )
+
+    refused: ClassVar = ("shortcut",)
+    ignored: ClassVar = {"time_normalizer": "pydn uses the exact gradient through time"}
+
+    expanding: Sequence[Projection] = ()
+
+    def build(self, inputs: Sequence[Shape], earlier: Sequence[Layer]) -> None:
+        super().build(inputs, earlier)
+        if self.bottleneck:
+            if inputs[0].channels != self.output:
+                cause = f"with bottleneck, output must equal the {inputs[0].channels} input channels"
+                raise self.section.error(cause, key="output")
+            # U now comes after W, so the raw input is the step's one drive.
+            self.expanding, self.driving = self.driving, []
+            self.recurring = [
+                self.project(inputs[0].with_channels(2 * self.output), self.output, self.activation)
+            ]
+            self.declare_parameters()
+
+    def projections(self, layout: Layout) -> list[Projection]:
+        return [*self.peeping.values(), *self.recurring, *self.driving, *self.expanding]
+
+    def cell_limit(self, run: Pass) -> float:
+        limit = 32 * run.trained_time_steps if self.state_constrain is None else self.state_constrain
+        return limit or math.inf
+
+    def gate_inputs(self, run: Pass, drives: Sequence[Array], h: Array) -> tuple[list[Array], GatesBackprop]:
+        if not self.bottleneck:
+            return super().gate_inputs(run, drives, h)
+        z, narrow_backward = self.recurring[0].forward(run, run.xp.concatenate([h, drives[0]], -1))
+        neck, neck_backward = run.activate(self.lstm_activation, z)
+        sums, backwards = zip(*(u.forward(run, neck) for u in self.expanding), strict=True)
+
+        def backprop(d_gates: Sequence[Array]) -> tuple[Sequence[Array], Array]:
+            d_neck = sum(backward(d) for backward, d in zip(backwards, d_gates, strict=True))
+            dh, dx = run.xp.split(narrow_backward(neck_backward(d_neck)), 2, -1)
+            return [dx], dh
+
+        return list(sums), backprop

@@ -1,0 +1,165 @@
+"""From a cfg's sections to connected layers with known shapes. Nothing here allocates an array."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydn.backends.geometry import Shape
+from pydn.errors import PydnError
+from pydn.formats.cfg import Section, read_cfg
+from pydn.formats.dialect import Dialect, Fork
+from pydn.formats.stray_keys import review_keys
+from pydn.layers.base import INPUT, Layer, ShapeError
+from pydn.layers.heads.base import Head
+from pydn.layers.heads.detector import Detector
+from pydn.layers.parameters import Parameter
+from pydn.layers.registry import layer_class
+from pydn.network.settings import Settings
+
+Size = tuple[int, int]
+"""Width and height."""
+
+# Before [net] existed, the first layer had these keys of its own.
+_EARLIEST_KEYS = {"input": "inputs"} | {
+    key: key for key in ("width", "height", "channels", "batch", "learning_rate", "momentum", "decay")
+}
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """A cfg whose sections and keys are known. It can be built in either dialect, at any size."""
+
+    path: Path
+    net: Section
+    layers: list[tuple[Section, type[Layer]]]
+
+
+def read_blueprint(path: Path) -> Blueprint:
+    first, *rest = read_cfg(path)
+    if first.name in ("net", "network"):
+        net = first
+    else:
+        layer_class(first)
+        options = {new: first.options.pop(old) for old, new in _EARLIEST_KEYS.items() if old in first.options}
+        if not options.keys() & {"inputs", "width"}:
+            raise first.error(f"the first section must be [net], not [{first.name}]")
+        net, rest = Section("net", path, first.line, options), [first, *rest]
+    if not rest:
+        raise net.error("this network has no layers")
+    layers = [(section, layer_class(section)) for section in rest]
+    review_keys([(net, Settings), *layers])
+    return Blueprint(path, net, layers)
+
+
+class Graph:
+    def __init__(self, blueprint: Blueprint, dialect: Dialect, size: Size | None = None) -> None:
+        self.path = blueprint.path
+        self.dialect = dialect
+        self.settings = Settings(blueprint.net, dialect)
+        self.input_shape = self.settings.input_shape(size)
+        self.layers: list[Layer] = []
+        self.shapes = {INPUT: self.input_shape}  # of each layer's output
+        for index, (section, cls) in enumerate(blueprint.layers):
+            layer = cls(section, dialect, index)
+            inputs = self._checked_inputs(layer, self.shapes)
+            layer.build(inputs, self.layers)
+            self.shapes[index] = _checked_output(layer, inputs)
+            self.layers.append(layer)
+
+    def shapes_for(self, input_shape: Shape) -> dict[int, Shape]:
+        """Each layer's output shape for another input. Raises `ShapeError` if the layers do not fit it."""
+        shapes = {INPUT: input_shape}
+        for layer in self.layers:
+            inputs = self._checked_inputs(layer, shapes)
+            if layer.fixed_size and inputs != (built := self.inputs_of(layer)):
+                raise layer.mismatch(f"has a fixed size: its weights are for {built[0]}, not {inputs[0]}")
+            shapes[layer.index] = _checked_output(layer, inputs)
+        return shapes
+
+    def inputs_of(self, layer: Layer) -> list[Shape]:
+        return [self.shapes[source] for source in layer.sources]
+
+    @property
+    def parameters(self) -> list[Parameter]:
+        return [parameter for layer in self.layers for parameter in layer.parameters]
+
+    @property
+    def heads(self) -> list[Head]:
+        return [layer for layer in self.layers if isinstance(layer, Head)]
+
+    @property
+    def detectors(self) -> list[Detector]:
+        return [layer for layer in self.layers if isinstance(layer, Detector)]
+
+    @property
+    def outputs(self) -> Sequence[Layer]:
+        """The layers whose outputs are the network's."""
+        return self.detectors or self.layers[-1:]
+
+    @property
+    def training_faults(self) -> list[PydnError]:
+        return [fault for keyed in (self.settings, *self.layers) for fault in keyed.training_faults]
+
+    def fork_evidence(self) -> dict[Fork, str]:
+        """For each fork, the first thing in the cfg that only it has."""
+        evidence: dict[Fork, str] = {}
+        for keyed in (self.settings, *self.layers):
+            for fork, feature in keyed.fork_evidence():
+                evidence.setdefault(fork, feature)
+        return evidence
+
+    def _checked_inputs(self, layer: Layer, shapes: dict[int, Shape]) -> list[Shape]:
+        for source in layer.sources:
+            if layer.needs_image and not shapes[source].is_image:
+                raise self._no_image(layer, source, shapes)
+        return [shapes[source] for source in layer.sources]
+
+    def _no_image(self, layer: Layer, source: int, shapes: dict[int, Shape]) -> ShapeError:
+        if source == INPUT:
+            return layer.mismatch("needs an image", "Set width, height and channels in [net].")
+        culprit = self.layers[source]
+        joined = [shapes[index] for index in culprit.sources]
+        if len({shape.sides for shape in joined}) > 1:
+            return culprit.mismatch(f"cannot join {' and '.join(map(str, joined))} into an image")
+        return layer.mismatch(f"needs an image, but {culprit} gives a flat list of values")
+
+
+def _checked_output(layer: Layer, inputs: Sequence[Shape]) -> Shape:
+    shape = layer.output_shape(*inputs)
+    if min(shape.sides) < 1:
+        raise layer.mismatch(f"leaves nothing of its input of {inputs[0]}")
+    return shape
+
+
+def build_graph(blueprint: Blueprint, dialect: Dialect, size: Size | None = None) -> Graph:
+    """A graph, or an error that names the nearest input sizes that would fit, if there are any."""
+    try:
+        return Graph(blueprint, dialect, size)
+    except ShapeError as error:
+        shape = Settings(blueprint.net, dialect).input_shape(size)
+        if shape.is_image and (nearest := _nearest_sizes(blueprint, dialect, (shape.width, shape.height))):
+            error.cause = (
+                f"the input size {shape.width}x{shape.height} does not fit this network: {error.cause}"
+            )
+            error.fix = f"Use {' or '.join(f'{width}x{height}' for width, height in nearest)}."
+        raise
+
+
+def _nearest_sizes(blueprint: Blueprint, dialect: Dialect, size: Size) -> list[Size]:
+    """The size rounded down and up to the least power of two at which both fit."""
+    width, height = size
+    for step in (2**power for power in range(1, 9)):
+        down = (width - width % step, height - height % step)
+        up = (width + -width % step, height + -height % step)
+        candidates = [candidate for candidate in (down, up) if min(candidate) > 0]
+        if all(_fits(blueprint, dialect, candidate) for candidate in candidates):
+            return candidates
+    return []
+
+
+def _fits(blueprint: Blueprint, dialect: Dialect, size: Size) -> bool:
+    try:
+        Graph(blueprint, dialect, size)
+    except PydnError:
+        return False
+    return True

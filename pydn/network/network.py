@@ -1,0 +1,137 @@
+"""A graph with values, on a backend. Tensors here are channels-last, and stay on the backend's device."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pydn.backends.geometry import Array, Shape
+from pydn.backends.memory import require_memory
+from pydn.backends.ops import Filters
+from pydn.backends.reference import Backend
+from pydn.errors import PydnError
+from pydn.layers.base import Lowering, Pass, State
+from pydn.network import storage
+from pydn.network.graph import Graph
+from pydn.network.passes import Tape
+from pydn.network.plan import Plan
+from pydn.network.trainer import Trainer, reset_rows
+
+_PLANS_KEPT = 4
+
+
+class Network:
+    """Several threads may call it: they take turns."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        backend: Backend,
+        seen: int = 0,
+        seed: int | None = None,
+        shortfall: PydnError | None = None,
+    ) -> None:
+        self.graph = graph
+        self.backend = backend
+        self.seen = seen  # samples trained on
+        self.seed = seed
+        self.shortfall = (
+            shortfall  # why it is no finished model: it was loaded from a backbone, and not trained since
+        )
+        self.states: dict[int, State] = {}  # of the recurrent layers, at inference
+        self._plans: dict[tuple[Any, ...], Plan] = {}
+        self._folded: dict[object, Filters] = {}
+        self._lock = threading.RLock()
+
+    def inference_pass(self, rows: int, shape: Shape) -> Pass:
+        """Rows that do not make whole sequences of the cfg's `time_steps` are one step of as many streams."""
+        steps = self.graph.settings.time_steps
+        time_steps = 1 if rows % steps else steps
+        return Pass(self.backend, shape, time_steps=time_steps, trained_time_steps=steps, states=self.states)
+
+    @contextmanager
+    def infer(self, x: Array, wanted: Sequence[int]) -> Iterator[list[Array]]:
+        """The outputs of the layers `wanted`, from the plan. They are only valid inside the `with` block."""
+        with self.working():
+            plan = self.plan(len(x), Shape.of(x), wanted)
+            self.backend.copy(x, plan.input)
+            plan.run()
+            yield plan.outputs
+
+    def plan(self, rows: int, shape: Shape, wanted: Sequence[int]) -> Plan:
+        key = (rows, shape, *wanted)
+        plan = self._plans.pop(key, None)
+        if plan is None:
+            plan = Plan(
+                self.graph, wanted, rows, shape, Lowering(self.inference_pass(rows, shape), self._folded)
+            )
+        self._plans[key] = plan
+        if len(self._plans) > _PLANS_KEPT:
+            del self._plans[next(iter(self._plans))]
+        return plan
+
+    @contextmanager
+    def outputs(self, x: Array) -> Iterator[list[Array]]:
+        """The outputs of the detection heads, or of the last layer, valid inside the `with` block."""
+        heads = self.graph.detectors
+        with self.infer(x, [head.sources[0] for head in heads] or [self.graph.layers[-1].index]) as outputs:
+            run = self.inference_pass(len(x), Shape.of(x))
+            yield (
+                [head.forward(run, y)[0] for head, y in zip(heads, outputs, strict=True)]
+                if heads
+                else outputs
+            )
+
+    def trace(self, x: Array) -> list[Array]:
+        """Every layer's output, from the plain graph."""
+        shapes = self.graph.shapes_for(Shape.of(x))
+        needed = 2 * len(x) * sum(shape.size for shape in shapes.values()) * self.backend.dtype.itemsize
+        require_memory(
+            needed, self.backend.memory(), "keeping every layer's output", "Use fewer or smaller inputs."
+        )
+        run = self.inference_pass(len(x), Shape.of(x))
+        with self.working():
+            outputs = Tape(self.graph.layers, self.backend.array(x), lambda layer: run).outputs
+        return [outputs[layer.index] for layer in self.graph.layers]
+
+    @cached_property
+    def trainer(self) -> Trainer:
+        return Trainer(self.graph, self.backend, self.seed)
+
+    def train_step(self, x: Array, truth: Any) -> float:
+        with self.working():
+            self.weights_changed()
+            loss = self.trainer.step(self.backend.array(x), truth, self.seen)
+            self.seen += len(x)
+            self.shortfall = None
+            return loss
+
+    def weights_changed(self) -> None:
+        """Drop what was derived from the weights."""
+        self._plans.clear()
+        self._folded.clear()
+
+    def reset_state(self, streams: NDArray[np.intp] | None = None) -> None:
+        with self._lock:
+            reset_rows(self.states, streams)
+            if "trainer" in vars(self):
+                self.trainer.reset_streams(streams)
+
+    def save(self, path: Path) -> None:
+        with self._lock:
+            storage.save(self.graph, self.backend, self.seen, path)
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """Around any arithmetic. An untrained network overflows as a matter of course, so that is no warning."""
+        try:
+            with self._lock, np.errstate(all="ignore"):
+                yield
+        except MemoryError as error:
+            fix = "Use fewer or smaller inputs, or raise subdivisions."
+            raise PydnError("this network ran out of memory", path=self.graph.path, fix=fix) from error

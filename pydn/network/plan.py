@@ -1,0 +1,145 @@
+"""The inference plan for one input shape: layers lowered to ops, fused, and laid out in one block of memory."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from pydn.backends.geometry import Array, Shape
+from pydn.backends.memory import require_memory
+from pydn.backends.ops import Activate, Add, Concatenate, Convolve, Node, Slice, Step
+from pydn.layers.base import INPUT, Lowering
+from pydn.network.graph import Graph
+
+_ALIGNMENT = 16  # values: a cache line
+
+
+class Plan:
+    """Write `input`, call `run`, and read `outputs`, which the next run overwrites."""
+
+    def __init__(
+        self, graph: Graph, wanted: Sequence[int], rows: int, shape: Shape, lowering: Lowering
+    ) -> None:
+        source, results = lower(graph, wanted, shape, lowering)
+        nodes = _in_order([source, *results])
+        homes = _find_homes(nodes)
+        offsets, size = _allocate(nodes, homes, results, rows)
+
+        backend = lowering.backend
+        work = f"running {rows} x {shape} through this network"
+        require_memory(size * backend.dtype.itemsize, backend.memory(), work, "Use fewer or smaller inputs.")
+        arena = backend.empty(size)
+
+        def view(node: Node) -> Array:
+            owner, channel = homes[node]
+            whole = arena[offsets[owner] :][: rows * owner.shape.size].reshape(rows, *owner.shape.sides, -1)
+            return whole[..., channel : channel + node.shape.channels]
+
+        self.input = view(source)
+        self.outputs = [view(node) for node in results]
+        self.steps = [
+            Step(node.op, tuple(map(view, node.inputs)), view(node))
+            for node in nodes
+            if node.op and not isinstance(node.op, Slice | Concatenate)
+        ]
+        self.run = backend.compile(self.steps)
+
+
+def lower(graph: Graph, wanted: Sequence[int], shape: Shape, lowering: Lowering) -> tuple[Node, list[Node]]:
+    """The input, and the fused ops that lead from it to the outputs of the layers `wanted`."""
+    graph.shapes_for(shape)
+    values = {INPUT: Node(None, (), shape)}
+    for layer in graph.layers[: max(wanted) + 1]:
+        values[layer.index] = layer.lower(lowering, *(values[source] for source in layer.sources))
+    results = [values[index] for index in wanted]
+    _fuse(results)
+    return values[INPUT], results
+
+
+def _in_order(results: Sequence[Node]) -> list[Node]:
+    """The nodes that the results depend on, each after its inputs."""
+    order: dict[Node, None] = {}
+    stack = list(reversed(results))
+    while stack:
+        pending = [node for node in stack[-1].inputs if node not in order]
+        if pending:
+            stack += reversed(pending)
+        else:
+            order[stack.pop()] = None
+    return list(order)
+
+
+def _fuse(results: Sequence[Node]) -> None:
+    """A convolution takes over the activation or the addition that is its only consumer."""
+    nodes = _in_order(results)
+    uses = Counter([*results, *(source for node in nodes for source in node.inputs)])
+    for node in nodes:
+        for source in node.inputs:
+            if not isinstance(source.op, Convolve) or len(source.inputs) > 1 or uses[source] > 1:
+                continue
+            if isinstance(node.op, Add):
+                others = (other for other in node.inputs if other is not source)
+                node.op, node.inputs = replace(source.op, after=node.op.activation), (*source.inputs, *others)
+            elif isinstance(node.op, Activate) and source.op.activation == "linear":
+                node.op, node.inputs = replace(source.op, activation=node.op.activation), source.inputs
+
+
+class _Home(NamedTuple):
+    """Where a value lives: in the buffer of `owner`, from this channel on."""
+
+    owner: Node
+    channel: int
+
+
+def _find_homes(nodes: list[Node]) -> dict[Node, _Home]:
+    """Make routes free: a slice lives in its input, and a concatenation's inputs live in it.
+
+    A value has one home, so one that is claimed twice is copied, by a node inserted into `nodes`.
+    """
+    inside: dict[Node, _Home] = {}
+    for node in list(nodes):
+        if isinstance(node.op, Slice):
+            inside[node] = _Home(node.inputs[0], node.op.start)
+        elif isinstance(node.op, Concatenate):
+            parts, channel = [], 0
+            for part in node.inputs:
+                if part in inside:
+                    part = Node(Activate("linear"), (part,), part.shape)
+                    nodes.insert(nodes.index(node), part)
+                inside[part] = _Home(node, channel)
+                parts.append(part)
+                channel += part.shape.channels
+            node.inputs = tuple(parts)
+
+    def outermost(node: Node) -> _Home:
+        channel = 0
+        while node in inside:
+            node, channel = inside[node].owner, channel + inside[node].channel
+        return _Home(node, channel)
+
+    return {node: outermost(node) for node in nodes}
+
+
+def _allocate(
+    nodes: Sequence[Node], homes: dict[Node, _Home], results: Sequence[Node], rows: int
+) -> tuple[dict[Node, int], int]:
+    """Each buffer's offset, and the total size. A buffer takes the first gap that is free for its lifetime."""
+    last_use = {homes[used].owner: time for time, node in enumerate(nodes) for used in (node, *node.inputs)}
+    last_use |= {homes[result].owner: len(nodes) for result in results}
+
+    offsets: dict[Node, int] = {}
+    live: list[tuple[int, int, int]] = []  # (start, stop, last use), by start
+    total = 0
+    for time, node in enumerate(nodes):
+        owner = homes[node].owner
+        if owner in offsets:
+            continue
+        live = [block for block in live if block[2] >= time]
+        size, start = -(-rows * owner.shape.size // _ALIGNMENT) * _ALIGNMENT, 0
+        for taken, free, _ in live:
+            if taken - start >= size:
+                break
+            start = free
+        offsets[owner], total = start, max(total, start + size)
+        live = sorted([*live, (start, start + size, last_use[owner])])
+    return offsets, total

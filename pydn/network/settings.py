@@ -1,0 +1,120 @@
+"""The [net] section."""
+
+from typing import ClassVar
+
+from pydn.backends.geometry import Shape
+from pydn.formats.keys import Keyed, flag, integer, real
+from pydn.network.schedule import Schedule
+
+
+class Updates(Keyed, training=True):
+    batch: int = integer(1, "Samples in each update. Inference ignores it.", least=1)
+    subdivisions: int = integer(1, "The batch is run as this many mini-batches.", least=1)
+    momentum: float = real(0.9, "Of stochastic gradient descent.", least=0, most=1)
+    decay: float = real(0.0001, "Weight decay.", least=0)
+    adam: bool = flag(False, "Update with Adam.")
+    b1: float = real(0.9, "Adam's β₁.", least=0, most=1 - 1e-9)
+    b2: float = real(0.999, "Adam's β₂.", least=0, most=1 - 1e-9)
+    eps: float = real(lambda dialect: dialect.adam_epsilon, "Adam's ε.", least=1e-30)
+    clip: float = real(0.0, "The default for each layer's `clip`.", least=0, fork="pjreddie")
+
+
+class Augmentation(Keyed, training=True):
+    """For whoever prepares the batches: an update takes its batch as it is."""
+
+    hue: float = real(0.0, "Shift the hue by up to this share of the colour circle.", least=0)
+    saturation: float = real(1.0, "Scale the saturation by up to this, or its inverse.", least=0)
+    exposure: float = real(1.0, "Scale the brightness likewise.", least=0)
+    flip: bool = flag(True, "Mirror half of the images.", fork="alexeyab")
+    angle: float = real(0.0, "Classifiers: turn by up to this many degrees.", least=0)
+    aspect: float = real(1.0, "Classifiers: stretch by up to this, or its inverse.", least=0)
+    min_crop: int | None = integer(
+        None, "Classifiers: the least short side before cropping, if not `width`.", least=1
+    )
+    max_crop: int | None = integer(None, "The greatest, if not 2·width.", least=1)
+    min_ratio: float | None = real(None, "`min_crop` divided by `width`.", least=0, fork="pjreddie")
+    max_ratio: float | None = real(None, "`max_crop` divided by `width`.", least=0, fork="pjreddie")
+    center: bool = flag(False, "Classifiers: always take the central crop.", fork="pjreddie")
+    random: bool = flag(False, "Classifiers: train at changing sizes.", fork="pjreddie")
+    resize_step: int = integer(32, "Changing sizes are multiples of this.", least=1, fork="alexeyab")
+    mosaic: bool = flag(False, "Make half of the samples from four images.", fork="alexeyab")
+    mosaic_bound: bool = flag(False, "Clip a mosaic's boxes to their own tile.", fork="alexeyab")
+    mixup: bool = flag(False, "Make half of the samples a blend of two images.", fork="alexeyab")
+    cutmix: bool = flag(False, "Classifiers: paste in a part of another image.", fork="alexeyab")
+    blur: int = integer(0, "Blur some images: 1 for the background only, or a kernel size.", fork="alexeyab")
+    gaussian_noise: float = real(
+        0.0, "Add noise of this σ, in byte units, to half.", least=0, fork="alexeyab"
+    )
+    label_smooth_eps: float = real(
+        0.0, "Classifiers: smooth the targets by this.", least=0, most=1, fork="alexeyab"
+    )
+    ema_alpha: float = real(0.0, "Keep a moving average of the weights.", least=0, most=1, fork="alexeyab")
+    max_chart_loss: float = real(20.0, "The top of the loss chart.", least=1e-6, fork="alexeyab")
+
+
+class Settings(Updates, Schedule, Augmentation):
+    """The input's shape and how to train. It must be the first section."""
+
+    width: int = integer(0, "Of the input image.")
+    height: int = integer(0, "Of the input image.")
+    channels: int = integer(0, "Of the input image.")
+    inputs: int = integer(0, "The input's size, if it is not an image.")
+    time_steps: int = integer(1, "The length of the sequences that recurrent layers train on.", least=1)
+    letter_box: bool | None = flag(None, "Keep a detector's input in proportion.", fork="alexeyab")
+
+    ignored: ClassVar = {
+        **dict.fromkeys(
+            (
+                "adversarial_lr",
+                "attention",
+                "badlabels_rejection_percentage",
+                "contrastive",
+                "contrastive_color",
+                "contrastive_jit_flip",
+                "equidistant_point",
+                "num_sigmas_reject_badlabels",
+                "unsupervised",
+                "weights_reject_freq",
+            ),
+            "pydn does not have this experimental training feature",
+        ),
+        **dict.fromkeys(
+            ("augment_speed", "seq_scales", "sequential_subdivisions", "track"),
+            "pydn does not sample runs of video frames for training",
+        ),
+        **dict.fromkeys(
+            (
+                "dynamic_minibatch",
+                "loss_scale",
+                "optimized_memory",
+                "use_cuda_graph",
+                "workspace_size_limit_mb",
+            ),
+            "it tunes darknet's GPU code",
+        ),
+        "notruth": "it does nothing in darknet's main commands either",
+        "show_receptive_field": "pydn does not print receptive fields",
+        "try_fix_nan": "pydn stops at a NaN and keeps the last good weights",
+    }
+
+    def input_shape(self, size: tuple[int, int] | None = None) -> Shape:
+        """With `size`, a (width, height), in place of the cfg's own."""
+        width, height = size or (self.width, self.height)
+        if width and height and self.channels:
+            return Shape(height, width, self.channels)
+        if self.inputs and not size:
+            return Shape.vector(self.inputs)
+        if self.inputs:
+            raise self.section.error(
+                f"this network takes {self.inputs} values, so it has no width or height to set"
+            )
+        unset = next(
+            key for key, value in (("width", width), ("height", height), ("channels", 0)) if not value
+        )
+        fix = "Set width, height and channels for images, or inputs for anything else."
+        raise self.section.error(f"[net] needs a positive {unset}", key=unset, fix=fix)
+
+    @property
+    def rows(self) -> int:
+        """In one update, as darknet counts them: the remainder of `batch` over `subdivisions` is lost."""
+        return (self.batch - self.batch % self.subdivisions or self.batch) * self.time_steps

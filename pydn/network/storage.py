@@ -1,0 +1,112 @@
+"""Moving a graph's parameters from and to a weights file."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pydn.backends.reference import Backend
+from pydn.errors import PydnError
+from pydn.formats.dialect import Layout
+from pydn.formats.weights import Header, WeightsFile, write_weights
+from pydn.layers.base import Layer
+from pydn.layers.parameters import Parameter, Role, Stored
+from pydn.network.graph import Graph
+
+log = logging.getLogger(__name__)
+
+Values = dict[Parameter, NDArray[np.float32]]
+
+
+class _Slot(NamedTuple):
+    stored: Stored
+    entries: int  # of the parameter's first axis
+    wanted: bool
+
+    @property
+    def size(self) -> int:
+        return self.entries * self.stored.parameter.size // self.stored.parameter.shape[0]
+
+    @property
+    def extent(self) -> int:
+        return self.size + self.stored.trailing
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One way of taking a file's values for a graph's parameters."""
+
+    graph: Graph
+    layout: Layout
+    abridged: bool = True  # the file lacks what `dontload`, `dontloadscales` and `numload` leave out
+
+    def slots(self, layer: Layer) -> Iterator[_Slot]:
+        for stored in layer.stored(self.layout):
+            wanted = not (layer.dontload or (layer.dontloadscales and stored.is_norm))
+            entries = stored.parameter.shape[0]
+            if not self.abridged:
+                yield _Slot(stored, entries, wanted)
+            elif wanted:
+                yield _Slot(stored, min(stored.leading or entries, entries), wanted)
+
+    def ends(self) -> list[int]:
+        """How many values the file holds up to the end of each layer."""
+        return list(accumulate(sum(slot.extent for slot in self.slots(layer)) for layer in self.graph.layers))
+
+    def read(self, file: WeightsFile, layers: int) -> Values:
+        """The values for the first `layers` layers. A parameter that `numload` cuts short comes cut short."""
+        stream, offset = file.read(self.ends()[layers - 1]), 0
+        values: Values = {}
+        for layer in self.graph.layers[:layers]:
+            slots = list(self.slots(layer))
+            if not all(slot.wanted for slot in slots):
+                message = "%s holds values for %s, which its dontload key skips. Delete the key to use them."
+                log.warning(message, file.path, layer)
+            for slot in slots:
+                parameter, flat = slot.stored.parameter, stream[offset : offset + slot.size]
+                offset += slot.extent
+                if slot.wanted:
+                    _check(flat, parameter, layer, file.path)
+                    rows = flat.reshape(-1, slot.entries).T if slot.stored.transposed else flat
+                    values[parameter] = np.ascontiguousarray(rows).reshape(slot.entries, *parameter.shape[1:])
+        return values
+
+
+def _check(values: NDArray[np.float32], parameter: Parameter, layer: Layer, path: Path) -> None:
+    if not np.isfinite(values).all():
+        fix = "The training that wrote them diverged, or the file is damaged; use an earlier checkpoint."
+        raise PydnError(f"the {parameter.name} of {layer} hold NaN or infinity", path=path, fix=fix)
+    if parameter.role is Role.VARIANCE and values.min() < -1e-6:
+        fix = "The file is damaged, or belongs to another cfg."
+        raise PydnError(f"the {parameter.name} of {layer} are negative", path=path, fix=fix)
+
+
+def assign(graph: Graph, values: Values, backend: Backend, seed: int | None) -> None:
+    """Give each parameter its value from a file, or else its initial one."""
+    rng = None
+    for parameter in graph.parameters:
+        value = values.get(parameter)
+        if value is None or value.shape != parameter.shape:
+            rng = rng or np.random.default_rng(seed)  # only now: importing numpy.random slows a start by 5%
+            loaded, value = value, parameter.initial(rng)
+            if loaded is not None:
+                value[: len(loaded)] = loaded
+        parameter.value = backend.array(value)
+
+
+def save(graph: Graph, backend: Backend, seen: int, path: Path, layers: int | None = None) -> None:
+    """Write the first `layers` layers, or all, in the layout of the graph's dialect."""
+    layout = graph.dialect.layout
+
+    def arrays() -> Iterator[NDArray[np.floating]]:
+        for layer in graph.layers[:layers]:
+            for stored in () if layer.dontsave else layer.stored(layout):
+                value = backend.to_host(stored.parameter.value)
+                yield value.reshape(len(value), -1).T if stored.transposed else value
+
+    write_weights(path, Header(layout.version, seen), arrays())

@@ -1,0 +1,137 @@
+"""Finding a model's files from what the user wrote, and its class names."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pydn.errors import PydnError, did_you_mean
+from pydn.formats.data import DataFile, read_data
+from pydn.formats.files import exists, locate, locate_companion, missing
+from pydn.formats.lists import read_names
+from pydn.zoo.bundled import bundled
+from pydn.zoo.catalog import MODELS
+from pydn.zoo.download import Progress, fetch
+
+log = logging.getLogger(__name__)
+
+_CHECKPOINTS = ("{}.weights", "{}_best.weights", "{}_final.weights", "{}_last.weights", "{}.backup")
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    cfg: Path
+    weights: Path | None = None
+    names: Path | None = None
+
+
+def find_file(written: str) -> Path:
+    """A path as typed or, failing that, the file of that name that ships with pydn, such as cfg/coco.data."""
+    path = locate(written)
+    return path if exists(path) else bundled(path) or path
+
+
+def is_model_name(word: str) -> bool:
+    """Whether a word is a cfg's path without its suffix, or a name in the zoo."""
+    return exists(locate(f"{word}.cfg")) or word.lower() in MODELS
+
+
+def find_cfg(written: str) -> Path:
+    """A cfg, by its path, by that without the suffix, or by the name of one that ships with pydn."""
+    for candidate in (written, f"{written}.cfg", f"cfg/{written}", f"cfg/{written}.cfg"):
+        path = find_file(candidate)
+        if exists(path) and not path.is_dir():
+            return path
+    if Path(written).suffix.lower() == ".cfg":
+        raise missing(Path(written), "a cfg file")
+    fix = did_you_mean(written, MODELS) or "Name a cfg file, or one of the models that `pydn models` lists."
+    raise PydnError(f"there is no model called {written}", fix=fix)
+
+
+def find_model(model: str, weights: str | None = None, progress: Progress | None = None) -> ModelFiles:
+    """A cfg's path means just that file. A stem or a zoo name brings its weights too, unless they are given."""
+    given = None if weights is None else find_file(weights)
+    is_path = Path(model).suffix.lower() == ".cfg" or (exists(locate(model)) and not locate(model).is_dir())
+    if is_path:
+        return ModelFiles(find_cfg(model), given)
+    stem = locate(f"{model}.cfg")
+    if exists(stem) and (found := given or weights_beside(stem)):
+        return ModelFiles(stem, found)
+    if model.lower() in MODELS and not given:
+        return ModelFiles(*fetch(MODELS[model.lower()], progress))
+    return ModelFiles(find_cfg(model), given)
+
+
+def weights_beside(cfg: Path) -> Path | None:
+    """The weights that carry the cfg's name, beside it or in a backup folder there."""
+    candidates = (
+        folder / name.format(cfg.stem)
+        for folder in (cfg.parent, cfg.parent / "backup")
+        for name in _CHECKPOINTS
+    )
+    return next(filter(exists, candidates), None)
+
+
+def with_data(files: ModelFiles, data: DataFile) -> ModelFiles:
+    """With the names that a .data file points to."""
+    written = data.names or data.labels
+    if written is None:
+        return files
+    path = locate_companion(written, data.path)
+    if not exists(path) and not (path := bundled(path) or path).exists():
+        error = missing(path, "the class names")
+        raise data.section.error(
+            f"the names file {written} is not there", key="names" if data.names else "labels", fix=error.fix
+        )
+    return replace(files, names=path)
+
+
+def class_names(files: ModelFiles, classes: int, given: Sequence[str] | None = None) -> list[str]:
+    """The names given, or else the model's own, or else the class numbers with a notice."""
+    if given is not None:
+        if len(given) != classes:
+            raise PydnError(f"there are {len(given)} names, but the network has {classes} classes")
+        return [str(name) for name in given]
+    if files.names:
+        return read_names(files.names, classes)
+    if names := _own_names(files, classes):
+        return names
+    log.warning("%s: no class names were found beside it, so classes go by number.", files.cfg)
+    return [str(number) for number in range(classes)]
+
+
+def _own_names(files: ModelFiles, classes: int) -> list[str] | None:
+    paths = [files.cfg, *([files.weights] if files.weights else [])]
+    for path in paths:
+        if exists(names := path.with_suffix(".names")):
+            return read_names(names, classes)
+        if exists(data := path.with_suffix(".data")) and (named := with_data(files, read_data(data)).names):
+            return read_names(named, classes)
+
+    # A names file under another name counts if it is the only one in the folder that fits.
+    folders = dict.fromkeys(path.parent for path in paths)
+    nearby = [
+        file
+        for folder in folders
+        for pattern in ("*.names", "classes.txt")
+        for file in sorted(folder.glob(pattern))
+    ]
+    fitting = {tuple(names): file for file in nearby if len(names := _names_if_readable(file)) == classes}
+    if len(fitting) == 1:
+        ((names_found, file),) = fitting.items()
+        log.info("Class names: %s.", file)
+        return list(names_found)
+    coco = bundled("data/coco.names")
+    if not fitting and coco and len(names_found := read_names(coco)) == classes:
+        log.warning(
+            "%s: no class names were found beside it. It has 80 classes, so COCO's are used.", files.cfg
+        )
+        return list(names_found)
+    return None
+
+
+def _names_if_readable(path: Path) -> list[str]:
+    try:
+        return read_names(path)
+    except PydnError:
+        return []
