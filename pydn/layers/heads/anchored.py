@@ -133,4 +133,4 @@ class Anchored(Detector, MapKey):
 
 def focal_weight(q: Floats) -> Floats:
     """Focal loss's factor on δ (Lin et al., 2017; α = ½, γ = 2), where q is the true class's probability."""
-    return -(1 - q) * (2 * q * np.log(q + 1e-15) + q - 1) / 2
+    return -(1 - q) * (2 * q * np.log(np.maximum(q, 1e-15)) + q - 1) / 2

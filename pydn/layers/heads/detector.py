@@ -11,6 +11,8 @@ from pydn.layers.base import Pass
 from pydn.layers.heads.base import Head
 from pydn.vision.boxes import Floats
 
+HIER = 0.5
+
 
 class Candidates(NamedTuple):
     """The boxes of one image that may hold an object, before non-maximum suppression."""
@@ -41,7 +43,7 @@ class Detector(Head, AugmentationKeys):
     beta_nms: float = 0.6
 
     @np.errstate(all="ignore")
-    def decode(self, run: Pass, x: Array, thresh: float, hier: float = 0.5) -> Candidates:
+    def decode(self, run: Pass, x: Array, thresh: float, hier: float = HIER) -> Candidates:
         """From one row of the head's input to float32 arrays on the host. Scores not above `thresh` are 0.
 
         `hier` is the probability that a class of a tree needs in order to be preferred to its parent.
@@ -50,13 +52,19 @@ class Detector(Head, AugmentationKeys):
         boxes, objectness, scores = (part.astype(np.float32, copy=False) for part in found)
         return Candidates(boxes, objectness, np.where(scores > thresh, scores, 0))
 
+    @np.errstate(all="ignore")
     def best_score(self, run: Pass, x: Array) -> tuple[float, int]:
         """The highest score in one row of the head's input, however low it is, and its class."""
-        for thresh in (1e-2, 1e-4, 0):  # the higher the threshold, the fewer boxes there are to decode
-            scores = self.decode(run, x, thresh).scores
-            if scores.any():
-                return float(scores.max()), int(scores.max(0).argmax())
+        for thresh in (1e-1, 1e-2, 1e-4, 0):  # the higher the threshold, the fewer boxes there are to decode
+            scores = self._effective_scores(self._predict(run, x, thresh, HIER))
+            best = scores.max(0, initial=0, where=scores > thresh)
+            if best.any():
+                return float(best.max()), int(best.argmax())
         return 0.0, 0
+
+    def _effective_scores(self, found: Candidates) -> Floats:
+        """For each box and class, the threshold below which it is a detection."""
+        return found.scores
 
     @abstractmethod
     def _predict(self, run: Pass, x: Array, thresh: float, hier: float) -> Candidates:

@@ -12,6 +12,7 @@ from pydn.formats.files import locate_companion
 from pydn.formats.keys import flag, integer, reals, string
 from pydn.formats.tree import read_tree
 from pydn.layers.base import Layer, Pass
+from pydn.layers.heads.detector import HIER, Candidates
 from pydn.layers.heads.grid import Grid, Priors
 from pydn.layers.heads.hierarchy import deepest_likely, descend, over_siblings
 from pydn.layers.heads.region_loss import RegionLoss
@@ -114,8 +115,8 @@ class Region(RegionLoss):
         return logistic(np, objectness)
 
     def _confidences(self, y: Floats, hier: float) -> tuple[Floats, Floats]:
-        certain, p = np.ones_like(y[:, 0]), y[:, self._class_values]
-        objectness = certain if self.background else y[:, self.coords]
+        p = y[:, self._class_values]
+        objectness = np.ones(len(y), y.dtype) if self.background else y[:, self.coords]
         if self.classfix == -1:
             objectness = np.where(objectness < 0.5, 0, objectness)
 
@@ -128,12 +129,14 @@ class Region(RegionLoss):
                 nodes, score = deepest_likely(self.tree, p)
             scores = np.zeros(p.shape, p.dtype)
             scores[np.arange(len(p)), nodes] = np.where(objectness > 0, score, 0)
-        return objectness if self.dialect.region_reports_objectness else certain, scores
+        return objectness, scores
 
-    def best_score(self, run: Pass, x: Array) -> tuple[float, int]:
-        if not self.tree or self.background:
-            return super().best_score(run, x)
-        # With a tree it is the objectness that must pass the threshold, so only the best box needs decoding.
-        best = float(self._score_limit(run.backend.to_host(self._split(x)[..., self.coords])).max())
-        scores = self.decode(run, x, 0.999 * best).scores.max(0, initial=0)
-        return min(best, float(scores.max())), int(scores.argmax())
+    def decode(self, run: Pass, x: Array, thresh: float, hier: float = HIER) -> Candidates:
+        found = super().decode(run, x, thresh, hier)
+        if self.dialect.region_reports_objectness:
+            return found
+        return found._replace(objectness=np.ones_like(found.objectness))
+
+    def _effective_scores(self, found: Candidates) -> Floats:
+        # A node's own probability counts for nothing unless its box's objectness passes the threshold too.
+        return np.minimum(found.scores, found.objectness[:, None]) if self.tree else found.scores
