@@ -8,6 +8,9 @@ from pydn.formats.keys import flag, integer, real
 from pydn.layers.base import Backprop, Layer, Lowering, Pass
 from pydn.layers.strided import MAX_SIDE
 
+Rearrangement = tuple[tuple[int, ...], tuple[int, ...]]
+"""The axes to view one row with, and the order to put them in."""
+
 
 class Upsample(Layer):
     """Nearest-neighbour upsampling."""
@@ -61,8 +64,7 @@ class Permutation(Layer):
     reverse: bool = flag(False, "Move channels into blocks of pixels.")
 
     @abstractmethod
-    def rearrangement(self, shape: Shape) -> tuple[tuple[int, ...], tuple[int, ...]]:
-        """The axes to view one row with, and the order to put them in."""
+    def rearrangement(self, shape: Shape) -> Rearrangement: ...
 
     def output_shape(self, *inputs: Shape) -> Shape:
         (height, width, channels, _), s = inputs[0], self.stride
@@ -93,10 +95,13 @@ class Reorg3d(Permutation):
     sections = ("reorg3d",)
     fork = "alexeyab"
 
-    def rearrangement(self, shape: Shape) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    def rearrangement(self, shape: Shape) -> Rearrangement:
         (height, width, channels, _), s = shape, self.stride
+        if self.reverse and channels % s**4 == 0:
+            # darknet takes the input for the output's shape. Where that does not crash, weights rely on it.
+            return _depth_to_space(self.output_shape(shape), s)
         if self.reverse:
-            return (s, s, channels // s**2, height, width), (2, 3, 0, 4, 1)
+            return _depth_to_space(shape, s)
         return (channels, height // s, s, width // s, s), (2, 4, 0, 1, 3)
 
 
@@ -116,12 +121,12 @@ class Reorg(Permutation):
             raise self.mismatch(f"needs a multiple of {self.stride**2} channels, not {inputs[0].channels}")
         return super().output_shape(*inputs)
 
-    def rearrangement(self, shape: Shape) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    def rearrangement(self, shape: Shape) -> Rearrangement:
         (height, width, channels, _), s = shape, self.stride
         if self.flatten_:
             return ((height * width, channels) if self.reverse else (channels, height * width)), (1, 0)
         if self.reverse:
-            return (s, s, channels // s**2, height, width), (2, 3, 0, 4, 1)
+            return _depth_to_space(shape, s)
         return (channels // s**2, height, s, width, s), (2, 4, 0, 1, 3)
 
     def forward(self, run: Pass, *inputs: Array) -> tuple[Array, Backprop]:
@@ -130,3 +135,7 @@ class Reorg(Permutation):
         shape = Shape.of(inputs[0])
         y = run.xp.pad(flatten(inputs[0]), [(0, 0), (0, self.extra)])[:, None, None]
         return y, lambda dy: [unflatten(dy[..., : shape.size], shape)]
+
+
+def _depth_to_space(shape: Shape, s: int) -> Rearrangement:
+    return (s, s, shape.channels // s**2, shape.height, shape.width), (2, 3, 0, 4, 1)

@@ -68,7 +68,7 @@ class Graph:
 
     def shapes_for(self, input_shape: Shape) -> dict[int, Shape]:
         """Each layer's output shape for another input. Raises `ShapeError` if the layers do not fit it."""
-        shapes = {INPUT: input_shape}
+        shapes = {INPUT: input_shape._replace(is_image=self.input_shape.is_image)}
         for layer in self.layers:
             inputs = self._checked_inputs(layer, shapes)
             if layer.fixed_size and inputs != (built := self.inputs_of(layer)):

@@ -47,8 +47,7 @@ class Plan:
 
 def lower(graph: Graph, wanted: Sequence[int], shape: Shape, lowering: Lowering) -> tuple[Node, list[Node]]:
     """The input, and the fused ops that lead from it to the outputs of the layers `wanted`."""
-    graph.shapes_for(shape)
-    values = {INPUT: Node(None, (), shape)}
+    values = {INPUT: Node(None, (), graph.shapes_for(shape)[INPUT])}
     for layer in graph.layers[: max(wanted) + 1]:
         values[layer.index] = layer.lower(lowering, *(values[source] for source in layer.sources))
     results = [values[index] for index in wanted]

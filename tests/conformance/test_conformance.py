@@ -9,6 +9,8 @@ import pydn
 from pydn.layers.heads.cost import Cost
 from pydn.layers.heads.detection import Detection
 from pydn.layers.heads.detector import Detector
+from pydn.tasks import detector as tasks
+from pydn.vision.fitting import Fitted
 
 CASES = sorted(path.parent for path in (Path(__file__).parent / "cases").glob("*/*/net.cfg"))
 
@@ -92,11 +94,9 @@ def test_detections(case, device):
     _, _, height, width = want["input"].shape
     net = load(case, device)
     image = want["input"][0].transpose(1, 2, 0)
-    detector = pydn.tasks.detector.Detector(net._engine, net._names)
-    criteria = pydn.tasks.detector.Criteria(float(want["thresh"]), float(want["nms"]))
-    fitted = detector.prepare(np.zeros((height, width, 3), np.uint8))
-    fitted.pixels[...] = image if image.shape[-1] == fitted.pixels.shape[-1] else 0
-    found = detector.detect(image, criteria, fitted).detections
+    detector = tasks.Detector(net._engine, net._names)
+    criteria = tasks.Criteria(float(want["thresh"]), float(want["nms"]))
+    found = detector.detect(image, criteria, Fitted(image, extent=(1, 1))).detections
 
     rows, classes = np.nonzero(want["probs"])
     order = np.argsort(-want["probs"][rows, classes], kind="stable")

@@ -1,0 +1,23 @@
+"""How many threads are worth starting."""
+
+import math
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from pydn.errors import PydnError
+
+MAX_THREADS = 256
+
+
+def usable_cores() -> int:
+    """`PYDN_THREADS`, or else the cores that the process may run on, within its container's quota."""
+    if asked := os.environ.get("PYDN_THREADS"):
+        if not asked.isdecimal() or not 1 <= int(asked) <= MAX_THREADS:
+            raise PydnError(f"PYDN_THREADS must be a whole number from 1 to {MAX_THREADS}, not {asked}")
+        return int(asked)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with suppress(OSError, ValueError):
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        cores = min(cores, math.ceil(int(quota) / int(period)))
+    return min(cores, MAX_THREADS)

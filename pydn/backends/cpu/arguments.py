@@ -1,0 +1,146 @@
+"""What each kernel is given. Every field is one 8-byte word in memory: an int, a float or a `Pointer`."""
+
+from typing import Annotated, Any, NamedTuple, TypeAlias
+
+from pydn.backends.geometry import Array, Window
+
+Pointer: TypeAlias = Annotated[Any, "float32"]
+"""To float32 values. The planner gives an array, or None; a kernel sees the address of its first element."""
+
+Words: TypeAlias = Annotated[Any, "int64"]
+
+
+class Tensor(NamedTuple):
+    data: Pointer
+    rows: int
+    height: int
+    width: int
+    channels: int
+    stride: int  # from one pixel to the next: more than `channels` in a view of a wider tensor
+
+    @classmethod
+    def of(cls, array: Array) -> "Tensor":
+        stride = pixel_stride(array)
+        assert stride is not None, "kernels need evenly spaced pixels"
+        return cls(array, *array.shape, stride)  # type: ignore[call-arg]
+
+
+NO_TENSOR = Tensor(None, 0, 0, 0, 0, 0)
+
+
+def pixel_stride(array: Array) -> int | None:
+    """None unless each pixel's channels are adjacent, and the pixels evenly spaced."""
+    *sides, channels = array.shape
+    *steps, channel_step = (stride // array.itemsize for stride in array.strides)
+    stride, pixels = None, 1
+    for side, step in zip(reversed(sides), reversed(steps), strict=True):
+        if side > 1:
+            stride = step if stride is None else stride
+            if step != stride * pixels or stride < channels:
+                return None
+        pixels *= side
+    return (stride or channels) if channel_step == 1 or channels == 1 else None
+
+
+PIECEWISE, LOGISTIC, SWISH, MISH = range(4)
+
+
+class Activation(NamedTuple):
+    kind: int
+    slope: float = 1.0  # a piecewise one is min(max(x, slope·x), ceiling)
+    ceiling: float = float("inf")
+
+
+ACTIVATIONS = {
+    "linear": Activation(PIECEWISE),
+    "relu": Activation(PIECEWISE, 0.0),
+    "relu6": Activation(PIECEWISE, 0.0, 6.0),
+    "leaky": Activation(PIECEWISE, 0.1),
+    "revleaky": Activation(PIECEWISE, 0.1),
+    "relie": Activation(PIECEWISE, 0.01),
+    "logistic": Activation(LOGISTIC),
+    "swish": Activation(SWISH),
+    "mish": Activation(MISH),
+}
+
+
+class Epilogue(NamedTuple):
+    """What becomes of a convolution's sums: y = activation(sums), or after(that + residual)."""
+
+    y: Tensor
+    activation: Activation
+    residual: Tensor
+    after: Activation
+
+
+class Packed(NamedTuple):
+    """Weights in the order that a tile reads them: [group][panel][chunk][tap][channel in chunk][PANEL]."""
+
+    weights: Pointer
+    bias: Pointer  # [group][panel][PANEL]
+    groups: int
+    filters: int  # in each group
+    panels: int  # in each group
+    channels: int  # that each filter reads
+    chunk: int  # channels that are multiplied in one go, so that their weights stay in the L1 cache
+    taps: int
+
+
+class Packing(NamedTuple):
+    source: Pointer
+    filter_step: int
+    channel_step: int
+    y_step: int
+    x_step: int
+    width: int  # of a filter
+    scale: Pointer
+    packed: Packed
+
+
+class Convolution(NamedTuple):
+    """An item is one block of the output, for one part of the panels."""
+
+    x: Tensor
+    window: Window
+    packed: Packed
+    epilogue: Epilogue
+    block: int  # pixels, lines or tiles, according to the kernel
+    parts: int
+
+
+class Pooling(NamedTuple):
+    x: Tensor
+    window: Window
+    y: Tensor
+    lines: int  # in each item
+
+
+class Elementwise(NamedTuple):
+    """y = activation(a), activation(a + b) or activation(a·b). A smaller input is stretched to y's size."""
+
+    a: Tensor
+    b: Tensor
+    multiplies: int
+    activation: Activation
+    y: Tensor
+    lines: int  # in each item
+
+
+class Transposition(NamedTuple):
+    """Between a tensor and the same values as darknet's planes: [row][channel][pixel]."""
+
+    tensor: Tensor
+    planes: Pointer
+    to_planes: int
+    pixels: int  # in each item
+
+
+COUNTER_SPACING = 8  # words: threads that count do not share a cache line
+
+
+class Run(NamedTuple):
+    table: Words  # for each step: its kernel, its arguments and its number of items
+    steps: int
+    counters: Words  # for each step: the items finished, then those claimed of each thread's share
+    threads: int
+    yield_core: int  # the address of the system's function that lets another thread run

@@ -1,0 +1,140 @@
+"""Planning a convolution: which kernel, how its weights are packed, and how its work is cut up.
+
+Every choice follows from the shapes. The sizes below assume 32 KB of L1 and 512 KB of L2 cache for each core.
+"""
+
+from math import ceil
+
+import numpy as np
+
+from pydn.backends.cpu.arguments import Convolution, Epilogue, Packed, Packing, Tensor
+from pydn.backends.cpu.program import Launch, aligned_empty
+from pydn.backends.cpu.target import LANES, PANEL, TILE_ROWS
+from pydn.backends.geometry import Array, Window
+
+_CHUNK_VALUES = 4608  # of one panel's weights: half of the L1 cache
+_BLOCK_VALUES = 32_768  # of a block's input: a quarter of the L2 cache
+_BLOCK_PIXELS = 96  # enough to pay for fetching a chunk of weights
+_WINOGRAD_TILES = 54
+_ITEM_WORK = 150_000  # multiply-adds that are worth claiming as an item: a few microseconds
+_ITEMS_PER_THREAD = 4  # so that threads finish a step at about the same time
+
+
+def pack(weights: Array, scale: Array, bias: Array, channels: int) -> tuple[Packed, Launch]:
+    """Room for the packed weights of a convolution of `channels`, and the launch that fills it.
+
+    `weights` may be any view: transposed and flipped ones are read in place.
+    """
+    filters, depth, height, width = weights.shape
+    # Depthwise filters lie side by side in a panel, as if one group of them read a single channel.
+    groups = 1 if depth == 1 and filters == channels else channels // depth
+    taps, panels = height * width, ceil(filters // groups / PANEL)
+    chunk = min(depth, max(_CHUNK_VALUES // (taps * PANEL), 32 if taps == 9 else 1))
+    chunk -= chunk % LANES if LANES < chunk < depth else 0
+
+    biases = np.zeros((groups, panels * PANEL), np.float32)
+    biases[:, : filters // groups] = bias.reshape(groups, -1)
+    room = aligned_empty(groups * panels * PANEL * depth * taps)
+    packed = Packed(room, biases, groups, filters // groups, panels, depth, chunk, taps)
+    steps = (stride // weights.itemsize for stride in weights.strides)
+    return packed, Launch("packing.pack", Packing(weights, *steps, width, scale, packed), groups * panels)  # type: ignore[call-arg]
+
+
+def convolve(x: Tensor, window: Window, packed: Packed, epilogue: Epilogue, threads: int) -> Launch:
+    y = epilogue.y
+    work = y.rows * y.height * y.width * y.channels * packed.channels * packed.taps
+    job = Convolution(x, window, packed, epilogue, block=0, parts=1)
+    if packed.channels * packed.groups < x.channels:
+        return _depthwise(job, _items(4 * work, threads))
+    if window == Window.square(1):
+        return _pointwise(job, _items(work, threads))
+    if _suits_winograd(job):
+        return _winograd(job, min(threads, _items(work, threads)))
+    return _windowed(job, _items(work, threads))
+
+
+def _items(work: int, threads: int) -> int:
+    """How many items to aim for."""
+    return max(min(work // _ITEM_WORK, threads * _ITEMS_PER_THREAD), 1)
+
+
+def _parts(packed: Packed, blocks: int, items: int) -> int:
+    """Where there are too few blocks to go round, each is shared out by panels."""
+    return min(ceil(items / blocks), packed.groups * packed.panels)
+
+
+def _even(total: int, most: int) -> int:
+    """The size of the fewest equal blocks of at most `most` that make up `total`."""
+    return ceil(total / ceil(total / max(most, 1)))
+
+
+def _pointwise(job: Convolution, items: int) -> Launch:
+    pixels = job.x.rows * job.x.height * job.x.width
+    # Small weights stay in the cache anyway, and then threads do best to keep to their own pixels.
+    most = pixels // items if job.packed.channels * job.packed.filters < _BLOCK_VALUES else pixels
+    block = ceil(_even(pixels, min(most, _BLOCK_PIXELS)) / TILE_ROWS) * TILE_ROWS
+    blocks = ceil(pixels / block)
+    parts = _parts(job.packed, blocks, items)
+    return Launch("direct.pointwise", job._replace(block=block, parts=parts), blocks * parts, block * PANEL)
+
+
+def _windowed(job: Convolution, items: int) -> Launch:
+    y = job.epilogue.y
+    lines = _even(y.height, ceil(_BLOCK_PIXELS / y.width))
+    blocks = y.rows * ceil(y.height / lines)
+    parts = _parts(job.packed, blocks, items)
+    scratch = _strip_size(job, lines) + lines * y.width * PANEL
+    return Launch("direct.windowed", job._replace(block=lines, parts=parts), blocks * parts, scratch)
+
+
+def _depthwise(job: Convolution, items: int) -> Launch:
+    y, across = job.epilogue.y, job.window.x
+    in_cache = _BLOCK_VALUES // (job.x.width * job.x.channels * job.window.y.stride)
+    lines = _even(y.height, min(in_cache, ceil(y.rows * y.height / items)))
+    overrun = 5 * (across.stride * job.x.channels + LANES)
+    scratch = _strip_size(job, lines) + y.width * LANES + overrun
+    return Launch("direct.depthwise", job._replace(block=lines), y.rows * ceil(y.height / lines), scratch)
+
+
+def _strip_size(job: Convolution, lines: int) -> int:
+    down, across = job.window
+    height, width = (
+        (lines - 1) * down.stride + down.span,
+        (job.epilogue.y.width - 1) * across.stride + across.span,
+    )
+    return height * width * job.x.channels + 32
+
+
+def _tiles(y: Tensor) -> int:
+    return y.rows * ceil(y.height / 4) * ceil(y.width / 4)
+
+
+def _suits_winograd(job: Convolution) -> bool:
+    """The transforms only pay with enough channels and tiles to share them, and need whole vectors."""
+    packed, y = job.packed, job.epilogue.y
+    return (
+        all((axis.size, axis.stride, axis.dilation) == (3, 1, 1) for axis in job.window)
+        and packed.groups == 1
+        and packed.channels % LANES == 0
+        and min(packed.channels, packed.filters) >= 16
+        and min(y.height, y.width) >= 3
+        and _tiles(y) >= 6
+    )
+
+
+def _winograd(job: Convolution, threads: int) -> Launch:
+    """Each part transforms the input again, and each block the filters, so both are kept few."""
+    packed, tiles = job.packed, _tiles(job.epilogue.y)
+    blocks = ceil(tiles / _WINOGRAD_TILES)
+    if blocks > 1:
+        blocks = ceil(blocks / threads) * threads if blocks >= threads else blocks
+    block = ceil(tiles / blocks)
+    blocks = ceil(tiles / block)
+    parts = _parts(packed, blocks, threads)
+    planes = (
+        ceil(packed.channels / packed.chunk) * (block * packed.chunk + 32)
+        + (packed.chunk + block) * PANEL
+        + 64
+    )
+    scratch = 36 * (planes + LANES + max(packed.channels, PANEL)) + 2 * PANEL
+    return Launch("winograd.winograd", job._replace(block=block, parts=parts), blocks * parts, scratch)

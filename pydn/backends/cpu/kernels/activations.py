@@ -1,0 +1,52 @@
+"""Activations on vectors, and the last stage of every convolution."""
+
+from pydn.backends.cpu.arguments import LOGISTIC, PIECEWISE, SWISH, Activation, Epilogue, Pointer
+from pydn.backends.cpu.kernels.jit import function, inline
+from pydn.backends.cpu.kernels.simd import Vector, if_greater, load, load_first, power_of_two, store_first
+from pydn.backends.cpu.target import LANES
+
+_ROUNDER = 1.5 * 2**23  # adding it leaves a float32 no bits for a fraction
+
+
+@inline
+def exp(x: Vector) -> Vector:
+    """eˣ = 2ⁿ·eʳ with |r| ≤ ½ ln 2, to 3e-7 (Cephes' polynomial). x is held to ±40, and a NaN stays one."""
+    x = if_greater(x, 40, 40, if_greater(-40, x, -40, x))
+    n = x * 1.44269504 + _ROUNDER - _ROUNDER
+    r = x - n * 0.693359375 + n * 2.12194440e-4
+    series = (((1.3981999e-3 * r + 8.3334519e-3) * r + 4.1665796e-2) * r + 1.6666665e-1) * r + 0.5
+    return ((series * r + 1) * r + 1) * power_of_two(n)
+
+
+@inline
+def activate(x: Vector, activation: Activation) -> Vector:
+    if activation.kind == PIECEWISE:
+        leaked = x * activation.slope
+        y = if_greater(leaked, x, leaked, x)
+        return if_greater(y, activation.ceiling, activation.ceiling, y)
+    e = exp(x)
+    if activation.kind == LOGISTIC:
+        return e / (e + 1)
+    if activation.kind == SWISH:
+        return x * (e / (e + 1))
+    n = e * (e + 2)  # mish: tanh(ln(1 + eˣ)) = n / (n + 2)
+    return x * (n / (n + 2))
+
+
+@function
+def finish(
+    epilogue: Epilogue, sums: Pointer, step: int, pixel: int, pixels: int, channel: int, width: int
+) -> None:
+    """Activate the sums of a run of pixels and a range of channels, add any residual, and store them."""
+    y, activation, residual, after = epilogue
+    for c in range(0, width, LANES):
+        source, target = sums + c, y.data + (pixel * y.stride + channel + c)
+        if residual.channels:
+            addend = residual.data + (pixel * residual.stride + channel + c)
+            for p in range(pixels):
+                value = activate(load(source + p * step), activation)
+                value += load_first(addend + p * residual.stride, width - c)
+                store_first(target + p * y.stride, activate(value, after), width - c)
+        else:
+            for p in range(pixels):
+                store_first(target + p * y.stride, activate(load(source + p * step), activation), width - c)

@@ -1,0 +1,124 @@
+"""Kernels as machine code, cached for each user.
+
+Numba takes half a second to import, and seconds to compile. So it only ever runs in child processes, to
+fill the cache. Running a kernel needs just LLVM's linker.
+"""
+
+import logging
+import os
+import subprocess
+import sys
+import threading
+import zlib
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+import llvmlite.binding as llvm
+
+from pydn.backends.cpu import target
+from pydn.errors import PydnError
+from pydn.formats.cache import cache_folder
+from pydn.formats.files import replacing
+
+log = logging.getLogger(__name__)
+
+Unit = tuple[str, ...]
+"""Modules of `kernels` that make one object file."""
+
+# The units of a set are compiled side by side, when one of their kernels is first wanted.
+_SETS: list[list[Unit]] = [
+    [("runner", "packing", "direct"), ("winograd", "pooling", "elementwise")],
+]
+
+_PACKAGE = Path(__file__).parent
+_lock = threading.Lock()
+
+
+@cache
+def kernel_address(name: str) -> int:
+    """Of `module.function` in `kernels`."""
+    module, function = name.split(".")
+    with _lock:
+        _load(next(i for i, units in enumerate(_SETS) if any(module in unit for unit in units)))
+        return _linker().get_function_address(function)
+
+
+@cache
+def _load(number: int) -> None:
+    cached = {unit: _read(unit) for unit in _SETS[number]}
+    compiled = _compile([unit for unit, code in cached.items() if code is None])
+    for code in (cached | compiled).values():
+        _linker().add_object_file(llvm.ObjectFileRef.from_data(code))
+    _linker().finalize_object()
+
+
+def _read(unit: Unit) -> bytes | None:
+    try:
+        stored = _path(unit).read_bytes()
+    except OSError:
+        return None
+    code = stored[:-4]
+    return code if code and stored[-4:] == _checksum(code) else None
+
+
+def _compile(units: list[Unit]) -> dict[Unit, bytes]:
+    if not units:
+        return {}
+    log.info("Compiling kernels for this processor. That takes some seconds, once.")
+    # Numba need not optimise each function as it goes, since `compiler` optimises them together.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
+    environment |= {
+        "NUMBA_OPT": "0",
+        "PYTHONPATH": os.pathsep.join([str(_PACKAGE.parents[2]), *sys.path[1:]]),
+    }
+    command = [sys.executable, "-P", "-m", f"{__package__}.compiler"]
+    pipes: dict[str, Any] = {
+        "stdin": subprocess.DEVNULL,
+        "stdout": subprocess.PIPE,
+        "stderr": subprocess.PIPE,
+    }
+    children = {unit: subprocess.Popen([*command, *unit], env=environment, **pipes) for unit in units}
+    results = {unit: child.communicate() for unit, child in children.items()}
+    for unit, (_, errors) in results.items():
+        if children[unit].returncode:
+            log.debug("%s", errors.decode(errors="replace"))
+            reason = errors.decode(errors="replace").strip().rpartition("\n")[2] or "the compiler was killed"
+            raise PydnError(
+                f"the CPU kernels cannot be compiled ({reason})", fix="-device numpy works without them."
+            )
+    try:
+        for unit, (code, _) in results.items():
+            with replacing(_path(unit)) as file:
+                file.write(code + _checksum(code))
+    except PydnError as error:
+        log.warning(
+            "%s Kernels will be compiled at every start, unless PYDN_CACHE names a writable folder.", error
+        )
+    return {unit: code for unit, (code, _) in results.items()}
+
+
+def _checksum(code: bytes) -> bytes:
+    return zlib.crc32(code).to_bytes(4, "little")
+
+
+def _path(unit: Unit) -> Path:
+    return cache_folder() / "kernels" / _fingerprint() / f"{unit[0]}.o"
+
+
+@cache
+def _fingerprint() -> str:
+    """Of all that the code depends on: the kernels' sources and their imports, the compiler and the processor."""
+    shared = [
+        _PACKAGE / name
+        for name in ("arguments.py", "compiler.py", "library.py", "target.py", "../geometry.py")
+    ]
+    sources = b"".join(path.read_bytes() for path in [*shared, *sorted(_PACKAGE.glob("kernels/*.py"))])
+    machine = f"{llvmlite.__version__} {target.TRIPLE} {target.CPU} {target.FEATURES}".encode()
+    return f"{zlib.crc32(sources):08x}-{zlib.crc32(machine):08x}-{target.LANES}"
+
+
+@cache
+def _linker() -> Any:
+    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), target.target_machine())
