@@ -6,14 +6,14 @@ from pydn.errors import PydnError, did_you_mean
 DEVICES = ("auto", "cpu", "cuda", "numpy")
 
 
-def backend_for(device: str) -> Backend:
+def backend_for(device: str, threads: int | None = None) -> Backend:
     match str(device).lower():
         case "numpy":
             return Backend()
         case "cpu" | "auto":
             from pydn.backends.cpu.backend import CpuBackend
 
-            return CpuBackend()
+            return CpuBackend(threads)
         case "cuda":
             from pydn.backends.cuda.backend import CudaBackend
 

@@ -24,6 +24,7 @@ class Node:
     op: Op | None
     inputs: tuple["Node", ...]
     shape: Shape
+    origin: int | None = None  # the layer that it does the work of
 
 
 class Step(NamedTuple):

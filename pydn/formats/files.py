@@ -75,6 +75,15 @@ def exists(path: Path) -> bool:
     return os.path.exists(path)  # noqa: PTH110
 
 
+def identity(path: Path) -> tuple[int, int] | None:
+    """What two names of the same file have in common, or None if there is no such file."""
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return None
+    return status.st_dev, status.st_ino
+
+
 def locate(written: str, origin: Path | None = None) -> Path:
     """The file meant by a path written inside the file `origin`, or typed if there is no origin.
 

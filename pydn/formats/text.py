@@ -52,6 +52,11 @@ def read_lines(path: Path, kind: str, limit: int = MAX_TEXT_BYTES) -> list[Line]
     return [line for line in lines if line.text]
 
 
+def decode_line(line: str) -> str:
+    """A line of a stream that was read as UTF-8, cleaned like a file's. ASCII sent as UTF-16 comes out right."""
+    return line.removeprefix("\udcff\udcfe").replace("\0", "").translate(_INVISIBLE).strip()
+
+
 def excerpt(text: str) -> str:
     """The user's text, quoted and short enough for a message."""
     return f'"{text}"' if len(text) <= 60 else f'"{text[:57]}..."'

@@ -75,11 +75,16 @@ class Network:
             del self._plans[next(iter(self._plans))]
         return plan
 
+    @cached_property
+    def results(self) -> list[int]:
+        """The layers that inference runs up to. A detection head works from its input, on few of its cells."""
+        return [head.sources[0] for head in self.graph.detectors] or [self.graph.layers[-1].index]
+
     @contextmanager
     def outputs(self, x: Array) -> Iterator[list[Array]]:
         """The outputs of the detection heads, or of the last layer, valid inside the `with` block."""
         heads = self.graph.detectors
-        with self.infer(x, [head.sources[0] for head in heads] or [self.graph.layers[-1].index]) as outputs:
+        with self.infer(x, self.results) as outputs:
             run = self.inference_pass(len(x), Shape.of(x))
             yield (
                 [head.forward(run, y)[0] for head, y in zip(heads, outputs, strict=True)]

@@ -37,19 +37,22 @@ class Plan:
 
         self.input = view(source)
         self.outputs = [view(node) for node in results]
-        self.steps = [
-            Step(node.op, tuple(map(view, node.inputs)), view(node))
-            for node in nodes
-            if node.op and not isinstance(node.op, Slice | Concatenate)
-        ]
+        working = [node for node in nodes if not isinstance(node.op, Slice | Concatenate | None)]
+        self.steps = [Step(node.op, tuple(map(view, node.inputs)), view(node)) for node in working if node.op]
+        self.origins = [node.origin or 0 for node in working]  # for each step, its layer
         self.run = backend.compile(self.steps)
 
 
 def lower(graph: Graph, wanted: Sequence[int], shape: Shape, lowering: Lowering) -> tuple[Node, list[Node]]:
     """The input, and the fused ops that lead from it to the outputs of the layers `wanted`."""
-    values = {INPUT: Node(None, (), graph.shapes_for(shape)[INPUT])}
+    values = {INPUT: Node(None, (), graph.shapes_for(shape)[INPUT], INPUT)}
     for layer in graph.layers[: max(wanted) + 1]:
         values[layer.index] = layer.lower(lowering, *(values[source] for source in layer.sources))
+        unclaimed = [values[layer.index]]
+        while unclaimed:
+            if (node := unclaimed.pop()).origin is None:
+                node.origin = layer.index
+                unclaimed += node.inputs
     results = [values[index] for index in wanted]
     _fuse(results)
     return values[INPUT], results
@@ -77,10 +80,13 @@ def _fuse(results: Sequence[Node]) -> None:
             if not isinstance(source.op, Convolve) or len(source.inputs) > 1 or uses[source] > 1:
                 continue
             if isinstance(node.op, Add):
-                others = (other for other in node.inputs if other is not source)
-                node.op, node.inputs = replace(source.op, after=node.op.activation), (*source.inputs, *others)
+                node.op = replace(source.op, after=node.op.activation)
             elif isinstance(node.op, Activate) and source.op.activation == "linear":
-                node.op, node.inputs = replace(source.op, activation=node.op.activation), source.inputs
+                node.op = replace(source.op, activation=node.op.activation)
+            else:
+                continue
+            node.inputs = (*source.inputs, *(other for other in node.inputs if other is not source))
+            node.origin = source.origin
 
 
 class _Home(NamedTuple):
@@ -103,7 +109,7 @@ def _find_homes(nodes: list[Node]) -> dict[Node, _Home]:
             parts, channel = [], 0
             for part in node.inputs:
                 if part in inside:
-                    part = Node(Activate("linear"), (part,), part.shape)
+                    part = Node(Activate("linear"), (part,), part.shape, node.origin)
                     nodes.insert(nodes.index(node), part)
                 inside[part] = _Home(node, channel)
                 parts.append(part)

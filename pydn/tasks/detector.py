@@ -31,6 +31,8 @@ class Detector:
     """`prepare` needs no network, so another thread may do it for the next image."""
 
     def __init__(self, network: Network, names: Sequence[str], letterbox: bool | None = None) -> None:
+        if network.shortfall:
+            raise network.shortfall
         self.network = network
         self.names = names
         self.heads = network.graph.detectors
@@ -42,12 +44,15 @@ class Detector:
         height, width, channels, _ = self.network.graph.input_shape
         return fit(image, width, height, channels, "letterbox" if self.letterbox else "stretch")
 
+    def warm_up(self) -> None:
+        """Make the plan now, so that the first image's time is like any other's."""
+        with self.network.working():
+            self.network.plan(1, self.network.graph.input_shape, self.network.results)
+
     def detect(self, image: NDArray[Any], criteria: Criteria, fitted: Fitted | None = None) -> Findings:
         network, fitted = self.network, fitted or self.prepare(image)
-        if network.shortfall:
-            raise network.shortfall
         run = network.inference_pass(1, network.graph.input_shape)
-        with network.infer(fitted.pixels[None], [head.sources[0] for head in self.heads]) as outputs:
+        with network.infer(fitted.pixels[None], network.results) as outputs:
             maps = [(head, output[0]) for head, output in zip(self.heads, outputs, strict=True)]
             found = [head.decode(run, x, criteria.thresh, criteria.hier) for head, x in maps]
             boxes = np.concatenate([candidates.boxes for candidates in found])

@@ -1,0 +1,5 @@
+"""`python -m pydn`."""
+
+from pydn.cli.main import main
+
+main()

@@ -1,0 +1,82 @@
+"""Working through many images: a bad one is reported, the rest are done, and the exit status says so."""
+
+import sys
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from pydn.cli import console
+from pydn.errors import PydnError
+from pydn.formats.files import identity
+from pydn.formats.text import decode_line
+from pydn.tasks.sources import ahead, expand
+
+Prepared = TypeVar("Prepared")
+
+PROMPT = "Enter Image Path: "
+
+
+class Batch:
+    """The images named by the arguments or, if there are none, by the lines of stdin."""
+
+    def __init__(
+        self, sources: Sequence[str], *, leave_out: Collection[Path] = (), force: bool = False
+    ) -> None:
+        self.interactive = not sources
+        self.failures = 0
+        self._leave_out = {path.absolute() for path in leave_out}
+        self._force = force
+        self._inputs: set[tuple[int, int] | None] = set()
+        self.paths = [path for source in sources for path in self._expand(source)]
+
+    def each(
+        self, prepare: Callable[[str], Prepared], finish: Callable[[str, Prepared], bool | None]
+    ) -> None:
+        """`prepare` runs ahead on another thread. `finish` may return False to stop."""
+        for paths in self._prompts() if self.interactive else [self.paths]:
+            with console.Bar(len(paths), unit="image") as bar:
+                for done, (path, prepared) in enumerate(ahead(prepare, paths), start=1):
+                    with self.carrying_on():
+                        if finish(path, prepared.result()) is False:
+                            return
+                    bar.show(done)
+
+    def protect(self, *inputs: Path | None) -> None:
+        """Count these files among the inputs too."""
+        self._inputs.update(identity(path) for path in inputs if path)
+
+    def check_output(self, path: Path) -> Path:
+        if not self._force and (file := identity(path)) and file in self._inputs:
+            fix = "Write somewhere else, or add -force."
+            raise PydnError("this is one of the inputs, so it is not overwritten", path=path, fix=fix)
+        return path
+
+    @contextmanager
+    def carrying_on(self) -> Iterator[None]:
+        try:
+            yield
+        except PydnError as error:
+            console.report(error)
+            self.failures += 1
+
+    @property
+    def status(self) -> int:
+        return int(self.failures > 0)
+
+    def _expand(self, source: str) -> list[str]:
+        with self.carrying_on():
+            paths = expand(source, self._leave_out)
+            self.protect(Path(source), *map(Path, paths))
+            return paths
+        return []
+
+    def _prompts(self) -> Iterator[list[str]]:
+        while True:
+            sys.stdout.write(PROMPT)
+            sys.stdout.flush()
+            if not (line := sys.stdin.readline() if sys.stdin else ""):
+                sys.stdout.write("\n" * sys.stdout.isatty())
+                return
+            if source := decode_line(line):
+                yield self._expand(source)

@@ -1,0 +1,134 @@
+"""darknet's style of flags on top of Click: one dash or two, anywhere on the line, and the first one counts."""
+
+import logging
+import math
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import click
+
+from pydn.errors import PydnError, did_you_mean
+
+log = logging.getLogger(__name__)
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Decorator = Callable[[Function], Function]
+
+HELP_FLAGS = ["-help", "-h", "--help"]
+_FLAG = re.compile(r"(?:--?|[–—])([A-Za-z][\w-]*)(=.*)?", re.DOTALL)  # word processors make a dash longer
+
+
+class Command(click.Command):
+    """Checks the flags before Click sees them, since Click would read `-tresh` as `-t resh`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not ctx.resilient_parsing:
+            args = self._tidied(ctx, iter(args))
+        return super().parse_args(ctx, args)
+
+    def _tidied(self, ctx: click.Context, words: Iterator[str]) -> list[str]:
+        options = [parameter for parameter in self.get_params(ctx) if isinstance(parameter, click.Option)]
+        known = {name.lstrip("-").lower(): option for option in options for name in option.opts}
+        given: dict[click.Option, list[str]] = {}
+        positional: list[str] = []
+        for word in words:
+            if word == "--":
+                positional += words
+            elif flag := _FLAG.fullmatch(word):
+                option = known.get(flag[1].lower().replace("-", "_"))
+                if option is None:
+                    fix = (
+                        did_you_mean(flag[1].lower(), known, "-{}")
+                        or f"`{ctx.command_path} -help` lists them."
+                    )
+                    raise PydnError(f"{ctx.command_path} has no flag -{flag[1]}", fix=fix)
+                spelled = [option.opts[0], *_value(option, flag[2], words)]
+                if given.setdefault(option, spelled) != spelled:
+                    log.warning("%s is given twice; as in darknet, the first counts.", option.opts[0])
+            else:
+                positional.append(word)
+        return [*(word for spelled in given.values() for word in spelled), "--", *positional]
+
+
+def _value(option: click.Option, attached: str | None, words: Iterator[str]) -> list[str]:
+    if option.is_flag:
+        if attached:
+            raise PydnError(f"{option.opts[0]} takes no value")
+        return []
+    value = attached[1:] if attached else next(words, None)
+    if value is None:
+        raise PydnError(f"{option.opts[0]} needs a value")
+    return [value]
+
+
+class Number(click.FloatRange):
+    """Click's range lets a NaN through."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        return number if math.isfinite(number) else self.fail(f"{value} is not a finite number.", param, ctx)
+
+
+FRACTION = Number(0, 1)
+POSITIVE = click.IntRange(1)
+
+
+def command(name: str) -> Callable[[Callable[..., Any]], Command]:
+    """A command that takes its positional arguments as `words`, to be recognised by kind."""
+
+    def make(function: Callable[..., Any]) -> Command:
+        usage, _, description = (function.__doc__ or "").partition("\n\n")
+        with_words = click.argument("words", nargs=-1, metavar=usage, type=click.Path(readable=False))(
+            function
+        )
+        return click.command(name, cls=Command, help=description, options_metavar="[FLAGS]")(with_words)
+
+    return make
+
+
+def switch(name: str, help: str, parameter: str | None = None) -> Decorator[Function]:
+    return click.option(name, parameter or name.lstrip("-"), is_flag=True, help=help)
+
+
+def option(
+    name: str,
+    kind: Any,
+    help: str,
+    default: Any = None,
+    *,
+    metavar: str | None = None,
+    parameter: str | None = None,
+) -> Decorator[Function]:
+    settings = {"type": kind, "default": default, "show_default": default is not None, "metavar": metavar}
+    return click.option(name, parameter or name.lstrip("-"), help=help, **settings)
+
+
+def ignored(reason: str, *usages: str) -> Decorator[Function]:
+    """darknet's flags that this command accepts and does not act on, such as "-fullscreen" or "-fps N"."""
+
+    def notice(ctx: click.Context, parameter: click.Parameter, value: Any) -> None:
+        if value:
+            log.warning("%s is ignored: %s.", parameter.opts[0], reason)
+
+    def add(function: Function) -> Function:
+        for usage in usages:
+            name, _, metavar = usage.partition(" ")
+            settings: dict[str, Any] = {"is_flag": not metavar, "hidden": True, "expose_value": False}
+            function = click.option(name, f"ignored_{name.lstrip('-').lower()}", callback=notice, **settings)(
+                function
+            )
+        return function
+
+    return add
+
+
+def combined(*decorators: Decorator[Function]) -> Decorator[Function]:
+    """Several flags as one decorator, listed in this order."""
+
+    def add(function: Function) -> Function:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return add

@@ -1,0 +1,168 @@
+"""From a command line's words and flags to a loaded network."""
+
+import functools
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pydn.backends.cores import MAX_THREADS
+from pydn.backends.devices import DEVICES, backend_for
+from pydn.cli import console
+from pydn.cli.flags import POSITIVE, combined, ignored, option, switch
+from pydn.errors import PydnError
+from pydn.formats.data import DataFile, read_data
+from pydn.formats.dialect import DIALECTS, PJREDDIE, Dialect
+from pydn.formats.files import exists, locate
+from pydn.formats.kinds import Kind, kind_of
+from pydn.network.graph import Size
+from pydn.network.loading import load_network
+from pydn.network.network import Network
+from pydn.tasks.models import ModelFiles, find_file, find_model, is_model_name, weights_beside, with_data
+from pydn.vision.images import is_image
+from pydn.zoo.download import Progress
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """A command's positional arguments, sorted by kind."""
+
+    data: DataFile | None
+    model: str | None  # a cfg, a stem or a zoo name
+    weights: str | None
+    names: str | None
+    rest: list[str]
+
+    @classmethod
+    def sort(cls, words: Sequence[str]) -> "Arguments":
+        found: dict[Kind, str] = {}
+        rest = []
+        for word in words:
+            kind = None if is_image(Path(word)) else kind_of(locate(word))
+            if kind is None:
+                rest.append(word)
+            elif found.setdefault(kind, word) != word:
+                raise PydnError(f"{found[kind]} and {word} are each a {kind.value}", fix="Name only one.")
+        if Kind.CFG not in found and rest and _could_be_model(rest[0]):
+            found[Kind.CFG] = rest.pop(0)
+        data = read_data(find_file(found[Kind.DATA])) if Kind.DATA in found else None
+        return cls(data, found.get(Kind.CFG), found.get(Kind.WEIGHTS), found.get(Kind.NAMES), rest)
+
+    def files(self, *, needs_weights: bool = True) -> ModelFiles:
+        """The model's files, downloaded if need be. A cfg or weights left out are looked for beside the other."""
+        model = self.model
+        if model is None and self.weights and exists(cfg := Path(self.weights).with_suffix(".cfg")):
+            model = str(cfg)
+        if model is None:
+            fix = "Name a cfg and its weights, or one of the models that `pydn models` lists."
+            raise PydnError("no model is named", fix=fix)
+        with download_bars() as progress:
+            files = find_model(model, self.weights, progress)
+        if needs_weights and files.weights is None:
+            files = replace(files, weights=weights_beside(files.cfg))
+            if files.weights is None:
+                raise PydnError("no weights are named, and there are none beside this cfg", path=files.cfg)
+            log.info("Weights: %s.", files.weights)
+        if self.names:
+            return replace(files, names=find_file(self.names))
+        return with_data(files, self.data) if self.data else files
+
+    def expect_no_more(self) -> None:
+        if self.rest:
+            raise PydnError(f"this command has no use for the argument {self.rest[0]}")
+
+
+def _could_be_model(word: str) -> bool:
+    """A word that names nothing else is taken for a misspelt model, which gets the better message."""
+    if is_model_name(word):
+        return True
+    return not (
+        exists(locate(word)) or is_image(Path(word)) or set(word) & set("*?[/\\") or word.endswith(".txt")
+    )
+
+
+@contextmanager
+def download_bars() -> Iterator[Progress]:
+    bars: dict[str, console.Bar] = {}
+
+    def progress(name: str, done: int, total: int) -> None:
+        if name not in bars:
+            bars[name] = console.Bar(total, desc=name, unit="B", unit_scale=True)
+        bars[name].show(done)
+
+    try:
+        yield progress
+    finally:
+        for bar in bars.values():
+            bar.close()
+
+
+@dataclass(frozen=True)
+class Loader:
+    """The flags that every command with a network has."""
+
+    device: str
+    threads: int | None
+    nogpu: bool
+    dialect: str | None
+    width: int | None
+    height: int | None
+    force: bool
+
+    @property
+    def as_pjreddie(self) -> bool:
+        """Whether the command's own conventions, as opposed to the model's, are pjreddie's."""
+        return self.dialect == PJREDDIE.name
+
+    @property
+    def asked_dialect(self) -> Dialect | None:
+        return DIALECTS[self.dialect] if self.dialect else None
+
+    @property
+    def size(self) -> Size | None:
+        """One side alone makes a square."""
+        side = self.width or self.height
+        return (self.width or side, self.height or side) if side else None
+
+    def load(self, files: ModelFiles, *, seed: int | None = None) -> Network:
+        if self.nogpu and self.device == "cuda":
+            raise PydnError("-nogpu and -device cuda contradict each other")
+        backend = backend_for(self.device, self.threads)
+        log.info("Device: %s.", backend)
+        size, dialect = self.size, self.asked_dialect
+        return load_network(
+            files.cfg, files.weights, backend, size=size, dialect=dialect, seed=seed, force=self.force
+        )
+
+
+def loader_flags(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Add `Loader`'s flags to a command, which gets them as its argument `loader`."""
+
+    @functools.wraps(function)
+    def with_loader(**flags: Any) -> Any:
+        loader = Loader(**{field.name: flags.pop(field.name) for field in fields(Loader)})
+        return function(loader=loader, **flags)
+
+    return combined(
+        option("-width", POSITIVE, "The network's input width, in place of the cfg's.", metavar="N"),
+        option("-height", POSITIVE, "Its height. Either alone makes a square.", metavar="N"),
+        option(
+            "-dialect",
+            click.Choice(list(DIALECTS), False),
+            "Which darknet to follow, if not the detected one.",
+        ),
+        option("-device", click.Choice(DEVICES, False), "Where to compute.", "auto"),
+        option(
+            "-threads", click.IntRange(1, MAX_THREADS), "CPU threads, if not one for each core.", metavar="N"
+        ),
+        switch("-nogpu", "Never use a GPU."),
+        switch("-force", "Load weights that are longer than the cfg needs; overwrite inputs."),
+        ignored("choose a card with CUDA_VISIBLE_DEVICES, and use it with -device cuda", "-i N"),
+        ignored("it is for debugging darknet", "-cuda_debug_sync"),
+    )(with_loader)

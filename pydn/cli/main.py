@@ -1,0 +1,99 @@
+"""The entry point: finds the command, runs it, and turns whatever goes wrong into a message and an exit status."""
+
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from pydn.cli import console
+from pydn.cli.flags import HELP_FLAGS
+from pydn.errors import PydnError, did_you_mean
+
+Commands = dict[str, "str | tuple[str, Commands]"]
+
+# Each is module:attribute in this package, so that a command imports only what it needs, or a group.
+COMMANDS: Commands = {
+    "detect": "detect:detect",
+    "detector": (
+        "Find objects in images.",
+        {"test": "detect:test"},
+    ),
+    "models": "models:models",
+    "ops": "measure:ops",
+    "speed": "measure:speed",
+}
+
+FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
+
+
+class Group(click.Group):
+    def __init__(self, name: str, help: str, entries: Commands) -> None:
+        super().__init__(
+            name, help=help, options_metavar="", context_settings={"help_option_names": HELP_FLAGS}
+        )
+        self.entries = entries
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.entries)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        entry = self.entries.get(cmd_name)
+        if not isinstance(entry, str):
+            return entry and Group(cmd_name, *entry)
+        module, attribute = entry.split(":")
+        return getattr(importlib.import_module(f"{__package__}.{module}"), attribute)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """darknet allows flags before the command, so the command is moved to the front."""
+        flagged = [word.startswith("-") for word in args]
+        # A word after a flag may be that flag's value, so it only counts if it names a command.
+        for i, word in enumerate(args):
+            if word in self.entries:
+                return super().parse_args(ctx, [word, *args[:i], *args[i + 1 :]])
+            if not (flagged[i] or (i and flagged[i - 1]) or ctx.resilient_parsing):
+                fix = did_you_mean(word, self.entries) or f"It has {', '.join(self.entries)}."
+                raise PydnError(f"{ctx.command_path} has no command {word}", fix=fix)
+        return super().parse_args(ctx, args)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run a command line, and return its exit status."""
+    root = Group("pydn", "Run and train darknet models.", COMMANDS)
+    click.version_option(None, "-version", "--version", package_name="pydn", message="pydn %(version)s")(root)
+    with console.showing_notices():
+        try:
+            status: Any = root.main(list(arguments), "pydn", standalone_mode=False, windows_expand_args=False)
+            sys.stdout.flush()
+            return status or 0
+        except click.exceptions.NoArgsIsHelpError as error:
+            error.show()
+            return MISUSED
+        except click.UsageError as error:
+            console.report(error.format_message())
+            return MISUSED
+        except PydnError as error:
+            console.report(error)
+            return FAILED
+        except MemoryError:
+            console.report("there is not enough memory for this.")
+            return FAILED
+        except click.Abort:
+            return INTERRUPTED
+
+
+def main() -> None:
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        # Names and paths in any script, or in no encoding at all, must not stop a run.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="surrogateescape" if stream.encoding == "utf-8" else "backslashreplace")
+    try:
+        sys.exit(run(sys.argv[1:]))
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains as it exits
+        sys.exit(PIPE_CLOSED)

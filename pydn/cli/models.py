@@ -1,0 +1,31 @@
+"""`pydn models`."""
+
+from collections.abc import Sequence
+
+from pydn.cli import console
+from pydn.cli.flags import command
+from pydn.errors import PydnError
+from pydn.zoo.catalog import MODELS
+from pydn.zoo.download import is_cached, models_folder
+
+
+@command("models")
+def models(words: Sequence[str]) -> None:
+    """
+
+    List the models that can be named in place of files.
+    """
+    if words:
+        raise PydnError(f"this command has no use for the argument {words[0]}")
+    rows = [
+        [
+            model.name,
+            model.task,
+            f"{model.size / 1e6:.1f} MB",
+            "yes" if is_cached(model) else "no",
+            model.summary,
+        ]
+        for model in MODELS.values()
+    ]
+    console.result(console.table(["name", "task", "size", "fetched", ""], rows, "<<><<"))
+    console.say(f"A model is downloaded on first use, into {models_folder()}")

@@ -1,0 +1,43 @@
+"""Telling darknet's files apart, so that a command can take them in any order."""
+
+import re
+from enum import Enum
+from pathlib import Path
+
+
+class Kind(Enum):
+    DATA = ".data file"
+    CFG = "cfg file"
+    WEIGHTS = "weights file"
+    NAMES = "names file"
+
+
+_BY_NAME = {
+    Kind.DATA: re.compile(r"\.data$"),
+    Kind.CFG: re.compile(r"\.cfg$"),
+    Kind.WEIGHTS: re.compile(r"\.(weights?|backup|conv\.\d+)$"),
+    Kind.NAMES: re.compile(r"\.names$"),
+}
+_BY_TEXT = {
+    Kind.CFG: re.compile(rb"^\W*\[(net|network)\]", re.MULTILINE | re.IGNORECASE),
+    Kind.DATA: re.compile(rb"^\W*(classes|names|labels|train|valid)\s*=", re.MULTILINE | re.IGNORECASE),
+}
+_WEIGHTS_HEADER = re.compile(rb"\0\0\0\0[\1\2]\0\0\0.\0\0\0", re.DOTALL)
+
+
+def kind_of(path: Path) -> Kind | None:
+    """By its name or, for a file called something else (obj.txt, model.bin), by how it starts."""
+    for kind, pattern in _BY_NAME.items():
+        if pattern.search(path.name.lower()):
+            return kind
+    try:
+        if not path.is_file():
+            return None
+        with path.open("rb") as file:
+            head = file.read(2048)
+    except (OSError, ValueError):
+        return None
+    if _WEIGHTS_HEADER.match(head):
+        return Kind.WEIGHTS
+    text = head.replace(b"\0", b"")  # enough of a decoding for UTF-16
+    return next((kind for kind, pattern in _BY_TEXT.items() if pattern.search(text)), None)

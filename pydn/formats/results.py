@@ -1,0 +1,66 @@
+"""darknet's JSON of detections."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from pydn.formats.files import replacing
+
+
+class Found(NamedTuple):
+    class_id: int
+    name: str
+    box: tuple[float, float, float, float]  # centre and size, as fractions of the image
+    confidence: float
+
+
+class JsonArray:
+    """Writes its records as they come, so that memory does not grow with their number."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self.count = 0
+
+    def add(self, record: str) -> None:
+        # A path in no encoding holds lone surrogates, and their escapes are valid JSON.
+        self._file.write(((", \n" if self.count else "") + record).encode(errors="backslashreplace"))
+        self.count += 1
+
+
+@contextmanager
+def json_array(path: Path) -> Iterator[JsonArray]:
+    """A run that is interrupted, or fails after its first record, still leaves valid JSON of what it did."""
+    failure: BaseException | None = None
+    with replacing(path) as file:
+        file.write(b"[\n")
+        array = JsonArray(file)
+        try:
+            yield array
+        except (Exception, KeyboardInterrupt) as error:
+            if not array.count or (isinstance(error, OSError) and not isinstance(error, BrokenPipeError)):
+                raise
+            failure = error
+        file.write(b"\n]")
+    if failure:
+        raise failure
+
+
+def frame_record(frame_id: int, filename: str, objects: Iterable[Found]) -> str:
+    """Spaced as darknet spaces it, for the scripts that read it line by line."""
+    lines = ", \n".join(map(_object_record, objects))
+    return (
+        f'{{\n "frame_id":{frame_id}, \n "filename":{_string(filename)}, \n "objects": [ \n{lines}\n ] \n}}'
+    )
+
+
+def _object_record(found: Found) -> str:
+    x, y, width, height = found.box
+    box = f'{{"center_x":{x:f}, "center_y":{y:f}, "width":{width:f}, "height":{height:f}}}'
+    label = f'"class_id":{found.class_id}, "name":{_string(found.name)}'
+    return f'  {{{label}, "relative_coordinates":{box}, "confidence":{found.confidence:f}}}'
+
+
+def _string(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)

@@ -1,0 +1,67 @@
+"""The images that a command is asked to process: files, folders, globs and lists."""
+
+import glob
+import re
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+from pydn.errors import PydnError
+from pydn.formats.files import exists, locate
+from pydn.formats.lists import read_image_list
+from pydn.vision.images import is_image
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_LIST_SUFFIXES = (".txt", ".list", ".lst")
+
+
+def expand(source: str, leave_out: Collection[Path] = ()) -> list[str]:
+    """The image paths that one argument stands for. Folders and globs skip the files in `leave_out`."""
+    path = locate(source)
+    if exists(path) and path.is_dir():
+        found = _images_in(path.glob("*"), leave_out) or _images_in(path.rglob("*"), leave_out)
+        if not found:
+            raise PydnError("there are no images in this folder", path=path)
+        return found
+    if not exists(path) and re.search(r"[*?\[]", source):
+        found = _images_in(map(Path, glob.iglob(str(path), recursive=True)), leave_out)  # noqa: PTH207
+        if not found:
+            raise PydnError("no image matches this pattern", path=source)
+        return found
+    if path.suffix.lower() in _LIST_SUFFIXES:
+        return read_image_list(path)
+    return [source if Path(source) == path else str(path)]
+
+
+def _images_in(paths: Iterable[Path], leave_out: Collection[Path]) -> list[str]:
+    """Hidden files are skipped: macOS leaves a ._photo.jpg, which is no image, beside each photo.jpg."""
+    images = (
+        path for path in paths if is_image(path) and not path.name.startswith(".") and not path.is_dir()
+    )
+    return sorted((str(path) for path in images if path.absolute() not in leave_out), key=_natural_order)
+
+
+def _natural_order(path: str) -> list[str]:
+    """frame2 comes before frame10."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", path)]
+
+
+def ahead(
+    function: Callable[[Item], Result], items: Iterable[Item], depth: int = 2
+) -> Iterator[tuple[Item, Future[Result]]]:
+    """Each item with the future of `function(item)`, which another thread computes up to `depth` items early."""
+    pending: deque[tuple[Item, Future[Result]]] = deque()
+    pool = ThreadPoolExecutor(1, thread_name_prefix="pydn-reader")
+    try:
+        for item in items:
+            pending.append((item, pool.submit(function, item)))
+            if len(pending) > depth:
+                yield pending.popleft()
+        while pending:
+            yield pending.popleft()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

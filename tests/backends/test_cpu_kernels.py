@@ -1,0 +1,159 @@
+"""The tuned backend against the reference, on random shapes."""
+
+import numpy as np
+import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+from pydn.backends import ops
+from pydn.backends.cpu.arguments import ACTIVATIONS
+from pydn.backends.cpu.backend import CpuBackend
+from pydn.backends.geometry import Axis, Shape, Window
+from pydn.backends.reference import Backend
+
+REFERENCE = Backend(dtype=np.float64)
+GUARD = 12345.0
+
+activations = st.sampled_from([*ACTIVATIONS, "tanh"])
+threads = st.integers(1, 3)
+seeds = st.integers(0, 2**16)
+
+
+@st.composite
+def axes(draw, dilations=(1, 1, 2)):
+    size, dilation = draw(st.integers(1, 5)), draw(st.sampled_from(dilations))
+    before, after = (draw(st.integers(0, (size - 1) * dilation)) for _ in range(2))
+    return Axis(size, draw(st.integers(1, 3)), before, after, dilation)
+
+
+@st.composite
+def convolutions(draw):
+    """An input shape, filters, groups and a window, spread over every kernel."""
+    kind = draw(st.sampled_from(["pointwise", "windowed", "depthwise", "winograd", "deep"]))
+    rows, height, width = draw(st.integers(1, 3)), draw(st.integers(1, 30)), draw(st.integers(1, 30))
+    groups = draw(st.sampled_from([1, 1, 2, 3]))
+    channels, filters = groups * draw(st.integers(1, 20)), groups * draw(st.integers(1, 70))
+    window = Window(draw(axes()), draw(axes()))
+    if kind == "pointwise":
+        window = Window.square(1)
+    elif kind == "depthwise":
+        groups = filters = channels = draw(st.integers(1, 70))
+    elif kind == "winograd":
+        groups, channels, filters = 1, 16 * draw(st.integers(1, 6)), draw(st.integers(16, 80))
+        window = Window.square(3, 1, draw(st.integers(0, 2)))
+    elif kind == "deep":
+        groups, channels, height, width = 1, draw(st.integers(250, 620)), height % 9 + 1, width % 9 + 1
+        window = Window.square(
+            draw(st.sampled_from([1, 3])), draw(st.integers(1, 2)), draw(st.integers(0, 1))
+        )
+    shape = Shape(height, width, channels)
+    assume(min(window.output(shape).sides) > 0)
+    return rows, shape, filters, groups, window
+
+
+def tensor(rng, rows, shape, spare=0):
+    """With `spare`, a view of a wider tensor, as a plan makes for a route."""
+    wide = rng.standard_normal((rows, *shape.sides, shape.channels + 2 * spare), np.float32)
+    return wide[..., spare : spare + shape.channels]
+
+
+def kernel(rng, shape, filters, groups, window):
+    weights = rng.standard_normal(
+        (filters, shape.channels // groups, window.y.size, window.x.size), np.float32
+    )
+    return weights / np.float32(weights[0].size ** 0.5)
+
+
+def assert_close(got, want):
+    assert got.shape == want.shape
+    np.testing.assert_allclose(got, want, rtol=0, atol=5e-5 * max(np.abs(want).max(), 1))
+
+
+def check(op, inputs, thread_count):
+    """The op's result, with nothing written beside it."""
+    want = op.evaluate(REFERENCE, *(x.astype(np.float64) for x in inputs))
+    wide = np.full((len(want) + 2, *want.shape[1:3], want.shape[3] + 3), GUARD, np.float32)
+    output = wide[1:-1, ..., 1:-2]
+    CpuBackend(thread_count).compile([ops.Step(op, tuple(inputs), output)])()
+    assert_close(output, want)
+    output[...] = GUARD
+    assert (wide == GUARD).all()
+
+
+@settings(max_examples=300)
+@given(convolutions(), activations, st.none() | activations, st.sampled_from([0, 3]), threads, seeds)
+def test_convolution(problem, activation, after, spare, thread_count, seed):
+    rng, (rows, shape, filters, groups, window) = np.random.default_rng(seed), problem
+    scale, bias = rng.standard_normal((2, filters), np.float32)
+    inputs = [tensor(rng, rows, shape, spare)]
+    if after:
+        inputs.append(tensor(rng, rows, window.output(shape, filters), spare))
+    folded = ops.Filters(kernel(rng, shape, filters, groups, window), scale, bias)
+    check(ops.Convolve(folded, window, activation, after or "linear"), inputs, thread_count)
+
+
+@settings(max_examples=200)
+@given(convolutions(), st.sampled_from([0, 3]), threads, seeds)
+def test_convolution_gradients(problem, spare, thread_count, seed):
+    rng, (rows, shape, filters, groups, window) = np.random.default_rng(seed), problem
+    x, dy = tensor(rng, rows, shape, spare), tensor(rng, rows, window.output(shape, filters), spare)
+    weights, tuned = kernel(rng, shape, filters, groups, window), CpuBackend(thread_count)
+    exact_x, exact_dy = x.astype(np.float64), dy.astype(np.float64)
+    assert_close(tuned.convolve(x, weights, window), REFERENCE.convolve(exact_x, weights, window))
+    assert_close(
+        tuned.convolve_input_gradient(dy, weights, window, shape),
+        REFERENCE.convolve_input_gradient(exact_dy, weights, window, shape),
+    )
+    assert_close(
+        tuned.convolve_weight_gradient(x, dy, window, groups),
+        REFERENCE.convolve_weight_gradient(exact_x, exact_dy, window, groups),
+    )
+
+
+shapes = st.builds(Shape, st.integers(1, 40), st.integers(1, 40), st.integers(1, 40))
+
+
+@given(shapes, axes(dilations=[1]), axes(dilations=[1]), threads, seeds)
+def test_max_pool(shape, down, across, thread_count, seed):
+    window, rng = Window(down, across), np.random.default_rng(seed)
+    assume(min(window.output(shape).sides) > 0)
+    x = tensor(rng, 2, shape, spare=1).round()  # ties, of which the first must take the gradient
+    check(ops.MaxPool(window), [x], thread_count)
+    y, dy = REFERENCE.max_pool(x, window), tensor(rng, 2, window.output(shape))
+    assert_close(
+        CpuBackend(thread_count).max_pool_gradient(x, y, dy, window),
+        REFERENCE.max_pool_gradient(x, y, dy, window),
+    )
+
+
+@given(shapes, activations, threads, seeds)
+def test_elementwise(shape, activation, thread_count, seed):
+    rng = np.random.default_rng(seed)
+    a, b = 5 * tensor(rng, 2, shape, spare=2), tensor(rng, 2, shape)
+    check(ops.Activate(activation), [a], thread_count)
+    check(ops.Add(activation), [a, b], thread_count)
+    check(ops.Repeat(3), [a], thread_count)
+    for factor in (b, b[:, :1, :1].copy(), b[..., :1].copy()):
+        check(ops.Multiply(activation), [a, factor], thread_count)
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_activations_are_accurate_at_the_extremes(activation):
+    x = np.float32([-1e6, -200, -90, -41, -20, -1e-3, 0, 1e-3, 20, 41, 90, 200, 1e6, np.nan]).reshape(
+        1, 1, 1, -1
+    )
+    y = np.empty_like(x)
+    CpuBackend().compile([ops.Step(ops.Activate(activation), (x,), y)])()
+    np.testing.assert_allclose(y, REFERENCE.activate(activation, x.astype(np.float64)), rtol=2e-6, atol=1e-10)
+
+
+@given(
+    st.integers(1, 3), st.builds(Shape, st.integers(20, 90), st.integers(20, 90), st.integers(1, 60)), seeds
+)
+def test_darknets_order_both_ways(rows, shape, seed):
+    x, backend = tensor(np.random.default_rng(seed), rows, shape, spare=1), CpuBackend()
+    planes = backend.export(x)
+    np.testing.assert_array_equal(planes, x.transpose(0, 3, 1, 2).reshape(rows, -1))
+    target = np.zeros((*x.shape[:3], shape.channels + 1), np.float32)[..., 1:]
+    backend.copy(planes.reshape(rows, shape.channels, *shape.sides).transpose(0, 2, 3, 1), target)
+    np.testing.assert_array_equal(target, x)
