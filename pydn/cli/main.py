@@ -17,12 +17,40 @@ Commands = dict[str, "str | tuple[str, Commands]"]
 
 # Each is module:attribute in this package, so that a command imports only what it needs, or a group.
 COMMANDS: Commands = {
-    "detect": "detect:detect",
     "detector": (
-        "Find objects in images.",
-        {"test": "detect:test"},
+        "Find objects in images; train and score detectors.",
+        {
+            "test": "detect:test",
+            "train": "detector_train:train",
+            "map": "detector_score:map_",
+            "valid": "detector_score:valid",
+            "recall": "detector_score:recall",
+            "calc_anchors": "anchors:calc_anchors",
+        },
     ),
+    "detect": "detect:detect",
+    "classifier": (
+        "Name what an image shows; train and score classifiers.",
+        {
+            "predict": "classify:predict",
+            "train": "classifier_train:train",
+            "valid": "classifier_score:valid",
+            "test": "classifier_score:test",
+            "label": "classifier_score:label",
+        },
+    ),
+    "classify": "classify:classify",
+    "rnn": (
+        "Generate text; train and score text models.",
+        {"generate": "rnn:generate", "train": "rnn:train", "valid": "rnn:valid", "vec": "rnn:vec"},
+    ),
+    "nightmare": "nightmare:nightmare",
+    "new": "new:new",
+    "check": "check:check",
+    "train": "any_task:train",
+    "test": "any_task:test",
     "models": "models:models",
+    "import": "importing:import_",
     "ops": "measure:ops",
     "speed": "measure:speed",
 }
