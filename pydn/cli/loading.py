@@ -130,14 +130,21 @@ class Loader:
         side = self.width or self.height
         return (self.width or side, self.height or side) if side else None
 
-    def load(self, files: ModelFiles, *, seed: int | None = None) -> Network:
+    def load(self, files: ModelFiles, *, seed: int | None = None, fine_tune: bool = False) -> Network:
         if self.nogpu and self.device == "cuda":
             raise PydnError("-nogpu and -device cuda contradict each other")
         backend = backend_for(self.device, self.threads)
         log.info("Device: %s.", backend)
         size, dialect = self.size, self.asked_dialect
         return load_network(
-            files.cfg, files.weights, backend, size=size, dialect=dialect, seed=seed, force=self.force
+            files.cfg,
+            files.weights,
+            backend,
+            size=size,
+            dialect=dialect,
+            seed=seed,
+            force=self.force,
+            fine_tune=fine_tune,
         )
 
 

@@ -1,31 +1,21 @@
 """Loading a network: which dialect a cfg and its weights are in, and whether they belong together."""
 
 import logging
-from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 from pydn.backends.memory import require_memory
 from pydn.backends.reference import Backend
 from pydn.errors import PydnError
 from pydn.formats.dialect import ALEXEYAB, DIALECTS, PJREDDIE, Dialect, Fork
-from pydn.formats.weights import WeightsFile, open_weights
+from pydn.formats.weights import open_weights
 from pydn.network import storage
 from pydn.network.graph import Blueprint, Graph, Size, build_graph, read_blueprint
+from pydn.network.matching import Build, match_file, readings
 from pydn.network.network import Network
-from pydn.network.storage import Reading
 
 log = logging.getLogger(__name__)
-
-Build = Callable[[Dialect], Graph]
-
-
-class _Match(NamedTuple):
-    reading: Reading
-    layers: int  # how many the file covers
-    shortfall: PydnError | None = None  # set for a file of the leading layers only
 
 
 def load_graph(cfg: Path, *, size: Size | None = None, dialect: Dialect | None = None) -> Graph:
@@ -43,8 +33,9 @@ def load_network(
     dialect: Dialect | None = None,
     seed: int | None = None,
     force: bool = False,
+    fine_tune: bool = False,
 ) -> Network:
-    """`force` accepts a weights file that is longer than the cfg needs."""
+    """`force` accepts weights that are longer than the cfg needs, and `fine_tune` those for other classes."""
     blueprint = read_blueprint(cfg)
     file = open_weights(weights) if weights else None
     build = _builder(blueprint, size)
@@ -59,15 +50,13 @@ def load_network(
     if file:
         if size and any(layer.fixed_size for layer in graph.layers):
             Graph(blueprint, chosen).shapes_for(graph.input_shape)
-        match = _match(file, list(_readings(file, build, chosen, forced=dialect is not None)), force)
+        candidates = list(readings(file, build, chosen, insist=dialect is not None))
+        match = match_file(file, candidates, force=force, fine_tune=fine_tune)
         layout = replace(match.reading.layout, adam_moments=False)
         if match.shortfall:
             # A backbone says how it is stored, not how the model built on it should train and be saved.
             chosen, reason = choose(None)
             layout = replace(chosen.layout, rnn_hidden=layout.rnn_hidden, xnor_groups=layout.xnor_groups)
-            log.warning(
-                "%s holds only the first %d of %d layers.", file.path, match.layers, len(graph.layers)
-            )
         elif file.header.fork not in (None, chosen.name) and not dialect:
             message = "%s was last saved by %s's darknet, but %s. If results look wrong, try -dialect %s."
             log.warning(message, file.path, file.header.fork, reason, file.header.fork)
@@ -76,9 +65,12 @@ def load_network(
     log.info("Dialect: %s (%s).", chosen.name, reason)
     for fault in graph.training_faults:
         log.warning("%s Only training needs it.", fault)
-    values = replace(match.reading, graph=graph).read(file, match.layers) if file and match else {}
-    storage.assign(graph, values, backend, seed)
-    return Network(graph, backend, file.header.seen if file else 0, seed, match.shortfall if match else None)
+    if not (file and match):
+        storage.assign(graph, {}, backend, seed)
+        return Network(graph, backend, seed=seed)
+    storage.assign(graph, replace(match.reading, graph=graph).read(file, match.layers), backend, seed)
+    seen = 0 if match.shortfall and fine_tune else file.header.seen
+    return Network(graph, backend, seen, seed, match.shortfall)
 
 
 def _builder(blueprint: Blueprint, size: Size | None) -> Build:
@@ -105,47 +97,6 @@ def _choose_dialect(evidence: dict[Fork, str], header: Fork | None) -> tuple[Dia
     if evidence:
         return ALEXEYAB, f"the default; the cfg mixes {' and '.join(evidence.values())}"
     return ALEXEYAB, "the default"
-
-
-def _readings(file: WeightsFile, build: Build, dialect: Dialect, *, forced: bool) -> Iterator[Reading]:
-    """The ways that the file might be laid out, likeliest first. Its size will decide."""
-    own = dialect.layout if forced and file.header.fork not in (None, dialect.name) else file.header.layout
-    layouts = [own, replace(own, batchnorm_bias=not own.batchnorm_bias)]
-    layouts += [replace(layout, rnn_hidden=not own.rnn_hidden) for layout in layouts]
-    for layout in layouts:
-        graph = build(replace(dialect, layout=replace(layout, batchnorm_bias=own.batchnorm_bias)))
-        yield Reading(graph, layout)
-        yield Reading(graph, layout, abridged=False)
-        if graph.settings.adam:
-            yield Reading(graph, replace(layout, adam_moments=True))
-
-
-def _match(file: WeightsFile, readings: list[Reading], force: bool) -> _Match:
-    def sizes(reading: Reading) -> list[int]:
-        return [file.size_with(end) for end in reading.ends()]
-
-    graph = readings[0].graph
-    for reading in readings:
-        if sizes(reading)[-1] == file.size:
-            return _Match(reading, len(graph.layers))
-
-    needed = sizes(readings[0])[-1]
-    cause = f"this file has {file.size:,} bytes, but {graph.path} needs {needed:,}"
-    if file.size > needed:
-        if force:
-            log.warning("%s: the last %d bytes are not used.", file.path, file.size - needed)
-            return _Match(readings[0], len(graph.layers))
-        fix = (
-            "It belongs to another cfg, or to another number of classes. If you are sure it fits, add -force."
-        )
-        raise PydnError(cause, path=file.path, fix=fix)
-
-    for reading in readings:
-        if file.size > file.header.size and file.size in (ends := sizes(reading)):
-            layers = len(ends) - ends[::-1].index(file.size)
-            fix = f"It holds the first {layers} layers only: a backbone to train from, not a finished model."
-            return _Match(reading, layers, PydnError(cause, path=file.path, fix=fix))
-    raise PydnError(cause, path=file.path, fix="It was cut short, or belongs to another cfg.")
 
 
 def _require_room(graph: Graph, backend: Backend) -> None:

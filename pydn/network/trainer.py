@@ -1,5 +1,6 @@
 """One update of a network: mini-batches forwards and backwards, then the optimiser."""
 
+import logging
 import math
 from dataclasses import replace
 from typing import Any
@@ -18,6 +19,9 @@ from pydn.network.graph import Graph
 from pydn.network.optimisers import optimiser_for
 from pydn.network.passes import Tape
 
+log = logging.getLogger(__name__)
+
+_MEMORY_SHARE = 0.6  # the rest is for images, the interpreter and other programs
 _COPIES_OF_EACH_OUTPUT = 3  # before its activation, after it, and a gradient
 
 
@@ -43,6 +47,7 @@ class Trainer:
         self.states: dict[int, dict[int, State]] = {}  # of the recurrent layers, for each mini-batch
         self.mini_batches: list[NDArray[np.intp]] = []  # the streams in each, at the last update
         self.rate = 0.0  # of the last update
+        self._memory = backend.memory()
 
     def step(self, x: Array, truth: Any, seen: int) -> float:
         """Update on a batch, `seen` samples into training. The loss is per row, and a mean over the heads."""
@@ -51,8 +56,7 @@ class Trainer:
             raise PydnError(f"with time_steps={settings.time_steps}, a batch cannot have {rows} rows")
         streams, shapes = rows // settings.time_steps, self.graph.shapes_for(Shape.of(x))
         truths = {head: head.read_truth(truth, rows, shapes[head.sources[0]]) for head in self.heads}
-        self.mini_batches = np.array_split(np.arange(streams), min(settings.subdivisions, streams))
-        self._require_room(len(self.mini_batches[0]) * settings.time_steps, shapes)
+        self.mini_batches = np.array_split(np.arange(streams), self._subdivisions(streams, shapes))
 
         iteration = (seen + rows) // settings.rows
         statistics = {p: p.value.copy() for p in self.graph.parameters if not p.role.is_learned}
@@ -148,14 +152,26 @@ class Trainer:
             rows = None if streams is None else np.flatnonzero(np.isin(members, streams))
             reset_rows(self.states.get(number, {}), rows)
 
-    def _require_room(self, rows: int, shapes: dict[int, Shape]) -> None:
+    def _subdivisions(self, streams: int, shapes: dict[int, Shape]) -> int:
+        """The cfg's, or more if its mini-batches would not fit in memory."""
+        settings, width = self.graph.settings, self.backend.dtype.itemsize
         weights = sum(parameter.size for parameter in self.graph.parameters)
-        tensors = _COPIES_OF_EACH_OUTPUT * rows * sum(shape.size for shape in shapes.values())
-        needed = (
-            (2 + self.optimiser.buffers_per_parameter) * weights + tensors
-        ) * self.backend.dtype.itemsize
-        work = f"training on {rows} rows at a time"
-        require_memory(needed, self.backend.memory(), work, "Raise subdivisions.", self.graph.path)
+        fixed = (3 + self.optimiser.buffers_per_parameter) * weights * width
+        per_stream = (
+            _COPIES_OF_EACH_OUTPUT
+            * settings.time_steps
+            * sum(shape.size for shape in shapes.values())
+            * width
+        )
+        work, fix = "training on one sample at a time", "Use a smaller input or a smaller network."
+        require_memory(fixed + per_stream, self._memory, work, fix, self.graph.path)
+
+        fitting = max(int(_MEMORY_SHARE * self._memory - fixed) // per_stream, 1)
+        asked, needed = min(settings.subdivisions, streams), math.ceil(streams / fitting)
+        if needed > max(asked, len(self.mini_batches)):
+            message = "A mini-batch of %d would not fit in memory, so each batch is split into %d, not %d."
+            log.warning(message, math.ceil(streams / asked), needed, asked)
+        return max(asked, needed)
 
 
 def reset_rows(states: dict[int, State], rows: NDArray[np.intp] | None) -> None:

@@ -1,0 +1,137 @@
+"""Whether a weights file belongs to a network. It has no names or shapes, so its size must tell."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from pydn.errors import PydnError
+from pydn.formats.dialect import Dialect
+from pydn.formats.weights import WeightsFile
+from pydn.layers.base import INPUT, Layer
+from pydn.layers.heads.anchored import Anchored
+from pydn.layers.heads.detection import Detection
+from pydn.layers.parameters import Stored
+from pydn.network.graph import Graph
+from pydn.network.storage import Reading, _Slot
+
+log = logging.getLogger(__name__)
+
+Build = Callable[[Dialect], Graph]
+
+
+class Match(NamedTuple):
+    reading: Reading
+    layers: int  # how many the file covers
+    shortfall: PydnError | None = None  # why the result is no finished model, if some layers start afresh
+
+
+def readings(file: WeightsFile, build: Build, dialect: Dialect, *, insist: bool) -> Iterator[Reading]:
+    """The ways that the file might be laid out, likeliest first. `insist` puts the dialect before the header."""
+    own = dialect.layout if insist and file.header.fork not in (None, dialect.name) else file.header.layout
+    layouts = [own, replace(own, batchnorm_bias=not own.batchnorm_bias)]
+    layouts += [replace(layout, rnn_hidden=not own.rnn_hidden) for layout in layouts]
+    for layout in layouts:
+        graph = build(replace(dialect, layout=replace(layout, batchnorm_bias=own.batchnorm_bias)))
+        yield Reading(graph, layout)
+        yield Reading(graph, layout, abridged=False)
+        if graph.settings.adam:
+            yield Reading(graph, replace(layout, adam_moments=True))
+
+
+def match_file(file: WeightsFile, candidates: Sequence[Reading], *, force: bool, fine_tune: bool) -> Match:
+    def sizes(reading: Reading) -> list[int]:
+        return [file.size_with(end) for end in reading.ends()]
+
+    graph, total = candidates[0].graph, len(candidates[0].graph.layers)
+    for reading in candidates:
+        if sizes(reading)[-1] == file.size:
+            return Match(reading, total)
+
+    needed = sizes(candidates[0])[-1]
+
+    def mismatch(fix: str) -> PydnError:
+        cause = f"this file has {file.size:,} bytes, but {graph.path} needs {needed:,}"
+        return PydnError(cause, path=file.path, fix=fix)
+
+    for reading in candidates:
+        if file.size > file.header.size and file.size in (ends := sizes(reading)):
+            layers = len(ends) - ends[::-1].index(file.size)
+            log.warning(
+                "%s: kept layers 0 to %d, all that it holds. The other %d start afresh.",
+                file.path,
+                layers - 1,
+                total - layers,
+            )
+            fix = f"It holds the first {layers} layers only: a backbone to train from, not a finished model."
+            return Match(reading, layers, mismatch(fix))
+
+    other = _for_other_classes(candidates[0], (file.size - needed) / 4)
+    fix = (
+        "It was cut short, or belongs to another cfg." if file.size < needed else "It belongs to another cfg."
+    )
+    if other:
+        fix = f"Its size is that of this network with classes={other.classes}."
+        if fine_tune:
+            fresh = ", ".join(map(str, other.replaced))
+            log.warning(
+                "%s is for %d classes: kept all layers but %s, which start afresh.",
+                file.path,
+                other.classes,
+                fresh,
+            )
+            return Match(other, total, mismatch(fix))
+    if file.size < needed:
+        raise mismatch(fix)
+    if not force:
+        raise mismatch(f"{fix} If you are sure that it fits, add -force.")
+    log.warning("%s: the last %d bytes are not used.", file.path, file.size - needed)
+    return Match(candidates[0], total)
+
+
+@dataclass(frozen=True)
+class _OtherClasses(Reading):
+    """The file is this network's with another number of classes. The layers sized by it are passed over."""
+
+    classes: int = 0
+    replaced: Mapping[int, int] = field(default_factory=dict)  # for each such layer, its values in the file
+
+    def slots(self, layer: Layer) -> Iterator[_Slot]:
+        if layer.index in self.replaced:
+            yield _Slot(Stored(layer.parameters[0], trailing=self.replaced[layer.index]), 0, wanted=True)
+        else:
+            yield from super().slots(layer)
+
+
+def _for_other_classes(reading: Reading, surplus: float) -> _OtherClasses | None:
+    """The reading that explains a file with `surplus` values too many by its number of classes alone."""
+    graph = reading.graph
+    classes, outputs_per_class = _class_layers(graph)
+    sizes = {i: sum(slot.extent for slot in reading.slots(graph.layers[i])) for i in outputs_per_class}
+    per_class = {
+        i: sizes[i] // graph.shapes[i].channels * outputs for i, outputs in outputs_per_class.items()
+    }
+    if not per_class or not all(per_class.values()):
+        return None
+    more, remainder = divmod(surplus, sum(per_class.values()))
+    if remainder or classes + more < 1:
+        return None
+    replaced = {i: sizes[i] + int(more) * per_class[i] for i in sizes}
+    return _OtherClasses(graph, reading.layout, classes=classes + int(more), replaced=replaced)
+
+
+def _class_layers(graph: Graph) -> tuple[int, dict[int, int]]:
+    """The number of classes, and for each layer whose width follows from it, its outputs for one class."""
+    outputs: dict[int, int] = {}
+    for head in graph.detectors:
+        if (source := head.sources[0]) == INPUT:
+            continue
+        if isinstance(head, Anchored):
+            outputs[source] = graph.shapes[source].channels // (head.coords + 1 + head.classes)
+        elif isinstance(head, Detection):
+            outputs[source] = head.side**2
+    if graph.detectors:
+        return graph.detectors[-1].classes, outputs
+    last = max((layer.index for layer in graph.layers if layer.parameters), default=None)
+    is_classifier = graph.input_shape.is_image and graph.shapes[len(graph.layers) - 1].sides == (1, 1)
+    return (graph.shapes[last].channels, {last: 1}) if last is not None and is_classifier else (0, {})
