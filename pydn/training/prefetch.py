@@ -20,7 +20,7 @@ _BATCHES, _EPOCHS = 2, 3
 def ahead(
     function: Callable[[Item], Result], items: Iterable[Item], depth: int = 2, threads: int = 1
 ) -> Generator[tuple[Item, Future[Result]]]:
-    """Each item with the future of `function(item)`, which other threads compute up to `depth` items early."""
+    """Each item with the future of `function(item)`, which is computed up to `depth` items early."""
     pending: deque[tuple[Item, Future[Result]]] = deque()
     pool = ThreadPoolExecutor(threads, thread_name_prefix="pydn-reader")
     try:
