@@ -41,6 +41,18 @@ class Model:
         return sum(remote.size for remote in self.remotes)
 
 
+@dataclass(frozen=True)
+class HubModel:
+    """A timm ResNet, which is converted on first use."""
+
+    name: str
+    summary: str
+    repository: str
+    revision: str
+    size: int
+    task: Literal["classifier"] = "classifier"
+
+
 _PJREDDIE = "https://pjreddie.com/media/files"
 _ALEXEYAB = "https://github.com/AlexeyAB/darknet/releases/download"
 _YOLO_FASTEST = (
@@ -162,6 +174,21 @@ _MODELS = (
         ),
         names=Path("data/face.names"),
     ),
+)
+
+RESNET18 = HubModel(
+    name="resnet18",
+    summary="ResNet-18: 1000 ImageNet classes at 224x224",
+    repository="timm/resnet18.a1_in1k",
+    revision="491b427b45c94c7fb0e78b5474cc919aff584bbf",
+    size=46_807_446,
+)
+RESNET50 = HubModel(
+    name="resnet50",
+    summary="ResNet-50: 1000 ImageNet classes at 224x224",
+    repository="timm/resnet50.a1_in1k",
+    revision="767268603ca0cb0bfe326fa87277f19c419566ef",
+    size=102_469_840,
 )
 
 MODELS: dict[str, Model] = {model.name: model for model in _MODELS}
