@@ -1,16 +1,19 @@
 """The .data file, which names a dataset's lists and a model's class names."""
 
+import logging
 from pathlib import Path
-from typing import ClassVar
 
 from pydn.formats.cfg import read_options
 from pydn.formats.dialect import ALEXEYAB
-from pydn.formats.keys import Keyed, integer, string
+from pydn.formats.files import exists, locate, missing
+from pydn.formats.keys import Keyed, flag, integer, string
 from pydn.formats.stray_keys import review_keys
+
+log = logging.getLogger(__name__)
 
 
 class DataFile(Keyed, training=True):
-    """Paths are as written: `formats.files.locate` finds the files that they mean."""
+    """Paths are as written: `file` and `folder` find what they mean."""
 
     classes: int | None = integer(None, "The number of classes, which must be the cfg's.", least=1)
     names: str | None = string(None, "The file of class names.")
@@ -22,15 +25,46 @@ class DataFile(Keyed, training=True):
     backup: str | None = string(None, "The folder for checkpoints.")
     results: str | None = string(None, "The folder for result files.")
     eval: str | None = string(None, "The format of result files.")
-
-    ignored: ClassVar = dict.fromkeys(
-        ("map", "leaves", "tree", "tag", "difficult", "saveweights", "savelast"),
-        "this command does not use it",
-    )
+    map: str | None = string(None, "For each class of the data set, the network's class.")
+    leaves: str | None = string(None, "The nodes of a classifier's tree that count as its leaves.")
+    tree: str | None = string(None, "A classifier's hierarchy of classes.")
+    tag: bool = flag(False, "An image may have several classes.")
+    difficult: str | None = string(None, "A list like `valid`, whose labels hold the boxes that mAP ignores.")
+    saveweights: int | None = integer(None, "Iterations between numbered checkpoints.", least=1)
+    savelast: int | None = integer(None, "Iterations between saves of the last weights.", least=1)
 
     @property
     def path(self) -> Path:
         return self.section.path
+
+    def file(self, key: str) -> Path:
+        """The file that `key` names, in the working directory or else beside this file."""
+        written = getattr(self, key)
+        if written is None:
+            raise self.section.error(f"{key} is not set", fix=f"Add a line such as `{key} = {key}.txt`.")
+        path = locate(written, self.path)
+        if not exists(path):
+            fix = missing(self.path.parent / path, key).fix or missing(path, key).fix
+            fix = fix or "It was looked for in the working directory and beside this file."
+            raise self.section.error(f"the {key} file {written} is not there", key=key, fix=fix)
+        return path
+
+    def folder(self, key: str) -> Path:
+        """The folder for `backup` or `results`, which need not exist yet. Unset, it has the key's name.
+
+        A relative one counts from where the lists do: the working directory, or else beside this file.
+        """
+        written = locate(getattr(self, key) or key)
+        listed = self.train or self.valid or self.test
+        return written if listed is None or exists(locate(listed)) else self.path.parent / written
+
+    def ignore(self, reason: str, *keys: str) -> None:
+        """Give a notice for each of these keys that is set, since the command will not act on it."""
+        for key in keys:
+            if getattr(self, key):
+                log.warning(
+                    "%s:%d: %s is ignored: %s.", self.path, self.section.options[key].line, key, reason
+                )
 
 
 def read_data(path: Path) -> DataFile:

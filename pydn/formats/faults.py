@@ -1,0 +1,49 @@
+"""What is wrong with a data set, collected so that the user can mend it all in one go."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from pydn.errors import PydnError
+
+log = logging.getLogger(__name__)
+
+_ERRORS_SHOWN = 10
+
+
+@dataclass
+class Faults:
+    errors: list[PydnError] = field(default_factory=list)  # these stop training
+    notices: list[PydnError] = field(default_factory=list)  # these were worked round
+
+    @contextmanager
+    def collecting(self) -> Iterator[None]:
+        """An error inside the `with` block ends the block, and is kept."""
+        try:
+            yield
+        except PydnError as error:
+            self.errors.append(error.with_traceback(None))
+
+    def log_notices(self) -> None:
+        """One line for each kind: the first of that kind, and how many more there are."""
+        for first, *rest in by_kind(self.notices):
+            log.warning("%s%s", first, f" There are {len(rest):,} more like it." if rest else "")
+
+    def settle(self) -> None:
+        """Give the notices, and raise the errors as one."""
+        self.log_notices()
+        if len(self.errors) == 1:
+            raise self.errors[0]
+        if self.errors:
+            lines = [f"the data set has {len(self.errors):,} errors:", *map(str, self.errors[:_ERRORS_SHOWN])]
+            raise PydnError("\n  ".join(lines).removesuffix("."), fix="\n`pydn check` lists them all.")
+
+
+def by_kind(faults: Iterable[PydnError]) -> list[list[PydnError]]:
+    """Faults with the same fix are of one kind. So are those without a fix that have the same cause."""
+    kinds = defaultdict(list)
+    for fault in faults:
+        kinds[fault.fix or fault.cause].append(fault)
+    return list(kinds.values())

@@ -1,0 +1,136 @@
+"""Checking a detector's data set, so that no fault in it shows only after hours of training."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from pydn.errors import PydnError
+from pydn.formats.data import DataFile
+from pydn.formats.faults import Faults
+from pydn.formats.labels import NO_LABELS, Labels
+from pydn.formats.lists import read_names
+from pydn.network.graph import Graph
+from pydn.tasks.checking_files import Progress, check_backup, check_images
+from pydn.tasks.models import ModelFiles, class_names, with_data
+from pydn.training.dataset import Sample, read_samples, with_difficult
+
+
+@dataclass
+class DetectorSet:
+    names: list[str] = field(default_factory=list)
+    lists: dict[str, list[Sample]] = field(default_factory=dict)  # by their keys in the .data file
+    faults: Faults = field(default_factory=Faults)
+
+    @property
+    def train(self) -> list[Sample]:
+        return self.lists.get("train", [])
+
+    @property
+    def valid(self) -> list[Sample]:
+        """Empty if the .data file names no such list."""
+        return self.lists.get("valid", [])
+
+
+def check_detector_set(
+    data: DataFile, graph: Graph, progress: Progress = lambda done, total: None
+) -> DetectorSet:
+    """A set that is fit to train on. Notices are logged, and errors are raised as one."""
+    found = inspect_detector_set(data, graph, ["train", "valid"] if data.valid else ["train"], progress)
+    found.faults.settle()
+    return found
+
+
+def inspect_detector_set(
+    data: DataFile, graph: Graph | None, keys: Sequence[str], progress: Progress = lambda done, total: None
+) -> DetectorSet:
+    """Everything that can be read of the lists under `keys`, with everything that is wrong."""
+    found = DetectorSet()
+    faults = found.faults
+    classes = max(head.classes for head in graph.detectors) if graph else data.classes
+    with faults.collecting():
+        found.names = _names(data, graph, classes)
+        classes = classes or len(found.names) or None
+    if graph:
+        _check_cfg(data, graph, faults)
+    with faults.collecting():
+        check_backup(data)
+    for key in keys:
+        with faults.collecting():
+            found.lists[key] = read_list(data, key, classes, faults)
+    check_images(
+        {key: [sample.image for sample in own] for key, own in found.lists.items()}, faults, progress
+    )
+    if not faults.errors:
+        _check_counts(data, found)
+    if graph:
+        _check_fit(found.train, graph, faults)
+    return found
+
+
+def read_list(data: DataFile, key: str, classes: int | None, faults: Faults) -> list[Sample]:
+    samples = read_samples(data.file(key), classes, faults)
+    if key == "valid" and data.difficult:
+        return with_difficult(samples, data.file(key), data.file("difficult"), classes, faults)
+    return samples
+
+
+def all_boxes(samples: Sequence[Sample]) -> Labels:
+    return np.concatenate([NO_LABELS, *(sample.boxes for sample in samples)])
+
+
+def no_boxes(list_path: Path) -> PydnError:
+    fix = "The boxes of a.jpg go in a.txt: beside it, or in labels/ beside images/."
+    return PydnError("no image in this list has a box", path=list_path, fix=fix)
+
+
+def _names(data: DataFile, graph: Graph | None, classes: int | None) -> list[str]:
+    files = with_data(ModelFiles(graph.path if graph else data.path), data)
+    if classes is not None:
+        return class_names(files, classes)
+    return read_names(files.names) if files.names else []
+
+
+def _check_cfg(data: DataFile, graph: Graph, faults: Faults) -> None:
+    faults.errors += graph.training_faults
+    widest = max(graph.detectors, key=lambda head: head.classes)
+    for head in graph.detectors:
+        if head.classes != widest.classes:
+            cause = f"classes is {head.classes} here, but {widest.classes} at line {widest.section.line}"
+            faults.errors.append(head.section.error(cause, key="classes", fix="Set it in every head."))
+    if data.classes not in (None, widest.classes):
+        cause = f"classes is {data.classes}, but {graph.path} has {widest.classes}"
+        faults.notices.append(
+            data.section.error(cause, key="classes", fix="As in darknet, the cfg's counts.")
+        )
+
+
+def _check_counts(data: DataFile, found: DetectorSet) -> None:
+    for key, samples in found.lists.items():
+        present = set(all_boxes(samples)[:, 0].tolist())
+        absent = [name for class_id, name in enumerate(found.names) if class_id not in present]
+        if not present:
+            (found.faults.errors if key == "train" else found.faults.notices).append(no_boxes(data.file(key)))
+        elif absent:
+            listed = ", ".join(absent[:5]) + (
+                f" and {len(absent) - 5} more classes" if len(absent) > 5 else ""
+            )
+            effect = "cannot be learnt" if key == "train" else f"counts as 0 in the mAP on {key}"
+            fix = f"A class without boxes {effect}."
+            found.faults.notices.append(
+                PydnError(f"there is no box of {listed}", path=data.file(key), fix=fix)
+            )
+
+
+def _check_fit(samples: Sequence[Sample], graph: Graph, faults: Faults) -> None:
+    """The boxes that training would drop."""
+    head, shape = graph.detectors[-1], graph.input_shape
+    sizes = all_boxes(samples)[:, 3:] * (shape.width, shape.height)
+    if tiny := int((sizes.min(1) < 1).sum()):
+        cause = f"{tiny:,} of {len(sizes):,} training boxes are under a pixel at {shape.width}x{shape.height}"
+        faults.notices.append(graph.settings.section.error(cause, key="width", fix="They cannot be learnt."))
+    for sample in samples:
+        if len(sample.boxes) > head.max_:
+            cause = f"this image has {len(sample.boxes)} boxes, and training takes {head.max_} at a time"
+            faults.notices.append(PydnError(cause, path=sample.image, fix="Raise max in the cfg's heads."))

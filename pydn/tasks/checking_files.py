@@ -1,0 +1,69 @@
+"""The checks of a data set that are the same for every task: its images, and its backup folder."""
+
+import hashlib
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import combinations
+from pathlib import Path
+
+from pydn.errors import PydnError
+from pydn.formats.data import DataFile
+from pydn.formats.faults import Faults
+from pydn.formats.files import exists, identity, reading
+from pydn.vision.images import read_image
+
+Progress = Callable[[int, int], None]
+"""How many images are done, and of how many."""
+
+_READERS = 4
+_CHUNK = 256
+
+
+def check_images(
+    lists: Mapping[str, Sequence[Path]], faults: Faults, progress: Progress = lambda done, total: None
+) -> None:
+    """Decode every image, and look for those that two lists share, by path or by content."""
+    images = list(dict.fromkeys(image for listed in lists.values() for image in listed))
+    digests: dict[Path, bytes] = {}
+    with ThreadPoolExecutor(_READERS, thread_name_prefix="pydn-checker") as pool:
+        for start in range(0, len(images), _CHUNK):
+            chunk = images[start : start + _CHUNK]
+            for image, outcome in zip(chunk, pool.map(_digest_if_sound, chunk), strict=True):
+                if isinstance(outcome, PydnError):
+                    faults.errors.append(outcome)
+                else:
+                    digests[image] = outcome
+            progress(start + len(chunk), len(images))
+
+    for first, second in combinations(lists, 2):
+        known = {digests[image]: image for image in lists[first] if image in digests}
+        fix = f"Scores on {second} will be too good: keep it in {first} or in {second}, not both."
+        for image in dict.fromkeys(lists[second]):
+            if twin := known.get(digests.get(image, b"")):
+                copy = "" if identity(twin) == identity(image) else f", as {twin}"
+                faults.notices.append(
+                    PydnError(f"this {second} image is in {first} too{copy}", path=image, fix=fix)
+                )
+
+
+def _digest_if_sound(image: Path) -> bytes | PydnError:
+    try:
+        read_image(image)
+        with reading(image, "an image") as file:
+            return hashlib.sha256(file.read()).digest()
+    except PydnError as error:
+        # A fresh error, since this one's traceback holds the file's bytes.
+        return PydnError(error.cause, path=error.path, fix=error.fix)
+
+
+def check_backup(data: DataFile) -> None:
+    """Whether checkpoints could be written. A folder that is not there yet is not made."""
+    folder = data.folder("backup")
+    nearest = next(filter(exists, (folder, *folder.absolute().parents)))
+    try:
+        tempfile.NamedTemporaryFile(dir=nearest).close()
+    except OSError as error:
+        reason = (error.strerror or str(error)).lower() if nearest.is_dir() else f"{nearest} is a file"
+        cause = f"checkpoints cannot be written to {folder}: {reason}"
+        raise data.section.error(cause, key="backup", fix="Set backup to a folder of your own.") from None

@@ -1,0 +1,66 @@
+"""A detector's data set: the images of a list, each with its boxes."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from pydn.errors import PydnError
+from pydn.formats.faults import Faults
+from pydn.formats.files import exists, locate
+from pydn.formats.labels import NO_LABELS, Labels, label_path, read_labels
+from pydn.formats.lists import MAX_LIST_BYTES
+from pydn.formats.text import read_lines
+
+
+class Sample(NamedTuple):
+    image: Path
+    boxes: Labels  # (K, 5): class, centre and size, as fractions of the upright image
+    difficult: Labels = NO_LABELS  # objects that count neither for a detector nor against it
+
+
+def read_samples(list_path: Path, classes: int | None, faults: Faults | None = None) -> list[Sample]:
+    """The images are not opened. What is wrong is added to `faults` or, without that, logged and raised.
+
+    A missing image is left out. One without a label file has no boxes, as in AlexeyAB's darknet.
+    """
+    found = faults or Faults()
+    samples = []
+    for line, image in listed_images(list_path):
+        if not exists(image):
+            fix = "A path counts from the working directory, or else from the list's folder."
+            found.errors.append(PydnError(f"there is no image {image}", path=list_path, line=line, fix=fix))
+        elif labels := label_path(image):
+            samples.append(Sample(image, read_labels(labels, classes, found)))
+        else:
+            cause = f"{image} has no label file, so it is taken to show no objects"
+            fix = "Put one beside it, or in labels/ beside images/; an empty one if that is so."
+            found.notices.append(PydnError(cause, path=list_path, line=line, fix=fix))
+            samples.append(Sample(image, NO_LABELS))
+    if faults is None:
+        found.settle()
+    return samples
+
+
+def with_difficult(
+    samples: Sequence[Sample], list_path: Path, difficult_path: Path, classes: int | None, faults: Faults
+) -> list[Sample]:
+    """`difficult_path` runs parallel to the samples' list. Only the labels of its images need to exist."""
+    images, twins = ([image for _, image in listed_images(path)] for path in (list_path, difficult_path))
+    if len(twins) != len(images):
+        cause = f"this list has {len(twins)} images, but {list_path} has {len(images)}"
+        raise PydnError(cause, path=difficult_path, fix="Write one line for each, in the same order.")
+    paths = [label_path(twin) or label_path(difficult_path.parent / twin) for twin in twins]
+    if not any(paths):
+        faults.notices.append(PydnError("no image of this list has a label file", path=difficult_path))
+    boxes = {
+        image: read_labels(path, classes, faults) for image, path in zip(images, paths, strict=True) if path
+    }
+    return [sample._replace(difficult=boxes.get(sample.image, NO_LABELS)) for sample in samples]
+
+
+def listed_images(list_path: Path) -> Iterator[tuple[int, Path]]:
+    """Each image of a list, after the number of its line."""
+    lines = read_lines(list_path, "a list of images", MAX_LIST_BYTES)
+    if not (lines := [line for line in lines if not line.text.startswith("# ")]):
+        raise PydnError("this list is empty", path=list_path, fix="Write one image path on each line.")
+    return ((number, locate(text, list_path)) for number, text in lines)

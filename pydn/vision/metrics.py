@@ -1,0 +1,155 @@
+"""Average precision, as darknet measures it and as COCO does."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pydn.vision.boxes import Floats, iou
+
+Flags = NDArray[np.bool_]
+
+COCO_THRESHOLDS = np.linspace(0.5, 0.95, 10)
+COCO_POINTS = 101
+COCO_DETECTIONS = 100  # of one class in one image
+
+
+class Scored(NamedTuple):
+    """The detections of one image, best first."""
+
+    class_ids: NDArray[np.intp]
+    scores: Floats
+    boxes: Floats  # (K, 4): centre and size, as fractions of the image
+
+
+class Verdicts(NamedTuple):
+    """Detections, each judged against the truths of its image."""
+
+    class_ids: NDArray[np.intp]
+    scores: Floats
+    overlaps: Floats  # the IoU with the truth that it found, or 0 for a false positive
+    counted: Flags  # False for one that found a difficult object
+    coco_hits: Flags  # (K, thresholds)
+    coco_counted: Flags  # likewise
+
+
+class Curve(NamedTuple):
+    """After each true positive, the recall, and the highest precision at that recall or above."""
+
+    recall: Floats
+    precision: Floats
+
+    @classmethod
+    def of(cls, hits: Flags, truths: int) -> "Curve":
+        """`hits` says of each detection, best first, whether it is a true positive."""
+        ranks = np.flatnonzero(hits) + 1
+        found = np.arange(1.0, len(ranks) + 1)
+        return cls(found / max(truths, 1), np.maximum.accumulate((found / ranks)[::-1])[::-1])
+
+    def at(self, recalls: Floats) -> Floats:
+        return np.append(self.precision, 0)[self.recall.searchsorted(recalls)]
+
+    def average_precision(self, points: int = 0) -> float:
+        """The area under the curve, or else its mean height at so many evenly spaced recalls."""
+        if points:
+            return float(self.at(np.arange(points) / (points - 1)).mean())
+        return float((np.diff(self.recall, prepend=0) * self.precision).sum())
+
+
+@dataclass(frozen=True)
+class ClassScore:
+    name: str
+    truths: int
+    detections: int
+    curve: Curve
+    ap: float
+    coco_ap: float  # the mean over the IoU thresholds 0.5, 0.55, ..., 0.95
+    # Among the detections above the confidence threshold:
+    true_positives: int
+    false_positives: int
+    total_iou: float
+
+
+def judge(found: Scored, truths: Floats, difficult: Floats, iou_thresh: float) -> Verdicts:
+    """`truths` and `difficult` are rows of `class cx cy w h`."""
+    overlaps = _overlaps(found, truths)
+    excuse = _overlaps(found, difficult).max(1, initial=0)
+    counted = (overlaps.max(1, initial=0) > iou_thresh) | (excuse <= iou_thresh)
+    coco_hits = _match_as_coco(overlaps)
+    coco_counted = coco_hits | (excuse[:, None] < COCO_THRESHOLDS)
+    coco_counted[_rank_in_class(found.class_ids) >= COCO_DETECTIONS] = False
+    matched = _match_as_darknet(overlaps, iou_thresh)
+    return Verdicts(found.class_ids, found.scores, matched, counted, coco_hits, coco_counted)
+
+
+def score_classes(
+    images: Sequence[Verdicts], names: Sequence[str], truths: Sequence[int], thresh: float, points: int
+) -> list[ClassScore]:
+    """`truths` is the number of objects of each class. `thresh` bears on the counts only, never on AP."""
+    every = Verdicts(*map(np.concatenate, zip(*images, strict=True)))
+    order = np.lexsort((-every.scores, every.class_ids))
+    by_class = np.split(order, every.class_ids[order].searchsorted(np.arange(1, len(names))))
+    return [
+        _score_class(Verdicts(*(column[rows] for column in every)), name, count, thresh, points)
+        for rows, name, count in zip(by_class, names, truths, strict=True)
+    ]
+
+
+def _score_class(own: Verdicts, name: str, truths: int, thresh: float, points: int) -> ClassScore:
+    curve = Curve.of(own.overlaps[own.counted] > 0, truths)
+    coco_aps = [
+        Curve.of(hits[counted], truths).average_precision(COCO_POINTS)
+        for hits, counted in zip(own.coco_hits.T, own.coco_counted.T, strict=True)
+    ]
+    confident = own.overlaps[own.counted & (own.scores > thresh)]
+    return ClassScore(
+        name=name,
+        truths=truths,
+        detections=int(own.counted.sum()),
+        curve=curve,
+        ap=curve.average_precision(points),
+        coco_ap=float(np.mean(coco_aps)),
+        true_positives=int((confident > 0).sum()),
+        false_positives=int((confident == 0).sum()),
+        total_iou=float(confident.sum()),
+    )
+
+
+def _overlaps(found: Scored, truths: Floats) -> Floats:
+    """(detections, truths): the IoU of each pair of one class, and 0 for the rest."""
+    overlaps = np.zeros((len(found.boxes), len(truths)), np.float32)
+    rows, columns = np.nonzero(found.class_ids[:, None] == truths[:, 0])
+    overlaps[rows, columns] = np.nan_to_num(iou(found.boxes[rows], truths[columns, 1:]))
+    return overlaps
+
+
+def _match_as_darknet(overlaps: Floats, iou_thresh: float) -> Floats:
+    """A detection claims the truth that it overlaps most. If a better one got there first, it has no other."""
+    best = overlaps.max(1, initial=0)
+    matched = np.zeros_like(best)
+    if len(claimants := np.flatnonzero(best > iou_thresh)):
+        _, first = np.unique(overlaps[claimants].argmax(1), return_index=True)
+        matched[claimants[first]] = best[claimants[first]]
+    return matched
+
+
+def _match_as_coco(overlaps: Floats) -> Flags:
+    """At each threshold, a detection takes the truth that it overlaps most among those still free."""
+    levels = np.arange(len(COCO_THRESHOLDS))
+    hits = np.zeros((len(overlaps), len(levels)), bool)
+    free = np.ones((len(levels), overlaps.shape[1]), bool)
+    for row in np.flatnonzero(overlaps.max(1, initial=0) >= COCO_THRESHOLDS[0]):
+        offers = overlaps[row] * free
+        hits[row] = offers.max(1) >= COCO_THRESHOLDS
+        free[levels, offers.argmax(1)] &= ~hits[row]
+    return hits
+
+
+def _rank_in_class(class_ids: NDArray[np.intp]) -> NDArray[np.intp]:
+    """For each detection, how many of its class come before it."""
+    order = class_ids.argsort(kind="stable")
+    ranks = np.empty_like(order)
+    ranks[order] = np.arange(len(order)) - class_ids[order].searchsorted(class_ids[order])
+    return ranks
