@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Write the networks in cfg/, which are layer for layer the published ones, so that their weights fit.
+"""Write networks to cfg/: published ones layer for layer, so that their weights fit, and `pydn new`'s.
 
 Usage: scripts/make_cfgs.py [FOLDER]
 """
@@ -43,9 +43,10 @@ class Net:
         shape: Keys = {"filters": filters, "size": size, "stride": stride, "pad": 1}
         return self.add("convolutional", batch_normalize=1, **shape, activation=self.activation)
 
-    def predict(self, filters: int, activation: str = "linear") -> int:
+    def predict(self, filters: int, activation: str = "linear", **keys: Value) -> int:
         """The 1x1 convolution without batch norm that gives a head its input."""
-        return self.add("convolutional", filters=filters, size=1, stride=1, pad=1, activation=activation)
+        shape: Keys = {"filters": filters, "size": 1, "stride": 1, "pad": 1}
+        return self.add("convolutional", **shape, activation=activation, **keys)
 
     def maxpool(self, size: int = 2, stride: int = 2, source: int | None = None) -> int:
         self.resume(source)
@@ -81,6 +82,14 @@ def section(name: str, keys: Keys) -> str:
 def residual(net: Net, inner: int, filters: int) -> int:
     start = net.last
     net.conv(inner, 1)
+    net.conv(filters, 3)
+    return net.shortcut(start)
+
+
+def basic_block(net: Net, filters: int) -> int:
+    """ResNet's: two 3x3 convolutions and their input."""
+    start = net.last
+    net.conv(filters, 3)
     net.conv(filters, 3)
     return net.shortcut(start)
 
@@ -183,6 +192,11 @@ IMAGENET: Keys = {"batch": 128, "subdivisions": 1, "momentum": 0.9, "decay": 0.0
 IMAGENET |= {"learning_rate": 0.1, "burn_in": 1000, "max_batches": 800_000, "policy": "poly", "power": 4}
 IMAGENET |= {"min_crop": 128, "max_crop": 448, "aspect": 0.75}
 IMAGENET |= {"angle": 7, "hue": 0.1, "saturation": 0.75, "exposure": 0.75}
+
+# A run of a thousand or so small batches. B2 is low so that Adam soon forgets the large first gradients.
+SHORT_RUN: Keys = {"batch": 8, "subdivisions": 1, "adam": 1, "B1": 0.9, "B2": 0.99, "decay": 0.0005}
+SHORT_RUN |= {"learning_rate": 0.002, "burn_in": 100, "power": 1, "max_batches": 1600, "policy": "sgdr"}
+SHORT_RUN |= {"hue": 0.02, "saturation": 1.4, "exposure": 1.3, "mosaic": 1, "max_chart_loss": 40}
 
 
 # Networks
@@ -341,9 +355,37 @@ def yolov7_tiny() -> Net:
     return net
 
 
+def small_detector() -> Net:
+    """Nearly all of its arithmetic is in 3x3 convolutions of 32 channels or more, which a CPU does best."""
+    net = Net("A small detector that trains from scratch on a CPU: `pydn new` fills it in.", 256, SHORT_RUN)
+    net.title("Backbone: residual stages at strides 8, 16 and 32")
+    net.conv(16, 3, stride=2)
+    net.conv(32, 3, stride=2)
+    net.conv(32, 3)
+    stages = {}
+    for stride, filters in ((8, 64), (16, 128), (32, 128)):
+        net.conv(filters, 3, stride=2)
+        stages[stride] = basic_block(net, filters)
+
+    anchors = (12, 16, 28, 24, 32, 52, 72, 56, 84, 128, 180, 168)
+    keys: Keys = {"anchors": anchors, "classes": 1, "num": 6, "jitter": 0.1, "resize": 1.2}
+    keys |= {"scale_x_y": 1.2, "ignore_thresh": 0.6, "iou_thresh": 0.4, "nms_kind": "diounms"}
+    neck = net.last
+    for stride, filters, mask in ((16, 128, MEDIUM), (8, 64, SMALL)):
+        net.title(f"Head at stride {stride}")
+        upsample(net, filters, source=neck)
+        net.shortcut(stages[stride])
+        neck = net.conv(filters, 3)
+        # Starting from a low objectness (Lin et al., 2017) saves the iterations spent on learning it.
+        net.predict(len(mask) * 6, biases=(0, 0, 0, 0, -5, 0) * len(mask))
+        net.add("yolo", mask=mask, **keys)
+    return net
+
+
 NETWORKS: dict[str, Callable[[], Net]] = {
     "darknet": darknet,
     "darknet19": darknet19,
+    "small-detector": small_detector,
     "yolov3-tiny": yolov3_tiny,
     "yolov3": yolov3,
     "yolov4-tiny": yolov4_tiny,

@@ -50,7 +50,7 @@ def network(path):
 def test_committed_files_are_what_the_script_writes(tmp_path):
     subprocess.run([sys.executable, ROOT / "scripts/make_cfgs.py", tmp_path], check=True)
     written = {path.stem: path.read_bytes() for path in tmp_path.iterdir()}
-    assert written == {name: (ROOT / f"cfg/{name}.cfg").read_bytes() for name in FORKS}
+    assert written == {name: (ROOT / f"cfg/{name}.cfg").read_bytes() for name in [*FORKS, "small-detector"]}
 
 
 @pytest.mark.parametrize(("name", "fork"), FORKS.items())
