@@ -1,0 +1,114 @@
+"""What the train commands share: their flags, darknet's log lines, the progress bar and stopping by signal."""
+
+import logging
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+import click
+
+from pydn.cli import console
+from pydn.cli.flags import combined, ignored, option, switch
+from pydn.cli.loading import loader_flags
+from pydn.training.job import Event, Job, Saved, Scored, Stepped
+from pydn.training.loop import train
+
+log = logging.getLogger(__name__)
+
+SEED = click.IntRange(0, 2**63 - 1)
+
+training_flags = combined(
+    switch("-clear", "Count from iteration 0, whatever the weights have been trained for."),
+    option("-srand", SEED, "The random seed, which makes a run repeatable.", metavar="N"),
+    click.option("-dont_show", is_flag=True, hidden=True, expose_value=False),  # training opens no window
+    loader_flags,
+    ignored("pydn trains on one device", "-gpus L"),
+    ignored("the chart of a resumed run continues by itself", "-chart F"),
+    ignored("pydn does not serve the chart; open chart.png", "-mjpeg_port N"),
+    ignored("`pydn speed` times a network", "-benchmark", "-benchmark_layers"),
+)
+"""The command gets `clear`, `srand` and `loader`."""
+
+
+def detector_line(step: Stepped, as_pjreddie: bool) -> str:
+    loaded = f"Loaded: {step.waited:f} seconds\n"
+    if as_pjreddie:
+        return f"{loaded}{step.iteration}: {_figures(step)}, {step.samples} images"
+    figures = _figures(step, "avg loss")
+    return f"{loaded} {step.iteration}: {figures}, {step.samples} images, {step.hours_left:f} hours left"
+
+
+def classifier_line(step: Stepped, images: int, as_pjreddie: bool) -> str:
+    """`images` is the size of the training set."""
+    line = f"{step.iteration}, {step.samples / images:.3f}: {_figures(step)}, {step.samples} images"
+    return line if as_pjreddie else f"{line}, {step.hours_left:f} hours left"
+
+
+def rnn_line(step: Stepped, symbols: int) -> str:
+    """`symbols` is the length of the training text."""
+    return f"{step.iteration}: {_figures(step)}, {step.samples / symbols:f} epochs"
+
+
+def _figures(step: Stepped, average: str = "avg") -> str:
+    return f"{step.loss:f}, {step.average_loss:f} {average}, {step.rate:f} rate, {step.seconds:f} seconds"
+
+
+def score_line(scored: Scored) -> str:
+    return f"{scored.iteration}: {scored.name} = {scored.score:f}, best = {scored.best:f}"
+
+
+def run_training(
+    job: Job,
+    step_line: Callable[[Stepped], str],
+    scored_line: Callable[[Scored], str] = score_line,
+    write: Callable[[str], None] = console.result,
+) -> int:
+    """Train, writing a line for each iteration and each score. Returns the exit status."""
+    settings = job.network.graph.settings
+    log.info(
+        "Learning Rate: %g, Momentum: %g, Decay: %g",
+        settings.learning_rate,
+        settings.momentum,
+        settings.decay,
+    )
+    done = 0 if job.clear or job.network.shortfall else job.network.seen // settings.rows
+    with _catching_signals() as caught, console.Bar(settings.max_batches or None, initial=done) as bar:
+
+        def report(event: Event) -> None:
+            match event:
+                case Stepped():
+                    write(step_line(event))
+                    bar.show(event.iteration, f"loss {event.average_loss:.4g}")
+                case Scored():
+                    write(scored_line(event))
+                case Saved():
+                    console.say(f"Saving weights to {event.path}")
+
+        outcome = train(job, report, stop=lambda: bool(caught))
+    if outcome.finished:
+        return 0
+    log.info(
+        "Stopped after iteration %d. To resume, name %s as the weights.", outcome.iteration, outcome.weights
+    )
+    return 128 + caught[0]
+
+
+@contextmanager
+def _catching_signals() -> Iterator[list[int]]:
+    """Ctrl-C and SIGTERM are noted, for the loop to stop between iterations. A second Ctrl-C stops at once."""
+    caught: list[int] = []
+
+    def note(number: int, frame: FrameType | None) -> None:
+        if caught and number == signal.SIGINT:
+            raise KeyboardInterrupt
+        caught.append(number)
+
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    previous = {number: signal.signal(number, note) for number in numbers}
+    try:
+        yield caught
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

@@ -1,0 +1,113 @@
+"""The backup folder of a run.
+
+Two files cannot be replaced in one step. So a new state is written under a pending name, then the weights
+are replaced, then the state takes its own name. Whenever the process dies, one of the two states fits.
+"""
+
+import logging
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from pydn.errors import PydnError
+from pydn.formats.files import exists, identity, reading, replacing
+from pydn.network.network import Network
+from pydn.network.trainer import DivergedError
+from pydn.training.history import History
+from pydn.training.job import Job, Saved
+from pydn.training.naming import base_name
+from pydn.training.state import State, belongs_to, fingerprint, read_history, read_state, write_state
+
+log = logging.getLogger(__name__)
+
+
+class Checkpoints:
+    def __init__(self, job: Job, report: Callable[[Saved], None]) -> None:
+        self._network, self._folder, self._report = job.network, job.backup, report
+        self._base = base_name(job.network.graph.path)
+        self.rolling, self.final = self.path(job.naming.rolling), self.path(job.naming.final)
+        self.best, self.average = self.path("_best.weights"), self.path("_ema.weights")
+
+    def path(self, name: str) -> Path:
+        return self._folder / f"{self._base}{name}"
+
+    def rehearse(self) -> None:
+        """Fail now, not hours from now, if the folder cannot take a weights file."""
+        trial = self._folder / f".{self._base}.trial"
+        try:
+            self._network.save(trial)
+        except PydnError as error:
+            cause = error.cause.replace("this file", "checkpoints in this folder")
+            raise PydnError(cause, path=self._folder, fix="Choose another backup folder.") from error
+        trial.unlink(missing_ok=True)
+        for path in (self.rolling, self.final, self.best):
+            if path.is_dir():
+                raise PydnError("this is a folder, but a checkpoint needs its name", path=path)
+
+    def protect(self, weights: Path | None, *, resumed: bool) -> None:
+        """Keep a copy of starting weights that this run may replace. Resuming is meant to replace the rolling ones."""
+        is_rolling = weights and identity(weights) == identity(self.rolling)
+        if exists(self.rolling) and not (is_rolling or resumed):
+            log.warning("%s is from an earlier run, and will be replaced. To resume, name it.", self.rolling)
+        replaceable = [
+            self.final,
+            self.best,
+            self.average,
+            *([] if resumed else self._numbered_and_rolling()),
+        ]
+        if weights and identity(weights) in map(identity, replaceable):
+            copy = self.path("_start.weights")
+            with reading(weights, "a weights file") as source, replacing(copy) as target:
+                shutil.copyfileobj(source, target)
+            log.warning("This run may replace %s, so a copy is kept as %s.", weights, copy)
+
+    def _numbered_and_rolling(self) -> list[Path]:
+        numbered = (p for p in self._folder.iterdir() if p.stem.removeprefix(f"{self._base}_").isdecimal())
+        return [self.rolling, *numbered]
+
+    def save(self, path: Path) -> None:
+        require_finite(self._network)
+        self._network.save(path)
+        self._report(Saved(path))
+
+    def save_rolling(self, state: State) -> None:
+        require_finite(self._network)
+        write_state(_pending(self.rolling), state)
+        self._network.save(self.rolling)
+        _settle(self.rolling)
+        self._report(Saved(self.rolling))
+
+    def resume(self, weights: Path) -> State | None:
+        """The state that was saved with the network's weights, beside them or beside the rolling checkpoint."""
+        wanted = fingerprint(self._network)
+        for owner in dict.fromkeys([weights, self.rolling]):
+            if exists(_pending(owner)) and belongs_to(_pending(owner), wanted):
+                _settle(owner)
+            for path in (_state(owner), _pending(owner)):
+                if exists(path) and belongs_to(path, wanted):
+                    return read_state(path, self._network)
+        return None
+
+    def history(self) -> History:
+        """Of the run that last wrote the rolling checkpoint."""
+        return read_history(_state(self.rolling)) if exists(_state(self.rolling)) else History()
+
+
+def require_finite(network: Network) -> None:
+    """An update can overflow although its loss was finite."""
+    if not all(network.backend.xp.isfinite(parameter.value).all() for parameter in network.graph.parameters):
+        raise DivergedError("training diverged: the weights are no longer finite")
+
+
+def _state(weights: Path) -> Path:
+    return weights.with_name(f"{weights.name}.state")
+
+
+def _pending(weights: Path) -> Path:
+    return weights.with_name(f"{weights.name}.state.new")
+
+
+def _settle(weights: Path) -> None:
+    with suppress(OSError):  # in a read-only folder, the pending name serves as well
+        _pending(weights).replace(_state(weights))

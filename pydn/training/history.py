@@ -1,0 +1,46 @@
+"""The losses and scores of a run, in bounded memory."""
+
+from dataclasses import dataclass, field
+
+Point = tuple[int, float]
+"""An iteration and a value."""
+
+_MOST_LOSSES = 2000
+
+
+@dataclass
+class History:
+    average_loss: float | None = None
+    losses: list[Point] = field(default_factory=list)  # the running average, at every `stride`th iteration
+    stride: int = 1
+    metric: str | None = None  # the name of the scores
+    scores: list[Point] = field(default_factory=list)
+    best: Point | None = None  # of the weights in the _best file
+
+    def add_loss(self, iteration: int, loss: float) -> float:
+        """Returns darknet's running average."""
+        self.average_loss = loss if self.average_loss is None else 0.9 * self.average_loss + 0.1 * loss
+        if iteration % self.stride == 0:
+            self.losses.append((iteration, self.average_loss))
+        if len(self.losses) > _MOST_LOSSES:
+            self.stride *= 2
+            self.losses = [point for point in self.losses if point[0] % self.stride == 0]
+        return self.average_loss
+
+    def add_score(self, iteration: int, score: float, higher_is_better: bool) -> Point:
+        """Returns the best. As in darknet, a tie goes to the later score."""
+        self.scores.append((iteration, score))
+        if self.best is None or (score >= self.best[1] if higher_is_better else score <= self.best[1]):
+            self.best = iteration, score
+        return self.best
+
+    def score_by(self, metric: str) -> None:
+        """Scores of another kind cannot be compared with the coming ones."""
+        if metric != self.metric:
+            self.metric, self.scores, self.best = metric, [], None
+
+    def rewind(self, iteration: int) -> None:
+        """Forget what came after an earlier checkpoint, except the best score, whose weights are still there."""
+        self.losses = [point for point in self.losses if point[0] <= iteration]
+        self.scores = [point for point in self.scores if point[0] <= iteration]
+        self.average_loss = None

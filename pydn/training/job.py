@@ -1,0 +1,89 @@
+"""What a task hands to the training loop, and what the loop reports back."""
+
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pydn.network.network import Network
+from pydn.training.naming import Naming
+
+
+class Batch(NamedTuple):
+    """One iteration's arguments for `Network.train_step`."""
+
+    x: NDArray[np.float32]  # channels-last, with `settings.rows` rows; its size may change between batches
+    truth: Any
+    ending: NDArray[np.intp] | None = None  # the recurrent streams that the next batch does not continue
+
+
+Batches = Callable[[int, int], Generator[Batch, None, None]]
+"""From a seed and an iteration (the first is 1) to the batches from that iteration on.
+
+A batch must depend only on the seed and its own iteration, for a resumed run to continue exactly. The loop
+closes the generator when it stops.
+"""
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A score on held-out data, taken every `period` iterations from `start` on, and at the end."""
+
+    name: str  # such as "mAP@0.50"
+    measure: Callable[[], float]  # of the job's network, as it is at that moment
+    period: int
+    start: int = 0
+    higher_is_better: bool = True  # a share such as an accuracy, as opposed to a loss
+    rehearse: Callable[[], object] | None = None  # a quick trial before training, if not `measure` itself
+
+    def is_due(self, iteration: int) -> bool:
+        return iteration >= self.start and iteration % self.period == 0
+
+
+@dataclass(frozen=True)
+class Job:
+    network: Network
+    batches: Batches
+    naming: Naming
+    backup: Path  # the folder for checkpoints
+    weights: Path | None = None  # what the network was loaded from
+    evaluation: Evaluation | None = None
+    seed: int | None = None  # if not that of the resumed run, or a random one
+    clear: bool = False  # count from iteration 0, whatever the weights say
+    chart_folder: Path = Path()
+    may_be_endless: bool = False  # max_batches=0 means until stopped, as for darknet's classifiers
+
+
+class Stepped(NamedTuple):
+    iteration: int
+    loss: float
+    average_loss: float
+    rate: float
+    seconds: float
+    waited: float  # seconds, for the batch
+    samples: int  # trained on so far
+    hours_left: float
+
+
+class Scored(NamedTuple):
+    iteration: int
+    name: str
+    score: float
+    best: float
+    is_best: bool
+
+
+class Saved(NamedTuple):
+    path: Path
+
+
+Event = Stepped | Scored | Saved
+
+
+class Outcome(NamedTuple):
+    iteration: int
+    finished: bool
+    weights: Path  # the final ones, or else the rolling checkpoint

@@ -1,0 +1,194 @@
+"""The training loop that every task shares."""
+
+import logging
+import math
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+
+from pydn.errors import PydnError
+from pydn.formats.files import exists
+from pydn.network.trainer import DivergedError
+from pydn.training.average import Average
+from pydn.training.chart import draw_chart
+from pydn.training.checkpoints import Checkpoints
+from pydn.training.history import History
+from pydn.training.job import Batch, Evaluation, Event, Job, Outcome, Scored, Stepped
+from pydn.training.naming import base_name
+from pydn.training.state import State
+from pydn.vision.images import write_image
+
+log = logging.getLogger(__name__)
+
+_CHART_PERIOD = 100
+
+
+def train(
+    job: Job, report: Callable[[Event], None] = lambda event: None, stop: Callable[[], bool] = lambda: False
+) -> Outcome:
+    """Train up to `max_batches`, or until `stop()`, which is asked after each iteration, is true."""
+    return _Run(job, report).until(stop)
+
+
+class _Run:
+    def __init__(self, job: Job, report: Callable[[Event], None]) -> None:
+        self.job, self.report = job, report
+        self.network, self.settings, self.trainer = (
+            job.network,
+            job.network.graph.settings,
+            job.network.trainer,
+        )
+        if job.clear or self.network.shortfall:  # a backbone's count is that of another training
+            self.network.seen = 0
+        self._require_work()
+        self.files = Checkpoints(job, report)
+        self.files.rehearse()
+        self.state = self._first_state()
+        if job.evaluation:
+            (job.evaluation.rehearse or job.evaluation.measure)()
+            self.state.history.score_by(job.evaluation.name)
+        self.files.protect(job.weights, resumed=self.iteration > 0)
+        self.first = self.saved = self.iteration
+        self.started = time.perf_counter()
+        self.has_chart = True
+
+    @property
+    def iteration(self) -> int:
+        """The last one done."""
+        return self.network.seen // self.settings.rows
+
+    @property
+    def is_finished(self) -> bool:
+        return 0 < self.settings.max_batches <= self.iteration
+
+    def _require_work(self) -> None:
+        if not (self.settings.max_batches or self.job.may_be_endless):
+            cause = "[net] needs max_batches, the number of iterations to train for"
+            raise self.settings.section.error(cause, key="max_batches")
+        if self.is_finished:
+            cause = f"these weights have had {self.iteration} iterations, and max_batches is {self.settings.max_batches}"
+            fix = "Add -clear to train them again from iteration 0, or raise max_batches."
+            raise PydnError(cause, path=self.job.weights, fix=fix)
+
+    def _first_state(self) -> State:
+        state = State(self.network, secrets.randbits(32), History(), Average(self.network))
+        if self.job.weights and self.iteration:
+            log.info("Resuming after iteration %d.", self.iteration)
+            if resumed := self.files.resume(self.job.weights):
+                state = resumed
+            else:
+                log.warning("%s has no state file, so the optimiser starts afresh.", self.job.weights)
+                state.history = self.files.history()
+                state.history.rewind(self.iteration)
+        if self.job.seed is not None:
+            state.seed = self.job.seed
+        return state
+
+    def until(self, stop: Callable[[], bool]) -> Outcome:
+        try:
+            with closing(self.job.batches(self.state.seed, self.iteration + 1)) as batches:
+                while True:
+                    self._step(batches)
+                    self._do_what_is_due()
+                    if self.is_finished or stop():
+                        return self._end()
+        except DivergedError as error:
+            raise self._diverged(error) from error
+        except (PydnError, BrokenPipeError):
+            # Bad data or a closed log leaves the network whole, so the work so far is kept.
+            with suppress(PydnError, BrokenPipeError):
+                self._save_rolling()
+            raise
+
+    def _step(self, batches: Iterator[Batch]) -> None:
+        asked = time.perf_counter()
+        batch = next(batches)
+        loaded = time.perf_counter()
+        loss = self.network.train_step(batch.x, batch.truth)
+        if batch.ending is not None:
+            self.network.reset_state(batch.ending)
+        with self.network.working():
+            self.state.average.update(self.iteration)
+        average_loss = self.state.history.add_loss(self.iteration, loss)
+
+        now = time.perf_counter()
+        pace = (now - self.started) / (self.iteration - self.first)
+        self.report(
+            Stepped(
+                self.iteration,
+                loss,
+                average_loss,
+                self.trainer.rate,
+                seconds=now - loaded,
+                waited=loaded - asked,
+                samples=self.network.seen,
+                hours_left=max(self.settings.max_batches - self.iteration, 0) * pace / 3600,
+            )
+        )
+
+    def _do_what_is_due(self) -> None:
+        evaluation, naming = self.job.evaluation, self.job.naming
+        is_scored = evaluation and (evaluation.is_due(self.iteration) or self.is_finished)
+        if evaluation and is_scored:
+            self._evaluate(evaluation)
+        if name := naming.numbered(self.iteration):
+            self.files.save(self.files.path(name))
+        if self.is_finished:
+            # Before the rolling checkpoint, which must not say that the run is over until these exist.
+            with self.state.average.applied():
+                self.files.save(self.files.final)
+        if is_scored or self.iteration % naming.rolling_period == 0:
+            self._save_rolling()
+        if is_scored or self.iteration % _CHART_PERIOD == 0:
+            self._draw()
+
+    def _evaluate(self, evaluation: Evaluation) -> None:
+        with self.state.average.applied():
+            score = float(evaluation.measure())
+            if not math.isfinite(score):
+                raise DivergedError(f"training diverged: the {evaluation.name} is not finite")
+            when, best = self.state.history.add_score(self.iteration, score, evaluation.higher_is_better)
+            is_best = (when, best) == (self.iteration, score)
+            if is_best:
+                self.files.save(self.files.best)
+        self.report(Scored(self.iteration, evaluation.name, score, best, is_best))
+
+    def _save_rolling(self) -> None:
+        if self.saved == self.iteration:
+            return
+        self.files.save_rolling(self.state)
+        self.saved = self.iteration
+        if self.state.average.updates:
+            with self.state.average.applied():
+                self.files.save(self.files.average)
+
+    def _draw(self) -> None:
+        """A chart is not worth a run, so a failure is only reported, and once."""
+        name = base_name(self.network.graph.path)
+        if not self.has_chart:
+            return
+        try:
+            chart = draw_chart(name, self.state.history, self.iteration, self.settings, self.job.evaluation)
+            for file in ("chart.png", f"chart_{name}.png"):
+                write_image(self.job.chart_folder / file, chart)
+        except PydnError as error:
+            log.warning("%s Training goes on without a chart.", error)
+            self.has_chart = False
+
+    def _end(self) -> Outcome:
+        self._save_rolling()
+        self._draw()
+        weights = self.files.final if self.is_finished else self.files.rolling
+        return Outcome(self.iteration, self.is_finished, weights)
+
+    def _diverged(self, error: DivergedError) -> DivergedError:
+        """The weights just before a NaN have usually blown up already, so they never replace a checkpoint."""
+        if not exists(self.files.rolling):
+            with suppress(PydnError):
+                self._save_rolling()
+        self._draw()
+        fix = "Lower learning_rate, or raise burn_in."
+        if self.saved > self.first:
+            fix += f" The last good weights, of iteration {self.saved}, are in {self.files.rolling}."
+        return DivergedError(error.cause, fix=fix)

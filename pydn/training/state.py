@@ -1,0 +1,136 @@
+"""The state file: all that a run needs, besides its weights, to continue exactly. See docs/checkpoints.md."""
+
+import hashlib
+import json
+import logging
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pydn.backends.geometry import Array
+from pydn.errors import PydnError
+from pydn.formats.files import reading, replacing
+from pydn.network.network import Network
+from pydn.training.average import Average
+from pydn.training.history import History
+
+log = logging.getLogger(__name__)
+
+VERSION = 1
+
+_FIX = "Delete it to go on from the weights alone."
+
+
+@dataclass
+class State:
+    """The optimiser, its random generator and the recurrent states are in the network's trainer."""
+
+    network: Network
+    seed: int
+    history: History
+    average: Average
+
+
+def fingerprint(network: Network) -> str:
+    """Identifies a network's weights. It is the same after they are saved and loaded."""
+    digest = hashlib.sha256(str(network.seen).encode())
+    for parameter in network.graph.parameters:
+        digest.update(np.ascontiguousarray(network.backend.to_host(parameter.value), "<f4").data)
+    return digest.hexdigest()
+
+
+def write_state(path: Path, state: State) -> None:
+    network, trainer = state.network, state.network.trainer
+    arrays: dict[str, Array] = {}
+    for number, parameter in enumerate(network.graph.parameters):
+        for part, buffer in enumerate(trainer.optimiser.buffers.get(parameter, ())):
+            arrays[f"optimiser/{number}/{part}"] = buffer
+        if state.average.values:
+            arrays[f"average/{number}"] = state.average.values[parameter]
+    for mini_batch, states in trainer.states.items():
+        for layer, parts in states.items():
+            arrays |= {f"recurrent/{mini_batch}/{layer}/{part}": array for part, array in enumerate(parts)}
+    header = {
+        "version": VERSION,
+        "weights": fingerprint(network),
+        "seed": state.seed,
+        "random": trainer.rng.bit_generator.state,
+        "adam": network.graph.settings.adam,
+        "updates": [trainer.optimiser.updates.get(parameter, 0) for parameter in network.graph.parameters],
+        "averaged": state.average.updates,
+        "history": asdict(state.history),
+    }
+    members: dict[str, Any] = {name: network.backend.to_host(array) for name, array in arrays.items()}
+    with replacing(path) as file:
+        np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **members)
+
+
+def belongs_to(path: Path, weights_fingerprint: str) -> bool:
+    with _opened(path) as (header, _):
+        return header["weights"] == weights_fingerprint
+
+
+def read_history(path: Path) -> History:
+    with _opened(path) as (header, _):
+        return _history(header)
+
+
+def read_state(path: Path, network: Network) -> State:
+    """Also restores the network's trainer. The file must belong to the network's weights."""
+    with _opened(path) as (header, members):
+        trainer, average = network.trainer, Average(network)
+        trainer.rng.bit_generator.state = header["random"]
+        if header["adam"] == network.graph.settings.adam:
+            _restore_optimiser(network, header["updates"], members)
+        else:
+            log.warning("%s is from a run with another optimiser, so this one starts afresh.", path)
+        average.updates = header["averaged"]
+        for number, parameter in enumerate(network.graph.parameters if average.updates else ()):
+            average.values[parameter] = _array(network, members[f"average/{number}"], parameter.shape)
+        for name in filter(lambda name: name.startswith("recurrent/"), members):
+            mini_batch, layer, _ = map(int, name.split("/")[1:])
+            states = trainer.states.setdefault(mini_batch, {})
+            states[layer] = (*states.get(layer, ()), network.backend.array(members[name]))
+        return State(network, int(header["seed"]), _history(header), average)
+
+
+def _restore_optimiser(network: Network, updates: list[int], members: Mapping[str, Any]) -> None:
+    optimiser = network.trainer.optimiser
+    for number, (parameter, count) in enumerate(zip(network.graph.parameters, updates, strict=True)):
+        if count:
+            optimiser.updates[parameter] = count
+            optimiser.buffers[parameter] = [
+                _array(network, members[f"optimiser/{number}/{part}"], parameter.shape)
+                for part in range(optimiser.buffers_per_parameter)
+            ]
+
+
+def _array(network: Network, member: Any, shape: tuple[int, ...]) -> Array:
+    return network.backend.array(member.reshape(shape))
+
+
+def _history(header: dict[str, Any]) -> History:
+    history = History(**header["history"])
+    history.losses = [(int(iteration), float(loss)) for iteration, loss in history.losses]
+    history.scores = [(int(iteration), float(score)) for iteration, score in history.scores]
+    history.best = history.best and (int(history.best[0]), float(history.best[1]))
+    return history
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[dict[str, Any], Mapping[str, Any]]]:
+    with reading(path, "a training state file") as file:
+        try:
+            with np.lib.npyio.NpzFile(file, allow_pickle=False) as members:
+                header = json.loads(members["header"].tobytes())
+                if header["version"] != VERSION:
+                    cause = f"this state file has version {header['version']}, but this pydn reads {VERSION}"
+                    raise PydnError(cause, path=path, fix=f"Upgrade pydn, or {_FIX.lower()}")
+                yield header, members
+        except (zipfile.BadZipFile, EOFError, KeyError, TypeError, ValueError, NotImplementedError) as error:
+            raise PydnError("this training state file is damaged", path=path, fix=_FIX) from error
