@@ -18,6 +18,7 @@ from pydn.formats.dialect import dialect_named
 from pydn.formats.files import PathLike
 from pydn.network import network
 from pydn.network.loading import load_network
+from pydn.tasks.classifier import Classifier, Prediction, best, classifier_classes, is_classifier
 from pydn.tasks.detector import Criteria, Detector, detector_classes
 from pydn.tasks.models import ModelFiles, class_names, find_file, find_model
 from pydn.vision.boxes import Detection
@@ -70,7 +71,7 @@ class Network:
         self._engine = engine
         self._files = files
         self._given_names = names
-        if engine.graph.detectors and (names is not None or files.names):
+        if (engine.graph.detectors or is_classifier(engine.graph)) and (names is not None or files.names):
             self._names  # noqa: B018 (the wrong number of names should fail now, not at the first image)
 
     def detect(
@@ -89,6 +90,17 @@ class Network:
         detector_classes(self._engine)
         criteria = Criteria(_fraction(thresh, "thresh"), _fraction(nms, "nms"))
         return Detector(self._engine, self._names, letterbox).detect(as_image(image), criteria).detections
+
+    def classify(self, image: PathLike | ArrayLike, *, top: int = 5) -> list[Prediction]:
+        """The `top` likeliest classes of an image file or an (H, W, 3) RGB array, best first.
+
+        The model's dialect decides whether the image is cropped or letterboxed.
+        """
+        if not _is_whole(top, least=1):
+            raise PydnError(f"top must be a whole number from 1, not {top!r}")
+        classifier = Classifier(self._engine)
+        (scores,) = classifier.scores([classifier.prepare(as_image(image))])
+        return best(scores, self._names, top)
 
     def forward(self, x: ArrayLike) -> list[NDArray[np.float32]]:
         """The outputs of the detection heads, or else of the last layer, for (N, C, H, W) or (N, inputs)."""
@@ -127,7 +139,9 @@ class Network:
 
     @cached_property
     def _names(self) -> list[str]:
-        return class_names(self._files, detector_classes(self._engine), self._given_names)
+        graph = self._engine.graph
+        classes = detector_classes(self._engine) if graph.detectors else classifier_classes(graph)
+        return class_names(self._files, classes, self._given_names)
 
     def _tensor(self, x: ArrayLike) -> NDArray[np.float32]:
         shape = self._engine.graph.input_shape

@@ -116,17 +116,17 @@ def _own_names(files: ModelFiles, classes: int) -> list[str] | None:
         for pattern in ("*.names", "classes.txt")
         for file in sorted(folder.glob(pattern))
     ]
-    fitting = {tuple(names): file for file in nearby if len(names := _names_if_readable(file)) == classes}
+    fitting = {tuple(found): file for file in nearby if len(found := _names_if_readable(file)) == classes}
     if len(fitting) == 1:
-        ((names_found, file),) = fitting.items()
+        ((only, file),) = fitting.items()
         log.info("Class names: %s.", file)
-        return list(names_found)
+        return list(only)
     coco = bundled("data/coco.names")
-    if not fitting and coco and len(names_found := read_names(coco)) == classes:
+    if not fitting and coco and len(found := read_names(coco)) == classes:
         log.warning(
             "%s: no class names were found beside it. It has 80 classes, so COCO's are used.", files.cfg
         )
-        return list(names_found)
+        return found
     return None
 
 

@@ -191,4 +191,7 @@ RESNET50 = HubModel(
     size=102_469_840,
 )
 
-MODELS: dict[str, Model] = {model.name: model for model in _MODELS}
+MODELS: dict[str, Model | HubModel] = {
+    **{model.name: model for model in _MODELS},
+    **{model.name: model for model in (RESNET18, RESNET50)},
+}

@@ -1,7 +1,6 @@
 """A model as timm saves it: a safetensors file, and a config.json that says how to feed it."""
 
 import json
-import logging
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,8 +11,6 @@ from pydn.errors import PydnError
 from pydn.formats.files import reading
 from pydn.formats.text import read_lines, refuse_web_page
 from pydn.zoo.resnet import Tensor, check_architecture
-
-log = logging.getLogger(__name__)
 
 CONFIG, TENSORS = "config.json", "model.safetensors"
 
@@ -68,7 +65,7 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
     with reading(path, kind) as file:
         refuse_web_page(file.read(4096), path, kind)
     try:
-        with safe_open(path, "numpy") as tensors:  # type: ignore[no-untyped-call]
+        with safe_open(path, "numpy") as tensors:
             return {name: tensors.get_tensor(name).astype(np.float32) for name in tensors.keys()}  # noqa: SIM118
     except SafetensorError as error:
         fix = "PyTorch's own files are pickles, which pydn never opens: save the model with safetensors."

@@ -12,7 +12,7 @@ from pydn.formats.cache import cache_folder
 from pydn.formats.files import exists, reading, replacing
 from pydn.formats.text import refuse_web_page
 from pydn.zoo.bundled import bundled
-from pydn.zoo.catalog import Model, Remote, Source
+from pydn.zoo.catalog import HubModel, Model, Remote, Source
 
 log = logging.getLogger(__name__)
 
@@ -33,14 +33,28 @@ def models_folder() -> Path:
     return cache_folder().absolute() / "models"
 
 
-def is_cached(model: Model) -> bool:
+def is_cached(model: Model | HubModel) -> bool:
     """Whether `fetch` has nothing to download."""
+    if isinstance(model, HubModel):
+        return all(map(exists, _converted_files(model)))
     return all(exists(models_folder() / remote.name) for remote in model.remotes)
 
 
-def fetch(model: Model, progress: Progress | None = None) -> ModelFiles:
+def fetch(model: Model | HubModel, progress: Progress | None = None) -> ModelFiles:
     """A model's files, downloading those that are missing."""
-    return ModelFiles(*(_obtain(source, progress) for source in (model.cfg, model.weights, model.names)))
+    if isinstance(model, Model):
+        return ModelFiles(*(_obtain(source, progress) for source in (model.cfg, model.weights, model.names)))
+    if not is_cached(model):
+        from pydn.zoo.hub import import_repository
+
+        import_repository(model.repository, model.revision).write(_converted_files(model).cfg.with_suffix(""))
+    return _converted_files(model)
+
+
+def _converted_files(model: HubModel) -> ModelFiles:
+    """In a folder of their own, where no other model takes these names for its own."""
+    folder = models_folder() / model.name
+    return ModelFiles(*(folder / f"{model.name}.{suffix}" for suffix in ModelFiles._fields))
 
 
 def _obtain(source: Source, progress: Progress | None) -> Path:

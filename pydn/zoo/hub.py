@@ -1,11 +1,36 @@
 """Files from the Hugging Face hub, through its own client and into its own cache."""
 
+import logging
 from pathlib import Path
 
 from pydn.errors import PydnError
+from pydn.zoo.checkpoint import CONFIG, TENSORS, read_config
+from pydn.zoo.importing import Imported, import_resnet
+
+log = logging.getLogger(__name__)
+
+
+def import_repository(repository: str, revision: str | None = None) -> Imported:
+    config = read_config(hub_file(repository, CONFIG, revision))
+    log.info("Fetching %s from the Hugging Face hub.", repository)
+    return import_resnet(repository, hub_file(repository, TENSORS, revision), config)
 
 
 def hub_file(repository: str, name: str, revision: str | None = None) -> Path:
-    from huggingface_hub import hf_hub_download
+    """The client draws its own progress bar, on a terminal only."""
+    from huggingface_hub import errors, hf_hub_download
 
-    return Path(hf_hub_download(repository, name, revision=revision))
+    try:
+        return Path(hf_hub_download(repository, name, revision=revision))
+    except errors.GatedRepoError:
+        cause = "its owner restricts access to it"
+    except (errors.RepositoryNotFoundError, errors.HFValidationError):
+        cause = "the hub has no public model of this name"
+    except errors.LocalEntryNotFoundError:
+        cause = "the hub cannot be reached or refuses, and the file is not in its cache"
+    except errors.EntryNotFoundError:
+        cause = "the model has no such file"
+    except Exception as error:  # the client lets through those of whichever HTTP library it uses
+        cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+    fix = f"With its {TENSORS} and {CONFIG} in a folder, run `pydn import FOLDER`."
+    raise PydnError(f"cannot fetch {name} of {repository}: {cause}", fix=fix)

@@ -55,8 +55,8 @@ class _Builder:
         self.channels = channels  # of the last layer's output
 
     def normalise(self, mean: Sequence[float], std: Sequence[float]) -> None:
-        """(x − mean)/std cannot be folded into the first convolution, whose padding is 0 after normalising."""
-        scale = 1 / np.array(std, np.float32)
+        """(x − mean)/std cannot fold into the first convolution, whose padding is 0 after normalising."""
+        scale = np.reciprocal(np.array(std, np.float32))
         keys = {"filters": self.channels, "size": 1, "stride": 1, "activation": "linear", "dont_update": 1}
         arrays = [-np.array(mean, np.float32) * scale, np.diag(scale)]
         self.layers.append(Layer("convolutional", keys, arrays, "(x - mean) / std"))
@@ -123,7 +123,9 @@ class _Builder:
             "pad": 1,
             "activation": activation,
         }
-        terms = [self._take(f"{norm}.{t}", filters) for t in ("bias", "weight", "running_mean", "running_var")]
+        terms = [
+            self._take(f"{norm}.{t}", filters) for t in ("bias", "weight", "running_mean", "running_var")
+        ]
         self.layers.append(Layer("convolutional", keys, [*terms, kernel], name))
         self.channels = filters
 

@@ -7,11 +7,12 @@ import pytest
 
 from pydn.formats.cfg import read_cfg
 from pydn.zoo.bundled import bundled
-from pydn.zoo.catalog import MODELS
+from pydn.zoo.catalog import MODELS, Model
 from pydn.zoo.download import fetch, is_cached, models_folder
 
-STOCK = [model for model in MODELS.values() if isinstance(model.cfg, Path)]
-REMOTES = [remote for model in MODELS.values() for remote in model.remotes]
+PUBLISHED = [model for model in MODELS.values() if isinstance(model, Model)]
+STOCK = [model for model in PUBLISHED if isinstance(model.cfg, Path)]
+REMOTES = [remote for model in PUBLISHED for remote in model.remotes]
 
 
 def test_remote_files_are_pinned_and_do_not_collide_in_the_cache():

@@ -1,0 +1,63 @@
+"""`pydn import`."""
+
+import logging
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydn.cli import console
+from pydn.cli.flags import command, option, switch
+from pydn.errors import PydnError
+from pydn.formats.files import exists, locate, missing
+from pydn.zoo.checkpoint import CONFIG, TENSORS, Config, read_config
+from pydn.zoo.hub import import_repository
+from pydn.zoo.importing import Imported, import_resnet
+
+log = logging.getLogger(__name__)
+
+_REPOSITORY = re.compile(r"\w[\w.-]*/[\w.-]+")
+_FILE_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
+
+
+@command("import")
+@option("-out", str, "The files' path without a suffix, or a folder for them.", metavar="STEM")
+@switch("-force", "Overwrite files that are there already.")
+def import_(words: Sequence[str], out: str | None, force: bool) -> None:
+    """SOURCE
+
+    Convert a timm ResNet to a cfg, weights and names.
+
+    SOURCE is a name on the Hugging Face hub, such as timm/resnet18.a1_in1k, or a safetensors file, or a
+    folder that holds model.safetensors.
+    """
+    if len(words) != 1:
+        raise PydnError("name one model to import", fix="For example: pydn import timm/resnet18.a1_in1k")
+    name, model = _imported(words[0])
+    is_folder = out is None or out.endswith(("/", "\\")) or not Path(out).name or _is_folder(Path(out))
+    stem = Path(out or "", name) if is_folder else Path(re.sub(r"\.(cfg|weights)$", "", str(out)))
+    if not force and (taken := next(filter(exists, model.paths(stem)), None)):
+        raise PydnError("this file is there already", path=taken, fix="Use another -out, or add -force.")
+    model.write(stem)
+    console.result("\n".join(map(str, model.paths(stem))))
+
+
+def _imported(source: str) -> tuple[str, Imported]:
+    """The model, and a name for it."""
+    path = locate(source)
+    if not exists(path):
+        if _REPOSITORY.fullmatch(source) and path.suffix not in _FILE_SUFFIXES:
+            return path.name, import_repository(source)
+        raise missing(path, "a safetensors file, or a name such as timm/resnet18.a1_in1k")
+    if _is_folder(path):
+        path /= TENSORS
+    described = exists(config := path.with_name(CONFIG))
+    model = import_resnet(str(path), path, read_config(config) if described else Config())
+    if not described:
+        message = "%s has no %s beside it, so it is taken for a plain ResNet with ImageNet's normalisation."
+        log.warning(message, path, CONFIG)
+    folder = path.absolute().parent.name
+    return folder if folder and path.name == TENSORS else path.stem, model
+
+
+def _is_folder(path: Path) -> bool:
+    return exists(path) and path.is_dir()
