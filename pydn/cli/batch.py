@@ -1,5 +1,6 @@
 """Working through many images: a bad one is reported, the rest are done, and the exit status says so."""
 
+import os
 import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -8,13 +9,28 @@ from typing import TypeVar
 
 from pydn.cli import console
 from pydn.errors import PydnError
-from pydn.formats.files import identity
+from pydn.formats.files import exists, identity
 from pydn.formats.text import decode_line
 from pydn.tasks.sources import ahead, expand
 
 Prepared = TypeVar("Prepared")
 
 PROMPT = "Enter Image Path: "
+
+
+def output_file(out: str) -> Path:
+    """The value of -out. As a `Path` it would lose the slash that shows a folder was meant."""
+    if not out or out.endswith(("/", os.sep)) or (exists(Path(out)) and Path(out).is_dir()):
+        raise PydnError("-out names a file, not a folder", path=out or None, fix="Use -prefix for a folder.")
+    return Path(out)
+
+
+def make_folder(folder: Path) -> None:
+    """So that a bad -prefix fails before the work, and once."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise PydnError(f"cannot make this folder: {str(error.strerror).lower()}", path=folder) from error
 
 
 class Batch:

@@ -8,17 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from pydn.cli import console
-from pydn.cli.batch import Batch
+from pydn.cli.batch import Batch, make_folder, output_file
 from pydn.cli.detection_outputs import Outputs, detection_lines
 from pydn.cli.flags import FRACTION, combined, command, ignored, option, switch
 from pydn.cli.loading import Arguments, Loader, loader_flags
 from pydn.cli.measure import layer_table
 from pydn.errors import PydnError, did_you_mean
+from pydn.formats.files import exists
 from pydn.formats.results import json_array
 from pydn.tasks.detector import Criteria, Detector, Findings, detector_classes
 from pydn.tasks.measure import time_layers
 from pydn.tasks.models import class_names
 from pydn.vision import display
+from pydn.vision.drawing import Painter
 from pydn.vision.fitting import Fitted
 from pydn.vision.images import Image, is_image, read_image
 
@@ -27,14 +29,14 @@ log = logging.getLogger(__name__)
 PICTURE = Path("predictions.jpg")
 
 _flags = combined(
-    option("-thresh", FRACTION, "The least score to report.  [default: 0.25]", metavar="X"),
+    option("-thresh", FRACTION, "The least score to report, if not darknet's.", metavar="X"),
     option("-nms", FRACTION, "The overlap above which the weaker box goes; 0 keeps all.", 0.45, metavar="X"),
     option(
         "-hier", FRACTION, "With a tree, what a class needs to be preferred to its parent.", 0.5, metavar="X"
     ),
     option("-classes", str, "Report only these classes, by name or number.", metavar="A,B"),
     switch("-ext_output", "Print each box, in pixels."),
-    option("-out", Path, "X.json gets darknet's JSON; any other name, the picture.", metavar="FILE"),
+    option("-out", str, "X.json gets darknet's JSON; any other name, the picture.", metavar="FILE"),
     option("-prefix", Path, "Write a picture of each image into this folder.", metavar="DIR"),
     switch("-save_crops", "Write each object to crops/CLASS/."),
     switch("-save_labels", "Write the boxes as a label file beside each image."),
@@ -46,27 +48,9 @@ _flags = combined(
     loader_flags,
     ignored(
         "darknet does not use it for still images either",
-        *(
-            "-fullscreen",
-            "-benchmark",
-            "-dontdraw_bbox",
-            "-clear",
-            "-map",
-            "-show_imgs",
-            "-show",
-            "-check_mistakes",
-        ),
-        *(
-            "-gpus L",
-            "-c N",
-            "-s N",
-            "-w N",
-            "-fps N",
-            "-avg N",
-            "-avgframes N",
-            "-iou_thresh X",
-            "-points N",
-        ),
+        *("-fullscreen", "-benchmark", "-dontdraw_bbox", "-clear", "-map", "-show_imgs", "-show"),
+        *("-check_mistakes", "-gpus L", "-c N", "-s N", "-w N", "-fps N", "-avg N", "-avgframes N"),
+        *("-iou_thresh X", "-points N"),
         *("-mjpeg_port N", "-json_port N", "-time_limit_sec N", "-http_post_host H", "-num_of_clusters N"),
         *("-out_filename F", "-json_file_output F", "-chart F", "-mAP_epochs N"),
     ),
@@ -81,7 +65,7 @@ def test(loader: Loader, thresh: float | None, **flags: Any) -> int:
     Find objects in images.
 
     MODEL is a cfg, its path without the suffix, or a name from `pydn models`. IMAGES are files, folders,
-    globs or lists; without any, paths are read from stdin.
+    globs or lists; without any, paths are read from stdin. The threshold is 0.25.
     """
     return _run(loader, _threshold(thresh, loader, 0.25), **flags)
 
@@ -111,7 +95,7 @@ def _run(
     hier: float,
     classes: str | None,
     ext_output: bool,
-    out: Path | None,
+    out: str | None,
     prefix: Path | None,
     save_crops: bool,
     save_labels: bool,
@@ -126,12 +110,15 @@ def _run(
     arguments = Arguments.sort(words)
     files = arguments.files()
     json_path, picture = _destinations(out, prefix)
-    batch = Batch(arguments.rest, leave_out=[picture] if picture else [], force=loader.force)
+    batch = Batch(arguments.rest, leave_out=[PICTURE], force=loader.force)
     batch.protect(files.cfg, files.weights, files.names, arguments.data.path if arguments.data else None)
     for path in filter(None, (json_path, picture)):
         batch.check_output(path)
     if batch.failures and not batch.paths:
         return batch.status
+    if prefix:
+        make_folder(prefix)
+    painter = Painter(font)
 
     network = loader.load(files)
     names = class_names(files, detector_classes(network))
@@ -165,26 +152,31 @@ def _run(
         outputs.add(path, image, findings.detections)
         if shows:
             outputs.flush()
-            shows = display.show("predictions", outputs.painter.draw(image, findings.detections))
+            shows = display.show("predictions", painter.draw(image, findings.detections))
 
     with ExitStack() as stack:
         json = stack.enter_context(json_array(json_path)) if json_path else None
-        outputs = Outputs(batch, picture, prefix, json, font, save_crops, save_labels, loader.force)
-        if font:
-            outputs.painter  # noqa: B018 (a bad font should fail before the first image, and once)
+        outputs = Outputs(batch, picture, prefix, json, painter, save_crops, save_labels, loader.force)
         detector.warm_up()
         batch.each(prepare, finish)
         outputs.flush()
     return batch.status
 
 
-def _destinations(out: Path | None, prefix: Path | None) -> tuple[Path | None, Path | None]:
+def _destinations(out: str | None, prefix: Path | None) -> tuple[Path | None, Path | None]:
     """The JSON file, and the one picture."""
-    if out is None or out.suffix.lower() == ".json":
-        return out, None if prefix else PICTURE
-    if out.is_dir():
-        raise PydnError("-out names a file, and this is a folder", path=out, fix="Use -prefix for a folder.")
-    return None, out if is_image(out) else out.with_name(f"{out.name}.jpg")
+    usual = None if prefix else PICTURE
+    if out is None:
+        return None, usual
+    path = output_file(out)
+    is_stream = exists(path) and (path.parent == Path("/dev") or not path.is_file())
+    if path.suffix.lower() == ".json" or is_stream:
+        return path, usual
+    if is_image(path):
+        return None, path
+    if path.suffix:
+        log.warning("-out %s names the picture, %s.jpg. For JSON, end the name with .json.", out, out)
+    return None, Path(f"{out}.jpg")
 
 
 def _wanted_classes(asked: str | None, names: Sequence[str]) -> list[int] | None:
@@ -207,12 +199,7 @@ def _wanted_classes(asked: str | None, names: Sequence[str]) -> list[int] | None
 def _explain_nothing(path: str, findings: Findings, names: Sequence[str], thresh: float) -> None:
     if findings.best_miss:
         score, class_id = findings.best_miss
-        log.info(
-            "%s: nothing scores above -thresh %g. The best score is %.3g, for %s.",
-            path,
-            thresh,
-            score,
-            names[class_id],
-        )
+        message = "%s: nothing scores above -thresh %g. The best score is %.3g, for %s."
+        log.info(message, path, thresh, score, names[class_id])
     elif not findings.detections:
         log.info("%s: only classes that were not asked for score above -thresh %g.", path, thresh)

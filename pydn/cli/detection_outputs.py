@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
 from pydn.cli.batch import Batch
@@ -37,16 +36,12 @@ class Outputs:
     picture: Path | None  # the one picture, of the latest image
     folder: Path | None  # for a picture of each
     json: JsonArray | None
-    font: Path | None
+    painter: Painter
     save_crops: bool
     save_labels: bool
     force: bool
     _taken: set[str] = field(default_factory=set)
     _latest: tuple[Image, Sequence[Detection]] | None = None
-
-    @cached_property
-    def painter(self) -> Painter:
-        return Painter(self.font)
 
     def add(self, path: str, image: Image, detections: Sequence[Detection]) -> None:
         if self.json:

@@ -3,7 +3,7 @@
 import logging
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import Any, TypeVar
 
 import click
@@ -43,7 +43,7 @@ class Command(click.Command):
                         or f"`{ctx.command_path} -help` lists them."
                     )
                     raise PydnError(f"{ctx.command_path} has no flag -{flag[1]}", fix=fix)
-                spelled = [option.opts[0], *_value(option, flag[2], words)]
+                spelled = [option.opts[0], *_value(option, flag[2], words, known)]
                 if given.setdefault(option, spelled) != spelled:
                     log.warning("%s is given twice; as in darknet, the first counts.", option.opts[0])
             else:
@@ -51,19 +51,23 @@ class Command(click.Command):
         return [*(word for spelled in given.values() for word in spelled), "--", *positional]
 
 
-def _value(option: click.Option, attached: str | None, words: Iterator[str]) -> list[str]:
+def _value(
+    option: click.Option, attached: str | None, words: Iterator[str], flags: Container[str]
+) -> list[str]:
     if option.is_flag:
         if attached:
             raise PydnError(f"{option.opts[0]} takes no value")
         return []
     value = attached[1:] if attached else next(words, None)
-    if value is None:
+    if value is None or (not attached and value.startswith("-") and value.lstrip("-") in flags):
         raise PydnError(f"{option.opts[0]} needs a value")
     return [value]
 
 
 class Number(click.FloatRange):
     """Click's range lets a NaN through."""
+
+    name = "number"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         number = super().convert(value, param, ctx)
@@ -114,10 +118,10 @@ def ignored(reason: str, *usages: str) -> Decorator[Function]:
     def add(function: Function) -> Function:
         for usage in usages:
             name, _, metavar = usage.partition(" ")
-            settings: dict[str, Any] = {"is_flag": not metavar, "hidden": True, "expose_value": False}
-            function = click.option(name, f"ignored_{name.lstrip('-').lower()}", callback=notice, **settings)(
-                function
-            )
+            # With is_flag=False, Click would take the value for optional, and `-i -1` for two flags.
+            settings: dict[str, Any] = {"is_flag": None if metavar else True, "expose_value": False}
+            parameter = f"ignored_{name.lstrip('-').lower()}"
+            function = click.option(name, parameter, callback=notice, hidden=True, **settings)(function)
         return function
 
     return add

@@ -11,7 +11,8 @@ from typing import TypeVar
 from pydn.errors import PydnError
 from pydn.formats.files import exists, locate
 from pydn.formats.lists import read_image_list
-from pydn.vision.images import is_image
+from pydn.formats.text import read_lines
+from pydn.vision.images import IMAGE_SUFFIXES, is_image
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -21,6 +22,8 @@ _LIST_SUFFIXES = (".txt", ".list", ".lst")
 
 def expand(source: str, leave_out: Collection[Path] = ()) -> list[str]:
     """The image paths that one argument stands for. Folders and globs skip the files in `leave_out`."""
+    if not source.strip():  # as a path it would be the working directory
+        raise PydnError("an image's path is empty")
     path = locate(source)
     if exists(path) and path.is_dir():
         found = _images_in(path.glob("*"), leave_out) or _images_in(path.rglob("*"), leave_out)
@@ -33,8 +36,17 @@ def expand(source: str, leave_out: Collection[Path] = ()) -> list[str]:
             raise PydnError("no image matches this pattern", path=source)
         return found
     if path.suffix.lower() in _LIST_SUFFIXES:
+        if _is_label_file(path):
+            fix = "Name the folder to take only its images."
+            raise PydnError("this holds an image's labels, not a list of images", path=path, fix=fix)
         return read_image_list(path)
     return [source if Path(source) == path else str(path)]
+
+
+def _is_label_file(path: Path) -> bool:
+    """The shell's `folder/*` brings these along."""
+    has_image = any(exists(path.with_suffix(suffix)) for suffix in IMAGE_SUFFIXES)
+    return has_image and not any(is_image(locate(line.text)) for line in read_lines(path, "a list of images"))
 
 
 def _images_in(paths: Iterable[Path], leave_out: Collection[Path]) -> list[str]:

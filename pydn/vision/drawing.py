@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pydn.vision.boxes import Box, Detection, pixel_span
 from pydn.vision.fonts import Font, Fonts
@@ -16,6 +17,7 @@ from pydn.vision.opencv import opencv
 log = logging.getLogger(__name__)
 
 Colour = tuple[int, int, int]
+Span = tuple[slice, slice]  # rows and columns
 
 _BLACK, _WHITE = (0, 0, 0), (255, 255, 255)
 _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
@@ -30,21 +32,22 @@ class Painter:
         self._font_of: dict[str, Font | None] = {}
 
     def draw(self, image: ByteImage, detections: Iterable[Detection]) -> ByteImage:
-        """A copy of the image with the detections on it: captions over boxes, and the best on top."""
+        """A copy of the image with the detections on it: captions over boxes, the best placed first."""
         canvas = image.copy()
         height, width, _ = canvas.shape
         side = math.sqrt(width * height)
         text_size, thickness = max(_SMALLEST_TEXT, round(side / 40)), math.ceil(side / 250)
         visible = [
             (span, sharing)
-            for box, sharing in reversed(_by_box(detections).items())
+            for box, sharing in _by_box(detections).items()
             if (span := pixel_span(box, width, height))
         ]
-        for span, sharing in visible:
+        for span, sharing in reversed(visible):
             _outline(canvas[span], class_colour(sharing[0].class_id), thickness)
-        for (rows, columns), sharing in visible:
+        taken = np.zeros((height, width), bool)
+        for span, sharing in visible:
             lines = [self._caption_line(detection, text_size, width) for detection in sharing]
-            _paste_caption(canvas, lines, columns.start, rows.start)
+            _paste_caption(canvas, taken, lines, span)
         return canvas
 
     def _caption_line(self, detection: Detection, size: int, max_width: int) -> ByteImage:
@@ -102,12 +105,24 @@ def _outline(region: ByteImage, colour: Colour, thickness: int) -> None:
     region[:thickness] = region[-thickness:] = region[:, :thickness] = region[:, -thickness:] = colour
 
 
-def _paste_caption(canvas: ByteImage, lines: list[ByteImage], left: int, box_top: int) -> None:
-    """Stack the lines on the box's top edge, moved as little as keeps them inside the image."""
-    height, width, _ = canvas.shape
-    left = min(left, width - max(line.shape[1] for line in lines))
-    top = max(box_top - sum(len(line) for line in lines), 0)
+def _paste_caption(canvas: ByteImage, taken: NDArray[np.bool_], lines: list[ByteImage], box: Span) -> None:
+    """Stack the lines by the box. Pixels that are `taken` by a better caption stay as they are."""
+    top, left = _freest_place(taken, box, sum(map(len, lines)), max(line.shape[1] for line in lines))
     for line in lines:
-        line = line[: height - top]
-        canvas[top : top + len(line), left : left + line.shape[1]] = line
+        line = line[: len(canvas) - top]
+        place = np.s_[top : top + len(line), left : left + line.shape[1]]
+        np.copyto(canvas[place], line, where=~taken[place][..., None])
+        taken[place] = True
         top += len(line)
+
+
+def _freest_place(taken: NDArray[np.bool_], box: Span, height: int, width: int) -> tuple[int, int]:
+    """A caption's top and left: at the first of the box's corners that is free, moved to lie in the image."""
+    rows, columns = box
+    lowest, rightmost = max(taken.shape[0] - height, 0), taken.shape[1] - width
+    places = [
+        (min(max(top, 0), lowest), min(max(left, 0), rightmost))
+        for top in (rows.start - height, rows.start, rows.stop - height, rows.stop)
+        for left in (columns.start, columns.stop - width)
+    ]
+    return min(places, key=lambda place: np.count_nonzero(taken[place[0] :, place[1] :][:height, :width]))

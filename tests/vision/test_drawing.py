@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 
@@ -62,6 +63,14 @@ def test_classes_on_one_box_share_a_caption_best_first():
 def test_the_best_detection_is_on_top():
     alone, crowded = draw(DOG), draw(DOG, CAT._replace(box=Box(101, 150, 199, 100)))
     np.testing.assert_array_equal(crowded[painted(alone)], alone[painted(alone)])
+
+
+def test_captions_of_boxes_that_nearly_coincide_do_not_hide_each_other():
+    crowd = [Detection(n, "thing", 0.9 - n / 10, Box(100 + n, 150 + n, 200, 100)) for n in range(5)]
+    picture = draw(*crowd)
+    for detection in crowd:
+        expected = caption(detection)
+        assert cv2.matchTemplate(picture, expected, cv2.TM_SQDIFF_NORMED).min() < 1e-4
 
 
 @pytest.mark.parametrize("side", [64, 400, 3000])
