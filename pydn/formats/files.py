@@ -15,8 +15,7 @@ PathLike = str | os.PathLike[str]
 @contextmanager
 def reading(path: Path, kind: str) -> Iterator[BinaryIO]:
     """Open a file that should be `kind`, such as "a cfg file"."""
-    if "\0" in str(path):
-        raise PydnError("a path cannot hold a NUL character", path=repr(str(path)))
+    _refuse_nul(path)
     try:
         if path.is_dir():
             raise PydnError(f"this is a folder, not {kind}", path=path)
@@ -45,6 +44,7 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
     The bytes go to a temporary name and are renamed on success. `durable` waits for the disk first, so
     that even a power cut leaves the old file or the new one.
     """
+    _refuse_nul(path)
     try:
         if path.exists() and not path.is_file():
             # A device or a pipe, such as /dev/stdout, must be written to, never renamed over.
@@ -101,13 +101,19 @@ def locate(written: str, origin: Path | None = None) -> Path:
 
 
 def locate_companion(written: str, origin: Path) -> Path:
-    """Like `locate`, for a model's names or tree file, which is also found by its bare name beside `origin`.
+    """Like `locate`, for a model's names or tree file, which is also found by its bare name.
 
     Such files travel with a model, whose folders are rarely laid out as they were on its author's machine.
+    The folder above `origin`'s is tried too: darknet's cfg/ and data/ lie side by side.
     """
     path = locate(written, origin)
-    beside = origin.parent / path.name
-    return beside if not exists(path) and exists(beside) else path
+    above = origin.absolute().parent.parent
+    return next(filter(exists, [path, origin.parent / path.name, above / path, above / path.name]), path)
+
+
+def _refuse_nul(path: Path) -> None:
+    if "\0" in str(path):
+        raise PydnError("a path cannot hold a NUL character", path=repr(str(path)))
 
 
 def _reason(error: OSError) -> str:

@@ -20,12 +20,16 @@ from pydn.formats.text import excerpt
 REQUIRED: Any = object()
 
 _INT32 = 2**31 - 1
-_FLOAT32 = 3.5e38
-_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?", re.IGNORECASE)
+_FLOAT32 = 3.4028235e38
+_NUMBER = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[-+]?[0-9]+)?", re.IGNORECASE)
 
 
 class _ExpectedError(Exception):
-    """A value is not what its key needs, which the message describes."""
+    """A value, or one item of a list, is not what its key needs."""
+
+    def __init__(self, expected: str, found: str) -> None:
+        self.expected = expected
+        self.found = found
 
 
 @dataclass(frozen=True)
@@ -76,7 +80,7 @@ def choice(
 
     def parse(text: str) -> str:
         if text.lower() not in choices:
-            raise _ExpectedError("one of " + ", ".join(choices))
+            raise _ExpectedError("one of " + ", ".join(choices), text)
         return text.lower()
 
     return Key(parse, default, doc, fork, choices)
@@ -117,8 +121,15 @@ class Keyed:
         self.section = section
         self.dialect = dialect
         self.training_faults: list[PydnError] = []  # kept for training to raise: they must not stop inference
+        self.notices: list[str] = []  # kept for the loader, which tries several dialects before it picks one
         for attribute, key in self._declared.items():
             setattr(self, attribute, self._read(attribute.rstrip("_"), key))
+
+    def notice(self, key: str, message: str) -> None:
+        """Have the user told that `key` does not act as it is written."""
+        notice = str(self.section.error(message, key=key))
+        if notice not in self.notices:
+            self.notices.append(notice)
 
     def fork_evidence(self) -> list[tuple[Fork, str]]:
         """What this section uses that only one fork has."""
@@ -138,19 +149,22 @@ class Keyed:
             return key.default_in(self.dialect)
         try:
             return key.parse(option.value)
-        except _ExpectedError as expected:
-            cause = f"{name} must be {expected}, not {excerpt(option.value)}"
-            fault = self.section.error(cause, key=name, fix=_fix(option.value, key))
+        except _ExpectedError as error:
+            subject = name if error.found == option.value else f"each item of {name}"
+            cause = f"{subject} must be {error.expected}, not {excerpt(error.found)}"
+            fault = self.section.error(cause, key=name, fix=_fix(error.found, option.value, key))
         if not key.training:
             raise fault
         self.training_faults.append(fault)
         return key.default_in(self.dialect)
 
 
-def _fix(value: str, key: Key) -> str | None:
+def _fix(found: str, value: str, key: Key) -> str | None:
     if key.choices:
         return did_you_mean(value.lower(), key.choices)
-    if re.fullmatch(r"-?\d*,\d+", value):
+    if found != value and len(found.split()) > 1:
+        return "Put a comma between the numbers."
+    if re.fullmatch(r"-?\d*,\d+", found):
         return "Write one number, with a point for decimals and nothing between thousands."
     return None
 
@@ -161,17 +175,17 @@ def _items(text: str) -> list[str]:
 
 def _number(text: str, least: float, most: float, kind: str = "a number") -> float:
     if not _NUMBER.fullmatch(text):
-        raise _ExpectedError(kind)
+        raise _ExpectedError(kind, text)
     value = float(text)
     if value < least:
-        raise _ExpectedError(f"at least {least:.10g}")
+        raise _ExpectedError(f"at least {least:.10g}", text)
     if value > most:
-        raise _ExpectedError(f"at most {most:.10g}")
+        raise _ExpectedError(f"at most {most:.10g}", text)
     return value
 
 
 def _whole(text: str, least: int, most: int) -> int:
     value = _number(text, least, most, "a whole number")
     if value != math.floor(value):
-        raise _ExpectedError("a whole number")
+        raise _ExpectedError("a whole number", text)
     return int(value)

@@ -20,7 +20,7 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
-_LINE_END = re.compile(r"\r*\n|\r")
+_LINE_END = re.compile(r"\r{0,2}\n|\r")  # CRLF that was converted once more has two CRs
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
 # Byte order marks (also in the middle of joined files), zero-width spaces and DOS's end-of-file mark.
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\x1a"))

@@ -95,19 +95,31 @@ def activation_key(default: str, doc: str = "The activation function.") -> str:
 
 
 class TrainingKeys(Keyed, training=True):
-    learning_rate: float = real(1.0, "Multiplies the network's learning rate.", least=0)
+    learning_rate: float = real(1.0, "Multiplies the network's learning rate for this layer.", least=0)
     stopbackward: int = integer(
         0, "1 freezes this layer and all before it. A larger number freezes them until that iteration."
     )
-    onlyforward: bool = flag(False, "No gradient passes through this layer, and a head adds no loss.")
-    dont_update: int = integer(
-        0, "The layer's parameters stay as they are up to this iteration; 1 is forever."
+    onlyforward: bool = flag(
+        False, "No gradient reaches this layer or passes it, though its weights decay. A head adds no loss."
     )
-    burnin_update: int = integer(0, "They stay as they are for this many times `burn_in`.", fork="alexeyab")
+    dont_update: int = integer(
+        0,
+        "1 keeps the layer's weights, biases and scales as they are; a larger number, up to that iteration. "
+        "Gradients still pass, and rolling statistics still move.",
+        fork="alexeyab",
+    )
+    burnin_update: int = integer(
+        0, "Like `dont_update`, before iteration `burn_in` times this.", fork="alexeyab"
+    )
     train_only_bn: bool = flag(
         False, "This layer and all before it only update their batch statistics.", fork="alexeyab"
     )
-    clip: float = real(0.0, "After each update, clamp the layer's weights to ± this.", least=0)
+    clip: float = real(
+        0.0,
+        "After each update, clamp the layer's weights, not its biases or scales, to ± this; 0 for no limit.",
+        least=0,
+        fork="alexeyab",
+    )
 
 
 class Layer(TrainingKeys, ABC):

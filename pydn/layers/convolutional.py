@@ -48,16 +48,21 @@ class Convolving(PaddedKernel):
     ) -> Convolution:
         if self.xnor_input_scale and not self.xnor:
             raise self.section.error("xnor_input_scale needs xnor=1", key="xnor_input_scale")
-        groups = self.groups if self.dialect.layout.xnor_groups or not self.xnor else 1
-        if channels % groups or filters % groups:
-            cause = f"groups={groups} must divide both the {channels} channels and the {filters} filters"
+        if self.xnor and self.groups > 1 and not self.dialect.layout.xnor_groups:
+            self.notice("groups", "groups is ignored: AlexeyAB's darknet has no grouped xnor convolution")
+            self.groups = 1
+        if channels % self.groups or filters % self.groups:
+            cause = f"groups={self.groups} must divide both the {channels} channels and the {filters} filters"
             raise self.section.error(cause, key="groups")
 
-        shape = (filters, channels // groups, self.size, self.size)
+        shape = (filters, channels // self.groups, self.size, self.size)
         kernel = weights(shape, shape[1] * self.size**2, normal if self.dialect.normal_init else uniform)
         # darknet dilates the padding before the image, but keeps the output size of an undilated filter.
         dilation = self.dilation if self.size > 1 else 1
         before, total = self.border * dilation, 2 * self.border + (dilation - 1) * (self.size - 1)
+        if dilation > 1 and max(before, total) > 2 * MAX_SIDE:
+            cause = f"dilation={dilation} would pad the image by more than {2 * MAX_SIDE} pixels"
+            raise self.section.error(cause, key="dilation")
         window = Window(*(Axis(self.size, stride, before, total - before, dilation) for stride in strides))
 
         kind = XnorConvolution if self.xnor else BinaryConvolution if self.binary else Convolution
@@ -79,9 +84,11 @@ class Convolutional(Layer, Convolving, Strided, InlineValues):
         False, "Stands for `batch_normalize`; statistics are each mini-batch's own.", fork="alexeyab"
     )
     bin_output: bool = flag(False, "With `xnor`, skip the activation at inference.", fork="alexeyab")
-    share_index: int | None = integer(None, "Use this layer's parameters.", least=-(2**31), fork="alexeyab")
-    flipped: bool = flag(False, "The file holds the weights with the filter as the last axis.")
-    numload: int | None = integer(None, "The file holds only this many of the filters.", fork="pjreddie")
+    share_index: int | None = integer(
+        None, "The earlier convolution whose parameters this one uses.", least=-(2**31), fork="alexeyab"
+    )
+    flipped: bool = flag(False, "Files hold the weights with the filter as the last axis.")
+    numload: int | None = integer(None, "The file may hold only this many of the filters.", fork="pjreddie")
 
     refused = ("coordconv",)
     ignored: ClassVar = {

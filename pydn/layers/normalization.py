@@ -8,7 +8,7 @@ from pydn.formats.dialect import Layout
 from pydn.formats.keys import integer, real
 from pydn.layers.base import Backprop, Layer, Pass
 from pydn.layers.parameters import Parameter, Role, Stored, bias, constant
-
+from pydn.layers.strided import MAX_SIDE
 
 EPSILON = 1e-5
 
@@ -84,24 +84,38 @@ class LocalResponseNorm(Layer):
 
     sections = ("lrn", "normalization")
 
-    size: int = integer(5, "Channels in the sum.", least=1)
+    size: int = integer(5, "Channels in the sum.", least=1, most=MAX_SIDE)
     alpha: float = real(1e-4, "α, which is not divided by `size`.")
     beta: float = real(0.75, "β.")
     kappa: float = real(1.0, "κ.")
 
     def forward(self, run: Pass, *inputs: Array) -> tuple[Array, Backprop]:
         (x,) = inputs
-        k, j = run.xp.ogrid[: x.shape[-1], : x.shape[-1]]
-        in_window = (j >= k - (self.size - 1) // 2) & (j <= k + self.size // 2)
+        before, after = (self.size - 1) // 2, self.size // 2
         # darknet's running sum never adds channel size/2, yet later subtracts it. Trained weights rely on that.
-        counted = run.backend.array(in_window) - run.backend.array(j == self.size // 2)
-        norm = self.kappa + self.alpha * ((x * x) @ counted.T)
+        missed = (..., slice(after, after + 1))
+        squares = x * x
+        sums = _sum_neighbours(squares, before, after) - squares[missed].sum(-1, keepdims=True)
+        norm = self.kappa + self.alpha * sums
         gain = norm**-self.beta
 
         def backprop(dy: Array) -> list[Array]:
-            return [dy * gain - 2 * self.alpha * self.beta * x * ((dy * x * gain / norm) @ counted)]
+            d_sums = -self.alpha * self.beta * dy * x * gain / norm
+            d_squares = _sum_neighbours(d_sums, after, before)
+            d_squares[missed] -= d_sums.sum(-1, keepdims=True)
+            return [dy * gain + 2 * x * d_squares]
 
         return x * gain, backprop
+
+
+def _sum_neighbours(x: Array, before: int, after: int) -> Array:
+    """For each channel k, the sum of those from k − before to k + after."""
+    sums = x.copy()
+    for distance in range(1, before + 1):
+        sums[..., distance:] += x[..., :-distance]
+    for distance in range(1, after + 1):
+        sums[..., :-distance] += x[..., distance:]
+    return sums
 
 
 class L2Norm(Layer):

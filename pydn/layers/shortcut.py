@@ -60,6 +60,10 @@ class Shortcut(Layer):
         return super().fork_evidence() + across * self.is_strided
 
     def output_shape(self, *inputs: Shape) -> Shape:
+        if self.weights_type == "per_channel" and inputs[0].channels != (
+            built := self.parameters[0].shape[1]
+        ):
+            raise self.mismatch(f"has a fixed size: it takes {built} values, not {inputs[0]}")
         for shape in inputs[1:]:
             strided = max(map(_stride, shape.sides, inputs[0].sides)) > 1
             if shape.sides != inputs[0].sides and not strided and not self.dialect.ragged_shortcuts:

@@ -19,6 +19,8 @@ from pydn.network.settings import Settings
 Size = tuple[int, int]
 """Width and height."""
 
+_MAX_VALUES = 2**60  # in one tensor; past this, sizes would not even fit the arithmetic that checks them
+
 # Before [net] existed, the first layer had these keys of its own.
 _EARLIEST_KEYS = {"input": "inputs"} | {
     key: key for key in ("width", "height", "channels", "batch", "learning_rate", "momentum", "decay")
@@ -100,6 +102,10 @@ class Graph:
     def training_faults(self) -> list[PydnError]:
         return [fault for keyed in (self.settings, *self.layers) for fault in keyed.training_faults]
 
+    @property
+    def notices(self) -> list[str]:
+        return [notice for layer in self.layers for notice in layer.notices]
+
     def fork_evidence(self) -> dict[Fork, str]:
         """For each fork, the first thing in the cfg that only it has."""
         evidence: dict[Fork, str] = {}
@@ -128,6 +134,8 @@ def _checked_output(layer: Layer, inputs: Sequence[Shape]) -> Shape:
     shape = layer.output_shape(*inputs)
     if min(shape.sides) < 1:
         raise layer.mismatch(f"leaves nothing of its input of {inputs[0]}")
+    if shape.size > _MAX_VALUES:
+        raise layer.section.error(f"{layer} gives {shape}, which is more than any memory holds")
     return shape
 
 

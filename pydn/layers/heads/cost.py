@@ -42,7 +42,7 @@ class Cost(Head, CostKeys):
 
     def build(self, inputs: Sequence[Shape], earlier: Sequence[Layer]) -> None:
         # darknet hands the gradient through a softmax unchanged, which makes this a cross-entropy loss.
-        skips = bool(earlier) and isinstance(earlier[-1], Softmax | Logistic)
+        skips = bool(earlier) and isinstance(earlier[-1], Softmax | Logistic) and not earlier[-1].onlyforward
         self._loss_source = earlier[-1].sources[0] if skips else self.sources[0]
 
     @property

@@ -1,16 +1,26 @@
 """Classes that form a tree, as in YOLO9000. `p` is (K, nodes): each node's probability given its parent."""
 
+from types import ModuleType
+
 import numpy as np
 from numpy.typing import NDArray
 
+from pydn.backends.geometry import Array
 from pydn.formats.tree import Tree
 from pydn.layers.heads.truth import Indices
 from pydn.vision.boxes import Floats
 
 
-def over_siblings(reduction: np.ufunc, values: np.ndarray, tree: Tree) -> np.ndarray:
-    """For each node, a reduction over its group."""
-    return reduction.reduceat(values, tree.group_starts, -1)[..., tree.groups]
+def over_siblings(reduction: np.ufunc, values: Array, tree: Tree, xp: ModuleType = np) -> Array:
+    """For each node, a reduction over its group. CuPy has no general `reduceat`, so the host does it."""
+    on_host = values if xp is np else values.get()
+    return xp.asarray(reduction.reduceat(on_host, tree.group_starts, -1)[..., tree.groups])
+
+
+def tree_softmax(xp: ModuleType, x: Array, tree: Tree) -> Array:
+    """A softmax within each group of siblings, along the last axis."""
+    exponentials = xp.exp(x - over_siblings(np.maximum, x, tree, xp))
+    return exponentials / over_siblings(np.add, exponentials, tree, xp)
 
 
 def descend(tree: Tree, p: Floats, threshold: float) -> Indices:

@@ -14,9 +14,8 @@ from pydn.formats.tree import read_tree
 from pydn.layers.base import Layer, Pass
 from pydn.layers.heads.detector import HIER, Candidates
 from pydn.layers.heads.grid import Grid, Priors
-from pydn.layers.heads.hierarchy import deepest_likely, descend, over_siblings
+from pydn.layers.heads.hierarchy import deepest_likely, descend, over_siblings, tree_softmax
 from pydn.layers.heads.region_loss import RegionLoss
-from pydn.layers.heads.softmax import tree_softmax
 from pydn.vision.boxes import Floats
 
 

@@ -1,7 +1,6 @@
 """Heads that give class probabilities."""
 
 from collections.abc import Sequence
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -11,21 +10,10 @@ from pydn.backends.activations import logistic, softmax
 from pydn.backends.geometry import Array, Shape, flatten, unflatten
 from pydn.formats.files import locate_companion
 from pydn.formats.keys import flag, integer, real, string
-from pydn.formats.tree import Tree, read_tree
+from pydn.formats.tree import read_tree
 from pydn.layers.base import Backprop, Layer, Pass
 from pydn.layers.heads.base import Head, Loss
-
-
-def tree_softmax(xp: ModuleType, x: Array, tree: Tree) -> Array:
-    """A softmax within each group of siblings, along the last axis."""
-    exponentials = xp.exp(x - _over_siblings(xp, np.maximum, x, tree))
-    return exponentials / _over_siblings(xp, np.add, exponentials, tree)
-
-
-def _over_siblings(xp: ModuleType, reduction: np.ufunc, x: Array, tree: Tree) -> Array:
-    """For each node, a reduction over its group. CuPy has no general `reduceat`, so the host does it."""
-    values = x if xp is np else x.get()
-    return xp.asarray(reduction.reduceat(values, tree.group_starts, -1)[..., tree.groups])
+from pydn.layers.heads.hierarchy import over_siblings, tree_softmax
 
 
 class Softmax(Head):
@@ -63,7 +51,7 @@ class Softmax(Head):
         def backprop(dy: Array) -> list[Array]:
             weighted = self._distributions(dy) * p
             total = (
-                _over_siblings(xp, np.add, weighted, self.tree)
+                over_siblings(np.add, weighted, self.tree, xp)
                 if self.tree
                 else weighted.sum(-1, keepdims=True)
             )
@@ -90,7 +78,7 @@ class Softmax(Head):
         gradient = y - target
         if self.tree:
             # A label says nothing about the groups that its path does not pass through.
-            on_path = _over_siblings(run.xp, np.maximum, flatten(target), self.tree) > 0
+            on_path = over_siblings(np.maximum, flatten(target), self.tree, run.xp) > 0
             gradient = gradient * unflatten(on_path, Shape.of(y))
         # darknet reports -Σ ln p over the non-zero targets. This is the same, and stays meaningful for soft ones.
         return Loss(float(-(target * run.xp.log(run.xp.maximum(y, 1e-30))).sum()), gradient)

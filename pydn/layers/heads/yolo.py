@@ -1,6 +1,5 @@
 """The [yolo] head of YOLOv3 and its successors."""
 
-import logging
 from collections.abc import Sequence
 from types import ModuleType
 from typing import ClassVar
@@ -17,8 +16,6 @@ from pydn.layers.heads.truth import Matches
 from pydn.layers.heads.yolo_loss import YoloLoss
 from pydn.vision.boxes import Floats, area
 from pydn.vision.nms import NMS_KINDS
-
-log = logging.getLogger(__name__)
 
 _TRACKING_KEYS = (
     "embedding_layer",
@@ -58,10 +55,7 @@ class YoloBase(YoloLoss):
             raise self.section.error(cause, key="mask", fix="Anchors count from 0.")
         if last >= self.num:
             # darknet reads past the end of its array here, and one of its stock networks has this mistake.
-            message = "%s:%d: mask names anchor %d, so num is taken to be %d, not %d."
-            log.warning(
-                message, self.section.path, self.section.options["mask"].line, last, last + 1, self.num
-            )
+            self.notice("mask", f"mask names anchor {last}, so num is taken to be {last + 1}, not {self.num}")
         self._anchor_pixels = listed[: max(self.num, last + 1)]
         self._check_channels(inputs[0], earlier, len(self._own_anchors), "masks")
         super().build(inputs, earlier)

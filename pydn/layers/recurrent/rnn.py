@@ -62,6 +62,10 @@ class Rnn(PlainRecurrence, OverVectors):
 
     def settle_keys(self) -> str:
         if not self.dialect.layout.rnn_hidden:
+            if "hidden" in self.section.options and self.hidden != self.output:
+                self.notice("hidden", f"hidden is ignored: pjreddie's darknet makes it output, {self.output}")
+            if self.logistic:
+                self.notice("logistic", "logistic is ignored, as it is in pjreddie's darknet")
             self.hidden, self.logistic = self.output, 0
         return (self.activation, "logistic", "loggy")[self.logistic]
 

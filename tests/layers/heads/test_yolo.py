@@ -124,9 +124,9 @@ def test_an_overflowing_box_gets_no_gradient_from_an_iou_loss(bench):
     assert delta.ravel().tolist() == [0, 0, 0, 0, 0.5, 0.5]
 
 
-def test_a_mask_may_name_a_listed_anchor_past_num(bench, caplog):
+def test_a_mask_may_name_a_listed_anchor_past_num(bench):
     head = bench("yolo classes=1 num=1 mask=1 anchors=4,4,20,6", np.zeros((1, 1, 1, 1, 6)))
-    assert "num is taken to be 2" in caplog.text
+    assert "num is taken to be 2" in head.head.notices[0]
     assert head.decode(0.1).boxes.tolist() == [[0.5, 0.5, 0.5, 0.25]]
     assert head.loss([[[0, 0.5, 0.5, 0.5, 0.25]]])[1][..., 4] == 0.5
 
