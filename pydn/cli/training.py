@@ -1,4 +1,4 @@
-"""What the train commands share: their flags, darknet's log lines, the progress bar and stopping by signal."""
+"""What the train commands share: flags, darknet's log lines, the progress bar and stopping by signal."""
 
 import logging
 import signal
@@ -97,7 +97,7 @@ def run_training(
 
 @contextmanager
 def _catching_signals() -> Iterator[list[int]]:
-    """Ctrl-C and SIGTERM are noted, for the loop to stop between iterations. A second Ctrl-C stops at once."""
+    """Ctrl-C and SIGTERM are noted, to stop between iterations. A second Ctrl-C stops at once."""
     caught: list[int] = []
 
     def note(number: int, frame: FrameType | None) -> None:

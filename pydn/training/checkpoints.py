@@ -46,7 +46,7 @@ class Checkpoints:
                 raise PydnError("this is a folder, but a checkpoint needs its name", path=path)
 
     def protect(self, weights: Path | None, *, resumed: bool) -> None:
-        """Keep a copy of starting weights that this run may replace. Resuming is meant to replace the rolling ones."""
+        """Keep a copy of starting weights that this run may replace, other than those that it resumes."""
         is_rolling = weights and identity(weights) == identity(self.rolling)
         if exists(self.rolling) and not (is_rolling or resumed):
             log.warning("%s is from an earlier run, and will be replaced. To resume, name it.", self.rolling)
@@ -79,7 +79,7 @@ class Checkpoints:
         self._report(Saved(self.rolling))
 
     def resume(self, weights: Path) -> State | None:
-        """The state that was saved with the network's weights, beside them or beside the rolling checkpoint."""
+        """The state of the network's weights, from beside them or beside the rolling checkpoint."""
         wanted = fingerprint(self._network)
         for owner in dict.fromkeys([weights, self.rolling]):
             if exists(_pending(owner)) and belongs_to(_pending(owner), wanted):

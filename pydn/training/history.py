@@ -40,7 +40,7 @@ class History:
             self.metric, self.scores, self.best = metric, [], None
 
     def rewind(self, iteration: int) -> None:
-        """Forget what came after an earlier checkpoint, except the best score, whose weights are still there."""
+        """Forget what came after an earlier checkpoint, except the best score, whose weights remain."""
         self.losses = [point for point in self.losses if point[0] <= iteration]
         self.scores = [point for point in self.scores if point[0] <= iteration]
         self.average_loss = None

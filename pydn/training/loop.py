@@ -67,7 +67,8 @@ class _Run:
             cause = "[net] needs max_batches, the number of iterations to train for"
             raise self.settings.section.error(cause, key="max_batches")
         if self.is_finished:
-            cause = f"these weights have had {self.iteration} iterations, and max_batches is {self.settings.max_batches}"
+            last = self.settings.max_batches
+            cause = f"these weights have had {self.iteration} iterations already, and max_batches is {last}"
             fix = "Add -clear to train them again from iteration 0, or raise max_batches."
             raise PydnError(cause, path=self.job.weights, fix=fix)
 

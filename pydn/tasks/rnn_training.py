@@ -1,0 +1,73 @@
+"""Training a text model on the shared loop."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from pydn.errors import PydnError
+from pydn.formats.symbols import Symbols
+from pydn.tasks.rnn import TextModel
+from pydn.training.job import Evaluation, Job
+from pydn.training.naming import rnn_naming
+from pydn.training.text import TextStreams
+
+log = logging.getLogger(__name__)
+
+BACKUP = Path("backup")
+
+_PERIOD = 100  # iterations between held-out losses
+_LEAST_HELD_OUT = 200  # symbols; a loss over fewer is noise
+_STREAMS, _STREAM_LENGTH = 32, 512  # at most, for the held-out loss
+
+
+def split_text(text: Symbols, share: float, source: Path) -> tuple[Symbols, Symbols]:
+    """The text to train on, and its held-out end, which is empty if it would be too short to be of use."""
+    held = int(share * len(text))
+    cut = len(text) - held if held >= _LEAST_HELD_OUT else len(text)
+    if cut < 2:
+        raise PydnError(f"this text is too short to train on: it has {cut} symbols", path=source)
+    log.info("%s: %d symbols to train on, and the last %d held out.", source, cut, len(text) - cut)
+    return text[:cut], text[cut:]
+
+
+def text_job(
+    model: TextModel,
+    text: Symbols,
+    held_out: Symbols,
+    *,
+    weights: Path | None = None,
+    seed: int | None = None,
+    clear: bool = False,
+    as_pjreddie: bool = False,
+) -> Job:
+    graph = model.network.graph
+    steps = graph.settings.time_steps
+    if steps == 1:
+        log.warning("%s: with time_steps=1 no gradient goes back in time. Try time_steps=64.", graph.path)
+    jump_chance = 1 / 64 if as_pjreddie else 1 / 10
+    streams = TextStreams(text, graph.input_shape, graph.settings.rows // steps, steps, jump_chance)
+    evaluation = _held_out_loss(model, held_out) if len(held_out) else None
+    return Job(
+        model.network, streams.batches, rnn_naming(as_pjreddie), BACKUP, weights, evaluation, seed, clear
+    )
+
+
+def _held_out_loss(model: TextModel, text: Symbols) -> Evaluation:
+    """Over evenly spaced passages, so that it costs little however long the text is."""
+    settings = model.network.graph.settings
+    steps = min(len(text) - 1, _STREAM_LENGTH)
+    count = min((len(text) - 1) // steps, _STREAMS)
+    if steps >= settings.time_steps:
+        steps -= steps % settings.time_steps
+    else:
+        count = 1  # the network would take `time_steps` streams at one step for one stream at all its steps
+    starts = np.linspace(0, len(text) - 1 - steps, count).astype(np.intp)
+    passages = text[starts + np.arange(steps + 1)[:, None]]
+    return Evaluation(
+        "held-out loss",
+        lambda: model.loss(passages),
+        _PERIOD,
+        higher_is_better=False,
+        rehearse=lambda: None,  # the text is checked already, and an untrained network may overflow
+    )
