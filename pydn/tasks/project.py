@@ -4,11 +4,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydn.errors import PydnError
+from pydn.formats.cfg import Option
 from pydn.formats.data import DataFile, read_data
-from pydn.formats.files import exists, missing
+from pydn.formats.files import exists, locate, missing
 from pydn.tasks.models import weights_beside
 
-_PATH_KEYS = ("names", "labels", "train", "valid", "test", "backup", "results")
+_FILE_KEYS = ("names", "labels", "train", "valid", "test")
+_FOLDER_KEYS = ("backup", "results")
 
 
 @dataclass(frozen=True)
@@ -46,9 +48,9 @@ def _files(folder: Path, suffix: str) -> list[Path]:
 
 def _anchored(data: DataFile) -> DataFile:
     """A project's own train.txt or backup folder outranks one of that name in the working directory."""
-    options = {
-        key: option._replace(value=str(beside))
-        for key, option in data.section.options.items()
-        if key in _PATH_KEYS and exists(beside := data.path.parent / option.value)
-    }
-    return DataFile(replace(data.section, options=data.section.options | options), data.dialect)
+    options = {key: Option(key, 0) for key in _FOLDER_KEYS} | data.section.options
+    for key, (value, line) in options.items():
+        beside = data.path.parent / locate(value)
+        if key in _FOLDER_KEYS or (key in _FILE_KEYS and exists(beside)):
+            options[key] = Option(str(beside), line)
+    return DataFile(replace(data.section, options=options), data.dialect)
