@@ -6,10 +6,11 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from pydn.backends import ops
+from pydn.backends.cpu import program
 from pydn.backends.cpu.arguments import ACTIVATIONS
 from pydn.backends.cpu.backend import CpuBackend
 from pydn.backends.geometry import Axis, Shape, Window
-from pydn.backends.reference import Backend
+from pydn.backends.reference import Backend, NormTerms
 
 REFERENCE = Backend(dtype=np.float64)
 GUARD = 12345.0
@@ -17,6 +18,28 @@ GUARD = 12345.0
 activations = st.sampled_from([*ACTIVATIONS, "tanh"])
 threads = st.integers(1, 3)
 seeds = st.integers(0, 2**16)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def exact_scratch():
+    """Give each thread just the scratch that its program asks for, and check that no kernel writes past it."""
+    run, handed_out = program.Program.__call__, []
+
+    def scratch(size):
+        room = program.aligned_empty(size + 256)
+        room[:size], room[size:] = np.nan, GUARD
+        handed_out.append((room, size))
+        return room.ctypes.data
+
+    def run_and_check(self):
+        run(self)
+        assert all((room[size:] == GUARD).all() for room, size in handed_out)
+        del handed_out[:-8]  # a late thread may still hold one
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(program, "_scratch", scratch)
+        patch.setattr(program.Program, "__call__", run_and_check)
+        yield
 
 
 @st.composite
@@ -157,3 +180,34 @@ def test_darknets_order_both_ways(rows, shape, seed):
     target = np.zeros((*x.shape[:3], shape.channels + 1), np.float32)[..., 1:]
     backend.copy(planes.reshape(rows, shape.channels, *shape.sides).transpose(0, 2, 3, 1), target)
     np.testing.assert_array_equal(target, x)
+
+
+@given(st.integers(1, 70), st.sampled_from(list(ACTIVATIONS)), st.booleans(), threads, seeds)
+def test_batch_norm(channels, activation, from_moments, thread_count, seed):
+    rng, tuned = np.random.default_rng(seed), CpuBackend(thread_count)
+    shape = Shape(37, 2 + 500 // channels, channels)  # large enough for the kernels to be used
+    x, dy = tensor(rng, 2, shape, spare=1), tensor(rng, 2, shape, spare=2)
+    x += 30  # a mean that dwarfs the spread
+    exact_x, exact_dy = x.astype(np.float64), dy.astype(np.float64)
+    for got, want in zip(tuned.moments(x), REFERENCE.moments(exact_x), strict=True):
+        assert_close(got, want)
+
+    mean, variance = tuned.moments(x)
+    terms = NormTerms(mean, variance**-0.5, *rng.standard_normal((2, channels), np.float32))
+    assert_close(tuned.normalize(x, terms, activation), REFERENCE.normalize(exact_x, terms, activation))
+    # At a kink, rounding decides the slope.
+    z = REFERENCE.normalize(exact_x, terms, "linear")
+    dy[...] = exact_dy[...] = exact_dy * (np.minimum(abs(z), abs(z - 6)) > 1e-4)
+    got = tuned.normalize_gradient(x, dy, terms, activation, from_moments)
+    for part, want in zip(
+        got, REFERENCE.normalize_gradient(exact_x, exact_dy, terms, activation, from_moments), strict=True
+    ):
+        assert_close(part, want)
+
+    x -= 30
+    y = REFERENCE.activate(activation, x.astype(np.float64))
+    assert_close(tuned.activate(activation, x), y)
+    assert_close(
+        tuned.activation_gradient(activation, x, y, dy),
+        REFERENCE.activation_gradient(activation, x.astype(np.float64), y, exact_dy),
+    )

@@ -144,3 +144,42 @@ class Run(NamedTuple):
     counters: Words  # for each step: the items finished, then those claimed of each thread's share
     threads: int
     yield_core: int  # the address of the system's function that lets another thread run
+
+
+class WeightGradient(NamedTuple):
+    """An item is one share of the pixels, for one part of the weights. The planner adds the shares up."""
+
+    x: Tensor
+    dy: Tensor
+    window: Window
+    sums: Pointer  # [share][group][panel][tap][channel][PANEL], zeros at first
+    groups: int
+    block: int  # lines or tiles that are multiplied in one go
+    shares: int
+    parts: int
+
+
+class PoolingGradient(NamedTuple):
+    x: Tensor
+    window: Window
+    y: Tensor
+    dy: Tensor
+    dx: Tensor  # contiguous
+
+
+class Normalization(NamedTuple):
+    """y = activation(scale·standard + bias), with standard = (x − mean)·gain. An item is a run of pixels."""
+
+    x: Tensor
+    dy: Tensor
+    out: Tensor
+    activation: Activation
+    terms: Pointer  # [mean, gain, scale, bias, offset, tilt][pitch]
+    sums: Pointer  # [item][2][pitch], zeros at first
+    pitch: int  # the channels, rounded up to whole cache lines
+    pixels: int  # in each item
+
+
+# The Winograd weight gradient's parts. Their sums for all 36 points should about fill the L2 cache.
+PART_CHANNELS = 32
+PART_FILTERS = 64

@@ -1,7 +1,7 @@
 """The tuned backend: ops and hot operations as launches of kernels."""
 
 from collections.abc import Callable, Sequence
-from itertools import groupby
+from itertools import groupby, product
 from math import ceil, prod
 from weakref import WeakKeyDictionary
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pydn.backends import ops
 from pydn.backends.cores import usable_cores
-from pydn.backends.cpu import convolution, target
+from pydn.backends.cpu import convolution, gradients, target
 from pydn.backends.cpu.arguments import (
     ACTIVATIONS,
     NO_TENSOR,
@@ -18,13 +18,15 @@ from pydn.backends.cpu.arguments import (
     Epilogue,
     Packed,
     Pooling,
+    PoolingGradient,
     Tensor,
     Transposition,
     pixel_stride,
 )
-from pydn.backends.cpu.program import Launch, Program, aligned_empty
+from pydn.backends.cpu.normalization import IDENTITY, Normalizer
+from pydn.backends.cpu.program import Launch, Program, aligned_empty, run
 from pydn.backends.geometry import Array, Shape, Window
-from pydn.backends.reference import Backend
+from pydn.backends.reference import Backend, NormTerms
 
 _LINEAR = ACTIVATIONS["linear"]
 _ITEM_VALUES = 16_384  # enough to be worth claiming, in a kernel that does little with each
@@ -44,9 +46,6 @@ class CpuBackend(Backend):
     def empty(self, *shape: int) -> Array:
         return aligned_empty(prod(shape)).reshape(shape)
 
-    def run(self, *launches: Launch) -> None:
-        Program(launches, self.threads)()
-
     # Plans
 
     def compile(self, steps: Sequence[ops.Step]) -> Callable[[], None]:
@@ -54,7 +53,7 @@ class CpuBackend(Backend):
         packing: dict[ops.Filters, tuple[Packed, Launch]] = {}
         launches = [(step, self._launch(step, packing)) for step in steps]
         if packing:
-            self.run(*(launch for _, launch in packing.values()))
+            run(self.threads, *(launch for _, launch in packing.values()))
             self._packed.update({filters: packed for filters, (packed, _) in packing.items()})
 
         stages: list[Callable[[], None]] = []
@@ -64,11 +63,11 @@ class CpuBackend(Backend):
             else:
                 stages.append(super().compile([step for step, _ in stage]))
 
-        def run() -> None:
+        def run_stages() -> None:
             for stage in stages:
                 stage()
 
-        return run
+        return run_stages
 
     def _launch(self, step: ops.Step, packing: dict[ops.Filters, tuple[Packed, Launch]]) -> Launch | None:
         y, (x, other, *_) = Tensor.of(step.output), [*map(Tensor.of, step.inputs), NO_TENSOR]
@@ -99,7 +98,7 @@ class CpuBackend(Backend):
     def copy(self, source: Array, target: Array) -> None:
         planes = source.transpose(0, 3, 1, 2)
         if planes.flags.c_contiguous and planes.dtype == self.dtype and source.size > _ITEM_VALUES:
-            self.run(_transposition(Tensor.of(target), planes, to_planes=False))
+            run(self.threads, _transposition(Tensor.of(target), planes, to_planes=False))
         else:
             super().copy(source, target)
 
@@ -107,7 +106,7 @@ class CpuBackend(Backend):
         if tensor.size <= _ITEM_VALUES:
             return super().export(tensor)
         planes = np.empty((len(tensor), tensor[0].size), np.float32)
-        self.run(_transposition(self._tensor(tensor), planes, to_planes=True))
+        run(self.threads, _transposition(self._tensor(tensor), planes, to_planes=True))
         return planes
 
     # The plain graph
@@ -119,18 +118,92 @@ class CpuBackend(Backend):
             weights, np.ones(filters, np.float32), self.zeros(filters), x.shape[-1]
         )
         epilogue = Epilogue(Tensor.of(y), _LINEAR, NO_TENSOR, _LINEAR)
-        self.run(packing, convolution.convolve(self._tensor(x), window, packed, epilogue, self.threads))
+        run(
+            self.threads,
+            packing,
+            convolution.convolve(self._tensor(x), window, packed, epilogue, self.threads),
+        )
         return y
+
+    def convolve_input_gradient(self, dy: Array, weights: Array, window: Window, shape: Shape) -> Array:
+        """A convolution with the filters turned about, for each phase of the stride."""
+        if any(axis.stride > 1 and axis.dilation > 1 for axis in window):
+            return super().convolve_input_gradient(dy, weights, window, shape)
+        _, depth, *sides = weights.shape
+        turned = (
+            weights.reshape(shape.channels // depth, -1, depth, *sides)
+            .swapaxes(1, 2)
+            .reshape(shape.channels, -1, *sides)
+        )
+        phases = list(product(*map(gradients.phases, window, shape.sides)))
+        parts = (self.convolve(dy, turned[..., y.taps, x.taps], Window(y.axis, x.axis)) for y, x in phases)
+        if window.y.stride == window.x.stride == 1:
+            return next(parts)
+        dx = self.empty(len(dy), *shape.sides, shape.channels)
+        if len(phases) < window.y.stride * window.x.stride:
+            dx[...] = 0
+        for (y, x), part in zip(phases, parts, strict=True):
+            dx[:, y.positions, x.positions] = part
+        return dx
+
+    def convolve_weight_gradient(self, x: Array, dy: Array, window: Window, groups: int) -> Array:
+        return gradients.weight_gradient(self._tensor(x), self._tensor(dy), window, groups, self.threads)
 
     def max_pool(self, x: Array, window: Window) -> Array:
         y = self.empty(len(x), *window.output(Shape.of(x)).sides, x.shape[-1])
-        self.run(_max_pool(self._tensor(x), window, Tensor.of(y)))
+        run(self.threads, _max_pool(self._tensor(x), window, Tensor.of(y)))
         return y
+
+    def max_pool_gradient(self, x: Array, y: Array, dy: Array, window: Window) -> Array:
+        dx = self.empty(*x.shape)
+        job = PoolingGradient(self._tensor(x), window, self._tensor(y), self._tensor(dy), Tensor.of(dx))
+        run(self.threads, Launch("pooling.max_pool_gradient", job, items=len(x)))
+        return dx
+
+    def moments(self, x: Array) -> tuple[Array, Array]:
+        if not _is_worth_a_kernel(x):
+            return super().moments(x)
+        # Sums about a typical value, rather than about 0, lose no precision when they are subtracted.
+        typical = x[0, x.shape[1] // 2, x.shape[2] // 2]
+        shift, variance = Normalizer(
+            self._tensor(x), IDENTITY._replace(mean=typical), "linear", self.threads
+        ).moments()
+        return self.array(typical + shift), self.array(variance)
+
+    def normalize(self, x: Array, terms: NormTerms, activation: str) -> Array:
+        if not _is_worth_a_kernel(x, activation):
+            return super().normalize(x, terms, activation)
+        return Normalizer(self._tensor(x), terms, activation, self.threads).forward(self.empty(*x.shape))
+
+    def normalize_gradient(
+        self, x: Array, dy: Array, terms: NormTerms, activation: str, from_moments: bool
+    ) -> tuple[Array, Array, Array]:
+        if not _is_worth_a_kernel(x, activation):
+            return super().normalize_gradient(x, dy, terms, activation, from_moments)
+        normalizer = Normalizer(self._tensor(x), terms, activation, self.threads, self._tensor(dy))
+        d_scale, d_bias = normalizer.parameter_gradients(from_moments)
+        return normalizer.backward(self.empty(*x.shape)), d_scale, d_bias
+
+    def activate(self, activation: str, x: Array) -> Array:
+        if activation == "linear" or not _is_worth_a_kernel(x, activation):
+            return super().activate(activation, x)
+        return self.normalize(x, IDENTITY, activation)
+
+    def activation_gradient(self, activation: str, x: Array, y: Array, dy: Array) -> Array:
+        if activation == "linear" or not _is_worth_a_kernel(x, activation):
+            return super().activation_gradient(activation, x, y, dy)
+        normalizer = Normalizer(self._tensor(x), IDENTITY, activation, self.threads, self._tensor(dy))
+        return normalizer.backward(self.empty(*x.shape))
 
     def _tensor(self, array: Array) -> Tensor:
         """Any array as one that a kernel can read, copied if it must be."""
         readable = array.dtype == self.dtype and pixel_stride(array)
         return Tensor.of(array if readable else np.ascontiguousarray(array, self.dtype))
+
+
+def _is_worth_a_kernel(x: Array, activation: str = "linear") -> bool:
+    """NumPy is done with a small tensor before a launch is ready."""
+    return x.ndim == 4 and x.size >= _ITEM_VALUES and activation in ACTIVATIONS
 
 
 def _lines(y: Tensor, cost: int = 1) -> tuple[int, int]:

@@ -45,15 +45,15 @@ def convolve(x: Tensor, window: Window, packed: Packed, epilogue: Epilogue, thre
     work = y.rows * y.height * y.width * y.channels * packed.channels * packed.taps
     job = Convolution(x, window, packed, epilogue, block=0, parts=1)
     if packed.channels * packed.groups < x.channels:
-        return _depthwise(job, _items(4 * work, threads))
+        return _depthwise(job, items_for(4 * work, threads))
     if window == Window.square(1):
-        return _pointwise(job, _items(work, threads))
-    if _suits_winograd(job):
-        return _winograd(job, min(threads, _items(work, threads)))
-    return _windowed(job, _items(work, threads))
+        return _pointwise(job, items_for(work, threads))
+    if suits_winograd(window, packed.groups, packed.channels, y):
+        return _winograd(job, min(threads, items_for(work, threads)))
+    return _windowed(job, items_for(work, threads))
 
 
-def _items(work: int, threads: int) -> int:
+def items_for(work: int, threads: int) -> int:
     """How many items to aim for."""
     return max(min(work // _ITEM_WORK, threads * _ITEMS_PER_THREAD), 1)
 
@@ -63,7 +63,7 @@ def _parts(packed: Packed, blocks: int, items: int) -> int:
     return min(ceil(items / blocks), packed.groups * packed.panels)
 
 
-def _even(total: int, most: int) -> int:
+def even(total: int, most: int) -> int:
     """The size of the fewest equal blocks of at most `most` that make up `total`."""
     return ceil(total / ceil(total / max(most, 1)))
 
@@ -72,7 +72,7 @@ def _pointwise(job: Convolution, items: int) -> Launch:
     pixels = job.x.rows * job.x.height * job.x.width
     # Small weights stay in the cache anyway, and then threads do best to keep to their own pixels.
     most = pixels // items if job.packed.channels * job.packed.filters < _BLOCK_VALUES else pixels
-    block = ceil(_even(pixels, min(most, _BLOCK_PIXELS)) / TILE_ROWS) * TILE_ROWS
+    block = ceil(even(pixels, min(most, _BLOCK_PIXELS)) / TILE_ROWS) * TILE_ROWS
     blocks = ceil(pixels / block)
     parts = _parts(job.packed, blocks, items)
     return Launch("direct.pointwise", job._replace(block=block, parts=parts), blocks * parts, block * PANEL)
@@ -80,51 +80,50 @@ def _pointwise(job: Convolution, items: int) -> Launch:
 
 def _windowed(job: Convolution, items: int) -> Launch:
     y = job.epilogue.y
-    lines = _even(y.height, ceil(_BLOCK_PIXELS / y.width))
+    lines = even(y.height, ceil(_BLOCK_PIXELS / y.width))
     blocks = y.rows * ceil(y.height / lines)
     parts = _parts(job.packed, blocks, items)
-    scratch = _strip_size(job, lines) + lines * y.width * PANEL
+    scratch = strip_size(job.x, job.window, y, lines) + lines * y.width * PANEL
     return Launch("direct.windowed", job._replace(block=lines, parts=parts), blocks * parts, scratch)
 
 
 def _depthwise(job: Convolution, items: int) -> Launch:
     y, across = job.epilogue.y, job.window.x
     in_cache = _BLOCK_VALUES // (job.x.width * job.x.channels * job.window.y.stride)
-    lines = _even(y.height, min(in_cache, ceil(y.rows * y.height / items)))
+    lines = even(y.height, min(in_cache, ceil(y.rows * y.height / items)))
     overrun = 5 * (across.stride * job.x.channels + LANES)
-    scratch = _strip_size(job, lines) + y.width * LANES + overrun
+    scratch = strip_size(job.x, job.window, y, lines) + y.width * LANES + overrun
     return Launch("direct.depthwise", job._replace(block=lines), y.rows * ceil(y.height / lines), scratch)
 
 
-def _strip_size(job: Convolution, lines: int) -> int:
-    down, across = job.window
+def strip_size(x: Tensor, window: Window, y: Tensor, lines: int) -> int:
+    """Scratch for the padded input of so many output lines."""
     height, width = (
-        (lines - 1) * down.stride + down.span,
-        (job.epilogue.y.width - 1) * across.stride + across.span,
+        (lines - 1) * window.y.stride + window.y.span,
+        (y.width - 1) * window.x.stride + window.x.span,
     )
-    return height * width * job.x.channels + 32
+    return height * width * x.channels + 32
 
 
-def _tiles(y: Tensor) -> int:
+def tile_count(y: Tensor) -> int:
     return y.rows * ceil(y.height / 4) * ceil(y.width / 4)
 
 
-def _suits_winograd(job: Convolution) -> bool:
+def suits_winograd(window: Window, groups: int, channels: int, y: Tensor) -> bool:
     """The transforms only pay with enough channels and tiles to share them, and need whole vectors."""
-    packed, y = job.packed, job.epilogue.y
     return (
-        all((axis.size, axis.stride, axis.dilation) == (3, 1, 1) for axis in job.window)
-        and packed.groups == 1
-        and packed.channels % LANES == 0
-        and min(packed.channels, packed.filters) >= 16
+        all((axis.size, axis.stride, axis.dilation) == (3, 1, 1) for axis in window)
+        and groups == 1
+        and channels % LANES == 0
+        and min(channels, y.channels) >= 16
         and min(y.height, y.width) >= 3
-        and _tiles(y) >= 6
+        and tile_count(y) >= 6
     )
 
 
 def _winograd(job: Convolution, threads: int) -> Launch:
     """Each part transforms the input again, and each block the filters, so both are kept few."""
-    packed, tiles = job.packed, _tiles(job.epilogue.y)
+    packed, tiles = job.packed, tile_count(job.epilogue.y)
     blocks = ceil(tiles / _WINOGRAD_TILES)
     if blocks > 1:
         blocks = ceil(blocks / threads) * threads if blocks >= threads else blocks

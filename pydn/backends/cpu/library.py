@@ -30,6 +30,7 @@ Unit = tuple[str, ...]
 # The units of a set are compiled side by side, when one of their kernels is first wanted.
 _SETS: list[list[Unit]] = [
     [("runner", "packing", "direct"), ("winograd", "pooling", "elementwise")],
+    [("weight_gradient", "normalization"), ("winograd_gradient",)],
 ]
 
 _PACKAGE = Path(__file__).parent

@@ -50,6 +50,11 @@ class Program:
         take_part(0)
 
 
+def run(threads: int, *launches: Launch) -> None:
+    """Once."""
+    Program(launches, threads)()
+
+
 def aligned_empty(size: int) -> NDArray[np.float32]:
     """Starting on a cache line, so that no vector straddles two."""
     raw = np.empty(size + 15, np.float32)

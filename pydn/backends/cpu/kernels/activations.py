@@ -1,9 +1,8 @@
-"""Activations on vectors, and the last stage of every convolution."""
+"""Activations on vectors."""
 
-from pydn.backends.cpu.arguments import LOGISTIC, PIECEWISE, SWISH, Activation, Epilogue, Pointer
-from pydn.backends.cpu.kernels.jit import function, inline
-from pydn.backends.cpu.kernels.simd import Vector, if_greater, load, load_first, power_of_two, store_first
-from pydn.backends.cpu.target import LANES
+from pydn.backends.cpu.arguments import LOGISTIC, PIECEWISE, SWISH, Activation
+from pydn.backends.cpu.kernels.jit import inline
+from pydn.backends.cpu.kernels.simd import Vector, if_greater, power_of_two
 
 _ROUNDER = 1.5 * 2**23  # adding it leaves a float32 no bits for a fraction
 
@@ -31,22 +30,3 @@ def activate(x: Vector, activation: Activation) -> Vector:
         return x * (e / (e + 1))
     n = e * (e + 2)  # mish: tanh(ln(1 + eˣ)) = n / (n + 2)
     return x * (n / (n + 2))
-
-
-@function
-def finish(
-    epilogue: Epilogue, sums: Pointer, step: int, pixel: int, pixels: int, channel: int, width: int
-) -> None:
-    """Activate the sums of a run of pixels and a range of channels, add any residual, and store them."""
-    y, activation, residual, after = epilogue
-    for c in range(0, width, LANES):
-        source, target = sums + c, y.data + (pixel * y.stride + channel + c)
-        if residual.channels:
-            addend = residual.data + (pixel * residual.stride + channel + c)
-            for p in range(pixels):
-                value = activate(load(source + p * step), activation)
-                value += load_first(addend + p * residual.stride, width - c)
-                store_first(target + p * y.stride, activate(value, after), width - c)
-        else:
-            for p in range(pixels):
-                store_first(target + p * y.stride, activate(load(source + p * step), activation), width - c)

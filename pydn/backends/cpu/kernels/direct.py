@@ -1,12 +1,11 @@
 """Direct convolution. The register tile is up to TILE_ROWS neighbouring pixels by one panel of filters."""
 
 from pydn.backends.cpu.arguments import Convolution, Pointer
-from pydn.backends.cpu.kernels.activations import finish
+from pydn.backends.cpu.kernels.epilogue import finish
 from pydn.backends.cpu.kernels.packing import chunk_at, panel_filters, panels_of
 from pydn.backends.cpu.kernels.products import Walk, multiply, straight
-from pydn.backends.cpu.kernels.jit import inline
 from pydn.backends.cpu.kernels.simd import load, store
-from pydn.backends.cpu.kernels.strips import aligned, copy_strip
+from pydn.backends.cpu.kernels.strips import load_block
 from pydn.backends.cpu.target import LANES, PANEL
 
 __all__ = ["depthwise", "pointwise", "windowed"]
@@ -31,27 +30,12 @@ def pointwise(job: Convolution, item: int, sums: Pointer) -> None:
         finish(job.epilogue, sums, PANEL, pixel, pixels, first, width)
 
 
-@inline
-def load_block(job: Convolution, item: int, strip: Pointer) -> tuple[int, int, int, Pointer]:
-    """Copy the padded input that a block of output lines sees.
-
-    Returns the block's first pixel, its lines, the strip's step from line to line, and the scratch left.
-    """
-    y, (down, across) = job.epilogue.y, job.window
-    row, block = divmod(item // job.parts, (y.height + job.block - 1) // job.block)
-    line = block * job.block
-    lines = min(job.block, y.height - line)
-    height = (lines - 1) * down.stride + (down.size - 1) * down.dilation + 1
-    width = (y.width - 1) * across.stride + (across.size - 1) * across.dilation + 1
-    copy_strip(strip, job.x, row, line * down.stride - down.before, -across.before, height, width)
-    pitch = width * job.x.channels
-    return (row * y.height + line) * y.width, lines, pitch, strip + aligned(height * pitch)
-
-
 def windowed(job: Convolution, item: int, strip: Pointer) -> None:
     """Any window. A block is some output lines. Scratch: their padded input, then [line][pixel][PANEL]."""
     packed, (down, across), channels, length = job.packed, job.window, job.x.channels, job.epilogue.y.width
-    pixel, lines, pitch, sums = load_block(job, item, strip)
+    pixel, lines, pitch, sums = load_block(
+        job.x, job.window, job.epilogue.y, job.block, item // job.parts, strip
+    )
     first_panel, last_panel = panels_of(job, item)
     for panel in range(first_panel, last_panel):
         first, width = panel_filters(packed, panel)
@@ -77,7 +61,9 @@ def depthwise(job: Convolution, item: int, strip: Pointer) -> None:
     tile runs on past its end, into scratch whose sums are never stored.
     """
     packed, (down, across), channels, length = job.packed, job.window, job.x.channels, job.epilogue.y.width
-    pixel, lines, pitch, sums = load_block(job, item, strip)
+    pixel, lines, pitch, sums = load_block(
+        job.x, job.window, job.epilogue.y, job.block, item // job.parts, strip
+    )
     step = across.stride * channels
     for line in range(lines):
         for c in range(0, channels, LANES):

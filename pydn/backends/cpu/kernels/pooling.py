@@ -2,14 +2,14 @@
 
 import math
 
-from pydn.backends.cpu.arguments import Pointer, Pooling
+from pydn.backends.cpu.arguments import Pointer, Pooling, PoolingGradient
 from pydn.backends.cpu.kernels.jit import inline
 from pydn.backends.cpu.kernels.simd import if_greater, load_first, splat, store_first
 from pydn.backends.cpu.kernels.strips import pixel_at
 from pydn.backends.cpu.target import LANES
 from pydn.backends.geometry import Axis
 
-__all__ = ["max_pool"]
+__all__ = ["max_pool", "max_pool_gradient"]
 
 
 @inline
@@ -34,3 +34,29 @@ def max_pool(job: Pooling, item: int, scratch: Pointer) -> None:
                         value = load_first(corner + ((i * x.width + j) * x.stride + c), x.channels - c)
                         best = if_greater(best, value, best, value)
                 store_first(y.data + ((line * y.width + column) * y.stride + c), best, x.channels - c)
+
+
+def max_pool_gradient(job: PoolingGradient, row: int, scratch: Pointer) -> None:
+    """An item is a row, since windows overlap. The first maximum of a window takes its gradient."""
+    x, y, dx = job.x, job.y, job.dx
+    image = pixel_at(dx, row, 0, 0)
+    for i in range(x.height * x.width * x.channels):
+        image[i] = 0
+    for line in range(y.height):
+        top, height = _inside(job.window.y, line, x.height)
+        for column in range(y.width):
+            left, width = _inside(job.window.x, column, x.width)
+            corner, d_corner = pixel_at(x, row, top, left), pixel_at(dx, row, top, left)
+            for c in range(0, x.channels, LANES):
+                count = x.channels - c
+                best = load_first(pixel_at(y, row, line, column) + c, count)
+                unclaimed = load_first(pixel_at(job.dy, row, line, column) + c, count)
+                for i in range(height):
+                    for j in range(width):
+                        value = load_first(corner + ((i * x.width + j) * x.stride + c), count)
+                        share, target = (
+                            if_greater(best, value, 0, unclaimed),
+                            d_corner + ((i * x.width + j) * dx.stride + c),
+                        )
+                        store_first(target, load_first(target, count) + share, count)
+                        unclaimed -= share

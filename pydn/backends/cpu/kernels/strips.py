@@ -4,6 +4,7 @@ from pydn.backends.cpu.arguments import Pointer, Tensor
 from pydn.backends.cpu.kernels.jit import function, inline
 from pydn.backends.cpu.kernels.simd import load_first, store
 from pydn.backends.cpu.target import LANES
+from pydn.backends.geometry import Window
 
 
 @inline
@@ -49,3 +50,22 @@ def copy_strip(strip: Pointer, x: Tensor, row: int, top: int, left: int, height:
         else:
             clear(strip, width * x.channels)
         strip += width * x.channels
+
+
+@inline
+def load_block(
+    x: Tensor, window: Window, y: Tensor, size: int, block: int, strip: Pointer
+) -> tuple[int, int, int, Pointer]:
+    """Copy the padded input that one block of `size` output lines sees. A block lies in one row.
+
+    Returns the block's first pixel, its lines, the strip's step from line to line, and the scratch left.
+    """
+    down, across = window
+    row, number = divmod(block, (y.height + size - 1) // size)
+    line = number * size
+    lines = min(size, y.height - line)
+    height = (lines - 1) * down.stride + (down.size - 1) * down.dilation + 1
+    width = (y.width - 1) * across.stride + (across.size - 1) * across.dilation + 1
+    copy_strip(strip, x, row, line * down.stride - down.before, -across.before, height, width)
+    pitch = width * x.channels
+    return (row * y.height + line) * y.width, lines, pitch, strip + aligned(height * pitch)

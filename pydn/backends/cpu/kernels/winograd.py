@@ -7,30 +7,17 @@ matrix product of tiles by filters. The filters g are transformed as they are ne
 transformed, they would take four times the memory, and streaming that costs more than the arithmetic.
 """
 
-from pydn.backends.cpu.arguments import Convolution, Pointer, Tensor
-from pydn.backends.cpu.kernels.activations import finish
+from pydn.backends.cpu.arguments import Convolution, Pointer
+from pydn.backends.cpu.kernels.epilogue import finish
+from pydn.backends.cpu.kernels.jit import function, inline
 from pydn.backends.cpu.kernels.packing import chunk_at, panel_filters, panels_of
 from pydn.backends.cpu.kernels.products import multiply, straight
-from pydn.backends.cpu.kernels.jit import function, inline
 from pydn.backends.cpu.kernels.simd import load, prefetch, store
-from pydn.backends.cpu.kernels.strips import aligned, clear, copy_strip, pixel_at
+from pydn.backends.cpu.kernels.strips import aligned, clear
+from pydn.backends.cpu.kernels.winograd_tiles import tile_count, tile_position, transform_patch
 from pydn.backends.cpu.target import LANES, PANEL
 
 __all__ = ["winograd"]
-
-
-@inline
-def _input_transform(source: Pointer, step: int, target: Pointer, target_step: int) -> None:
-    """Bᵀ d, along one side."""
-    d0, d1, d2 = load(source), load(source + step), load(source + 2 * step)
-    d3, d4, d5 = load(source + 3 * step), load(source + 4 * step), load(source + 5 * step)
-    even, odd = d4 - 4 * d2, d3 - 4 * d1
-    store(target, 4 * d0 - 5 * d2 + d4)
-    store(target + target_step, even + odd)
-    store(target + 2 * target_step, even - odd)
-    store(target + 3 * target_step, d4 - d2 + 2 * (d3 - d1))
-    store(target + 4 * target_step, d4 - d2 - 2 * (d3 - d1))
-    store(target + 5 * target_step, 4 * d1 - 5 * d3 + d5)
 
 
 @inline
@@ -57,32 +44,6 @@ def _output_transform(source: Pointer, step: int, target: Pointer, target_step: 
     store(target + 3 * target_step, (m1 - m2) + 8 * (m3 - m4) + m5)
 
 
-@inline
-def _tile_position(y: Tensor, tile: int) -> tuple[int, int, int]:
-    """The row, line and column of a tile's first output."""
-    down, across = (y.height + 3) // 4, (y.width + 3) // 4
-    return tile // (down * across), tile // across % down * 4, tile % across * 4
-
-
-@function
-def _transform_patch(job: Convolution, tile: int, points: Pointer, plane: int, scratch: Pointer) -> None:
-    """Bᵀ d B for every channel, into points[chunk][36][plane]."""
-    x, chunk, half = job.x, job.packed.chunk, scratch
-    row, line, column = _tile_position(job.epilogue.y, tile)
-    top, left = line - job.window.y.before, column - job.window.x.before
-    if 0 <= top <= x.height - 6 and 0 <= left <= x.width - 6:
-        patch, line_step, step = pixel_at(x, row, top, left), x.width * x.stride, x.stride
-    else:
-        patch, line_step, step = scratch + 36 * LANES, 6 * x.channels, x.channels
-        copy_strip(patch, x, row, top, left, 6, 6)
-    for c in range(0, x.channels, LANES):
-        target = points + (c // chunk * 36 * plane + c % chunk)
-        for i in range(6):
-            _input_transform(patch + (i * line_step + c), step, half + i * LANES, 6 * LANES)
-        for j in range(6):
-            _input_transform(half + j * 6 * LANES, LANES, target + j * plane, 6 * plane)
-
-
 @function
 def _transform_filters(filters: Pointer, depth: int, points: Pointer, plane: int, half: Pointer) -> None:
     """G g Gᵀ for one chunk of one panel, into points[36][plane]."""
@@ -106,7 +67,7 @@ def _store_tile(
             _output_transform(points + (6 * i * plane + c), plane, half + i * LANES, 6 * LANES)
         for j in range(4):
             _output_transform(half + j * 6 * LANES, LANES, sums + (j * PANEL + c), 4 * PANEL)
-    row, line, column = _tile_position(y, tile)
+    row, line, column = tile_position(y, tile)
     for i in range(min(4, y.height - line)):
         pixel = (row * y.height + line + i) * y.width + column
         finish(job.epilogue, sums + i * 4 * PANEL, PANEL, pixel, min(4, y.width - column), first, width)
@@ -121,7 +82,7 @@ def winograd(job: Convolution, item: int, scratch: Pointer) -> None:
     """
     packed, y, chunk = job.packed, job.epilogue.y, job.packed.chunk
     first_tile = item // job.parts * job.block
-    tiles = min(job.block, y.rows * ((y.height + 3) // 4) * ((y.width + 3) // 4) - first_tile)
+    tiles = min(job.block, tile_count(y) - first_tile)
     chunks = (packed.channels + chunk - 1) // chunk
     input_plane, filter_plane, sum_plane = (
         aligned(tiles * chunk),
@@ -136,7 +97,9 @@ def winograd(job: Convolution, item: int, scratch: Pointer) -> None:
 
     clear(zeros, PANEL)
     for tile in range(tiles):
-        _transform_patch(job, first_tile + tile, inputs + tile * chunk, input_plane, spare)
+        transform_patch(
+            job.x, y, job.window, first_tile + tile, chunk, inputs + tile * chunk, input_plane, spare
+        )
     first_panel, last_panel = panels_of(job, item)
     for panel in range(first_panel, last_panel):
         width = panel_filters(packed, panel)[1]

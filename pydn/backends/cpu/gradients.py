@@ -1,0 +1,105 @@
+"""Planning the two gradients of a convolution."""
+
+from collections.abc import Iterator
+from math import ceil
+from typing import NamedTuple
+
+import numpy as np
+
+from pydn.backends.cpu.arguments import PART_CHANNELS, PART_FILTERS, Tensor, WeightGradient
+from pydn.backends.cpu.convolution import even, items_for, strip_size, suits_winograd, tile_count
+from pydn.backends.cpu.program import Launch, run
+from pydn.backends.cpu.target import PANEL
+from pydn.backends.geometry import Array, Axis, Window
+
+_BLOCK_PIXELS = 128
+_BLOCK_TILES = 48
+
+
+class Phase(NamedTuple):
+    """Along one axis, the input positions that the same taps reach. Their gradient is a plain convolution."""
+
+    positions: slice
+    taps: slice  # in reverse
+    axis: Axis  # of that convolution, over dy
+
+
+def phases(axis: Axis, length: int) -> Iterator[Phase]:
+    """A convolution's axis has as many as its stride, less those that no tap reaches. Only stride 1 may dilate."""
+    outputs = axis.positions(length)
+    for start in range(min(axis.stride, length)):
+        shift, first_tap = divmod(start + axis.before, axis.stride)
+        if taps := len(range(first_tap, axis.size, axis.stride)):
+            span, count = (taps - 1) * axis.dilation + 1, len(range(start, length, axis.stride))
+            before = span - 1 - shift
+            backwards = Axis(taps, 1, before, count + span - 1 - outputs - before, axis.dilation)
+            last_tap = first_tap + (taps - 1) * axis.stride
+            yield Phase(slice(start, None, axis.stride), slice(last_tap, None, -axis.stride), backwards)
+
+
+def weight_gradient(x: Tensor, dy: Tensor, window: Window, groups: int, threads: int) -> Array:
+    filters, channels = dy.channels, x.channels // groups
+    items = items_for(dy.rows * dy.height * dy.width * filters * channels * window.area, threads)
+    job = WeightGradient(x, dy, window, None, groups, block=1, shares=1, parts=1)
+    if channels == 1 and filters == groups:
+        kernel, job, scratch = _depthwise(job, items)
+    elif suits_winograd(window, groups, channels, dy):
+        kernel, job, scratch = _winograd(job, min(items, threads))
+    else:
+        kernel, job, scratch = _dense(job, min(items, threads))
+
+    panels = ceil(filters // job.groups / PANEL)
+    sums = np.zeros((job.shares, job.groups, panels, window.area, channels, PANEL), np.float32)
+    run(threads, Launch(kernel, job._replace(sums=sums), job.shares * job.parts, scratch))
+    by_filter = (sums[0] if job.shares == 1 else sums.sum(0)).transpose(0, 1, 4, 3, 2)
+    real = by_filter.reshape(job.groups, panels * PANEL, -1)[:, : filters // job.groups]
+    return real.reshape(filters, channels, window.y.size, window.x.size)
+
+
+def _lines(dy: Tensor) -> tuple[int, int]:
+    """Lines in a block, and the number of blocks."""
+    lines = even(dy.height, ceil(_BLOCK_PIXELS / dy.width))
+    return lines, dy.rows * ceil(dy.height / lines)
+
+
+def _dense(job: WeightGradient, items: int) -> tuple[str, WeightGradient, int]:
+    """A part copies all of the input again, and a share has sums of its own: split whichever costs less."""
+    x, dy = job.x, job.dy
+    (lines, blocks), panels = _lines(dy), job.groups * ceil(dy.channels // job.groups / PANEL)
+    weights_are_larger = job.window.area * dy.channels > 0.1 * x.rows * x.height * x.width
+    parts = min(items, panels) if weights_are_larger else 1
+    job = job._replace(block=lines, shares=min(ceil(items / parts), blocks), parts=parts)
+    return (
+        "weight_gradient.dense_gradient",
+        job,
+        strip_size(x, job.window, dy, lines) + (lines * dy.width + 1) * PANEL,
+    )
+
+
+def _depthwise(job: WeightGradient, items: int) -> tuple[str, WeightGradient, int]:
+    lines = max(
+        _lines(job.dy)[0], even(job.dy.height, 4)
+    )  # or the lines above and below would be most of each strip
+    blocks = job.dy.rows * ceil(job.dy.height / lines)
+    scratch = strip_size(job.x, job.window, job.dy, lines) + 2 * job.window.x.dilation * job.x.channels
+    return (
+        "weight_gradient.depthwise_gradient",
+        job._replace(groups=1, block=lines, shares=min(items, blocks)),
+        scratch,
+    )
+
+
+def _winograd(job: WeightGradient, items: int) -> tuple[str, WeightGradient, int]:
+    parts, tiles = (
+        ceil(job.x.channels / PART_CHANNELS) * ceil(job.dy.channels / PART_FILTERS),
+        tile_count(job.dy),
+    )
+    shares = 1 if parts % items == 0 or parts >= 4 * items else min(items, tiles)
+    block = even(ceil(tiles / shares), _BLOCK_TILES)
+    planes = block * (PART_CHANNELS + PANEL) + 64 + PART_FILTERS // PANEL * (PART_CHANNELS * PANEL + 32)
+    scratch = 36 * (planes + PART_CHANNELS + 2 * PANEL)
+    return (
+        "winograd_gradient.winograd_gradient",
+        job._replace(block=block, shares=shares, parts=parts),
+        scratch,
+    )

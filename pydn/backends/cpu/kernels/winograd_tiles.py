@@ -1,0 +1,61 @@
+"""The tiles and the input transform that Winograd convolution and its weight gradient share."""
+
+from pydn.backends.cpu.arguments import Pointer, Tensor
+from pydn.backends.cpu.kernels.jit import function, inline
+from pydn.backends.cpu.kernels.simd import load, store
+from pydn.backends.cpu.kernels.strips import copy_strip, pixel_at
+from pydn.backends.cpu.target import LANES
+from pydn.backends.geometry import Window
+
+
+@inline
+def tile_count(y: Tensor) -> int:
+    return y.rows * ((y.height + 3) // 4) * ((y.width + 3) // 4)
+
+
+@inline
+def tile_position(y: Tensor, tile: int) -> tuple[int, int, int]:
+    """The row, line and column of a tile's first output."""
+    down, across = (y.height + 3) // 4, (y.width + 3) // 4
+    return tile // (down * across), tile // across % down * 4, tile % across * 4
+
+
+@inline
+def square_at(
+    x: Tensor, row: int, top: int, left: int, side: int, spare: Pointer
+) -> tuple[Pointer, int, int]:
+    """A square of pixels and its steps down and across: in place if it can be read there, or else in `spare`."""
+    if 0 <= top <= x.height - side and 0 <= left <= x.width - side and x.channels % LANES == 0:
+        return pixel_at(x, row, top, left), x.width * x.stride, x.stride
+    copy_strip(spare, x, row, top, left, side, side)
+    return spare, side * x.channels, x.channels
+
+
+@inline
+def _input_transform(source: Pointer, step: int, target: Pointer, target_step: int) -> None:
+    """Bᵀ d, along one side."""
+    d0, d1, d2 = load(source), load(source + step), load(source + 2 * step)
+    d3, d4, d5 = load(source + 3 * step), load(source + 4 * step), load(source + 5 * step)
+    even, odd = d4 - 4 * d2, d3 - 4 * d1
+    store(target, 4 * d0 - 5 * d2 + d4)
+    store(target + target_step, even + odd)
+    store(target + 2 * target_step, even - odd)
+    store(target + 3 * target_step, d4 - d2 + 2 * (d3 - d1))
+    store(target + 4 * target_step, d4 - d2 - 2 * (d3 - d1))
+    store(target + 5 * target_step, 4 * d1 - 5 * d3 + d5)
+
+
+@function
+def transform_patch(
+    x: Tensor, y: Tensor, window: Window, tile: int, chunk: int, points: Pointer, plane: int, half: Pointer
+) -> None:
+    """Bᵀ d B for every channel, into points[chunk][36][plane]. `half` has room for 36 vectors and a patch."""
+    row, line, column = tile_position(y, tile)
+    top, left = line - window.y.before, column - window.x.before
+    patch, line_step, step = square_at(x, row, top, left, 6, half + 36 * LANES)
+    for c in range(0, x.channels, LANES):
+        target = points + (c // chunk * 36 * plane + c % chunk)
+        for i in range(6):
+            _input_transform(patch + (i * line_step + c), step, half + i * LANES, 6 * LANES)
+        for j in range(6):
+            _input_transform(half + j * 6 * LANES, LANES, target + j * plane, 6 * plane)

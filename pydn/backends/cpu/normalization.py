@@ -1,0 +1,57 @@
+"""Planning batch normalisation: each pass over a tensor is one launch, with a little array code in between."""
+
+from math import ceil
+
+import numpy as np
+
+from pydn.backends.cpu.arguments import ACTIVATIONS, NO_TENSOR, Normalization, Tensor
+from pydn.backends.cpu.program import Launch, run
+from pydn.backends.geometry import Array
+from pydn.backends.reference import NormTerms
+
+_ITEM_VALUES = 32_768
+
+IDENTITY = NormTerms(mean=0, gain=1, scale=1, bias=0)
+
+
+class Normalizer:
+    """The passes over one tensor, for one set of terms."""
+
+    def __init__(
+        self, x: Tensor, terms: NormTerms, activation: str, threads: int, dy: Tensor = NO_TENSOR
+    ) -> None:
+        self._count, self._threads = x.rows * x.height * x.width, threads
+        pitch, pixels = ceil(x.channels / 16) * 16, max(_ITEM_VALUES // x.channels, 64)
+        self._items = ceil(self._count / pixels)
+        table = np.zeros((6, pitch), np.float32)
+        for row, term in zip(table, terms, strict=False):
+            row[: x.channels] = term
+        self._job = Normalization(x, dy, NO_TENSOR, ACTIVATIONS[activation], table, None, pitch, pixels)
+
+    def moments(self) -> tuple[Array, Array]:
+        """The mean and unbiased variance of the standardised values."""
+        total, squares = self._sums("moment_sums")
+        return total / self._count, np.maximum(squares - total**2 / self._count, 0) / max(self._count - 1, 1)
+
+    def forward(self, y: Array) -> Array:
+        self._run("normalize", out=Tensor.of(y))
+        return y
+
+    def parameter_gradients(self, from_moments: bool) -> tuple[Array, Array]:
+        """Of the scale and the bias. With `from_moments`, `backward` will account for them."""
+        d_bias, d_scale = self._sums("gradient_sums").astype(np.float32)
+        if from_moments:
+            self._job.terms[4:, : len(d_bias)] = d_bias / self._count, d_scale / max(self._count - 1, 1)
+        return d_scale, d_bias
+
+    def backward(self, dx: Array) -> Array:
+        self._run("input_gradient", out=Tensor.of(dx))
+        return dx
+
+    def _sums(self, kernel: str) -> Array:
+        sums = np.zeros((self._items, 2, self._job.pitch), np.float32)
+        self._run(kernel, sums=sums)
+        return sums.sum(0, np.float64)[:, : self._job.x.channels]
+
+    def _run(self, kernel: str, **fields: Array) -> None:
+        run(self._threads, Launch(f"normalization.{kernel}", self._job._replace(**fields), self._items))

@@ -1,0 +1,98 @@
+"""What surrounds the kernels: other vector widths, the cache of machine code, and the threads."""
+
+import os
+import shutil
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pydn
+from pydn.backends.cores import usable_cores
+from pydn.backends.cpu import library, target
+from pydn.backends.cpu.backend import CpuBackend
+from pydn.backends.geometry import Window
+from pydn.formats.cache import cache_folder
+
+CASE = Path(__file__).parents[1] / "conformance/cases/alexeyab/yolo_scale_x_y_greedynms"
+FORWARD = f"""
+import logging, sys, numpy, pydn
+logging.basicConfig(level="INFO")
+net = pydn.load({str(CASE / "net.cfg")!r}, {str(CASE / "net.weights")!r}, device="cpu")
+case = numpy.load({str(CASE / "expect.npz")!r})
+numpy.testing.assert_allclose(net.forward(case["input"])[0], case["layer_3"], atol=1e-4)
+assert "numba" not in sys.modules
+"""
+
+
+def python(*arguments, **environment):
+    done = subprocess.run(
+        [sys.executable, *arguments], env=os.environ | environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stderr
+
+
+@pytest.mark.parametrize("lanes", sorted({4, 8, 16} - {target.LANES}))
+def test_the_kernels_at_another_vector_width(lanes):
+    tests = Path(__file__).with_name("test_cpu_kernels.py")
+    python("-m", "pytest", "-q", "-p", "no:cacheprovider", str(tests), PYDN_VECTOR_WIDTH=str(lanes))
+
+
+def test_a_warm_start_compiles_nothing():
+    library.kernel_address("runner.run")
+    assert "Compiling" not in python("-c", FORWARD)
+
+
+def test_damaged_machine_code_is_compiled_again(tmp_path):
+    library.kernel_address("runner.run")
+    folder = Path("kernels", library._fingerprint())
+    shutil.copytree(cache_folder() / folder, tmp_path / folder)
+    damaged = tmp_path / folder / "runner.o"
+    damaged.write_bytes(damaged.read_bytes()[:1000])
+    assert "Compiling" in python("-c", FORWARD, PYDN_CACHE=str(tmp_path))
+    assert "Compiling" not in python("-c", FORWARD, PYDN_CACHE=str(tmp_path))
+
+
+def test_an_unwritable_cache_only_costs_time(tmp_path):
+    (tmp_path / "file").touch()
+    assert "PYDN_CACHE" in python("-c", FORWARD, PYDN_CACHE=str(tmp_path / "file"))
+
+
+def test_threads_may_share_a_network_or_have_their_own():
+    x = np.random.default_rng(0).random((6, 1, 3, 96, 96), np.float32)
+    shared = pydn.load(CASE / "net.cfg", CASE / "net.weights")
+    want = [shared.forward(row)[1] for row in x]
+    wrong = []
+
+    def work(number):
+        net = shared if number % 2 else pydn.load(CASE / "net.cfg", CASE / "net.weights")
+        wrong.extend(number for _ in range(50) if not np.array_equal(net.forward(x[number])[1], want[number]))
+
+    threads = [threading.Thread(target=work, args=(number,)) for number in range(len(x))]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert wrong == []
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_forked_child_can_compute():
+    x, backend, window = np.ones((1, 64, 64, 32), np.float32), CpuBackend(2), Window.square(2, 2)
+    backend.max_pool(x, window)
+    if (child := os.fork()) == 0:
+        os._exit(int(backend.max_pool(2 * x, window).min()))
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 2
+
+
+def test_the_number_of_threads_can_be_set(monkeypatch):
+    monkeypatch.setenv("PYDN_THREADS", "3")
+    assert usable_cores() == CpuBackend().threads == 3
+    monkeypatch.setenv("PYDN_THREADS", "many")
+    with pytest.raises(pydn.PydnError, match="PYDN_THREADS must be a whole number"):
+        usable_cores()
