@@ -22,8 +22,7 @@ from pydn.training.detector_batches import DetectorBatches, Example
 from pydn.training.job import Batch, Evaluation, Job
 from pydn.training.naming import detector_naming
 from pydn.training.prefetch import prefetch
-from pydn.vision.boxes import Detection
-from pydn.vision.drawing import Painter
+from pydn.vision.drawing import class_colour
 from pydn.vision.images import write_image
 from pydn.vision.opencv import opencv
 
@@ -72,7 +71,7 @@ def detector_job(
         source = DetectorBatches(graph, dataset.train, letterbox, seed)
         with _one_opencv_thread():
             if show_images:
-                _show(prefetch(source.examples, seed, itertools.count(first)), dataset.names, folder)
+                _show(prefetch(source.examples, seed, itertools.count(first)), folder)
             yield from prefetch(source.batch, seed, itertools.count(first), _loaders(network))
 
     return Job(
@@ -125,11 +124,11 @@ def _one_opencv_thread() -> Iterator[None]:
         cv2.setNumThreads(threads)
 
 
-def _show(batches: Iterator[list[Example]], names: Sequence[str], folder: Path) -> None:
-    """Save the first images that the network will see, with their boxes."""
-    painter = Painter()
+def _show(batches: Iterator[list[Example]], folder: Path) -> None:
+    """Save the first images that the network will see. Boxes have no captions, which would hide them."""
     for number, example in enumerate(itertools.islice(itertools.chain.from_iterable(batches), _IMAGES_SHOWN)):
-        labelled = zip(example.labels[:, 0].astype(int).tolist(), example.pixel_boxes(), strict=True)
-        truths = [Detection(class_id, names[class_id], 1, box) for class_id, box in labelled]
-        write_image(folder / f"aug_{number:02}.jpg", painter.draw(example.image, truths))
+        picture = example.image.copy()
+        for class_id, box in zip(example.labels[:, 0], example.pixel_boxes(), strict=True):
+            opencv().rectangle(picture, tuple(map(round, box)), class_colour(int(class_id)))
+        write_image(folder / f"aug_{number:02}.jpg", picture)
     log.info("The first %d training images are saved as %s.", _IMAGES_SHOWN, folder / "aug_*.jpg")

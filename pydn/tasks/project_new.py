@@ -1,0 +1,153 @@
+"""Making a project of a folder of labelled images."""
+
+import logging
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from pydn.errors import PydnError
+from pydn.formats.faults import Faults
+from pydn.formats.labels import NO_LABELS, Labels, label_path, read_labels
+from pydn.formats.lists import read_names
+from pydn.network.graph import Graph, Size
+from pydn.network.loading import load_graph
+from pydn.tasks import project_cfg
+from pydn.tasks.checking import no_boxes
+from pydn.tasks.models import find_cfg
+from pydn.tasks.project_cfg import Edits
+from pydn.tasks.project_files import BACKUP, LINKS, ProjectFiles
+from pydn.tasks.project_survey import Splits, Survey, survey
+from pydn.vision.boxes import Floats
+from pydn.vision.images import read_image
+
+log = logging.getLogger(__name__)
+
+DETECTOR_TEMPLATE, CLASSIFIER_TEMPLATE = "cfg/small-detector.cfg", "cfg/small-classifier.cfg"
+
+_IMAGES_MEASURED = 32
+_MOST_UNNAMED_CLASSES = 1000
+
+
+class Design(NamedTuple):
+    """What a task settles for a project."""
+
+    names: list[str]
+    splits: Splits
+    graph: Graph  # the template, at the project's size
+    edits: Edits
+    iterations: int
+
+
+class NewProject(NamedTuple):
+    cfg: Path
+    data: Path
+    is_detector: bool
+    names: list[str]
+    images: dict[str, int]  # in each list
+    size: Size
+    iterations: int
+
+
+def new_project(
+    folder: Path,
+    out: Path | None = None,
+    *,
+    template: str | None = None,
+    size: Size | None = None,
+    force: bool = False,
+) -> NewProject:
+    """Nothing is written unless all of it can be, and `folder` is not written to if there is an `out`."""
+    files = ProjectFiles(out or folder)
+    made_by_pydn = [folder / LINKS, folder / "results"] if any(folder.glob("*.data")) else []
+    found = survey(folder, [files.folder, *made_by_pydn])
+    if found.has_boxes:
+        design = _detector(found, find_cfg(template or DETECTOR_TEMPLATE), size)
+    else:
+        design = _classifier(found, find_cfg(template or CLASSIFIER_TEMPLATE), size)
+
+    names, splits, graph, edits, iterations = design
+    size = graph.input_shape.width, graph.input_shape.height
+    edits.setdefault(graph.settings.section.line, {}).update(project_cfg.net_edits(graph, iterations))
+    cfg = files.add(f"{files.name}.cfg", project_cfg.edited(graph, edits))
+    data = files.add(f"{files.name}.data", _data_text(files, found, design))
+    files.write(force)
+    counts = {key: len(images) for key, images in splits.items()}
+    return NewProject(
+        files.folder / cfg, files.folder / data, found.has_boxes, names, counts, size, iterations
+    )
+
+
+def _detector(found: Survey, template: Path, size: Size | None) -> Design:
+    names = read_names(found.names) if found.names else []
+    faults, boxes = Faults(), dict[Path, Labels]()
+
+    def labels(image: Path) -> Labels:
+        if image not in boxes:
+            path = label_path(image)
+            boxes[image] = (
+                read_labels(path, len(names) or _MOST_UNNAMED_CLASSES, faults) if path else NO_LABELS
+            )
+        return boxes[image]
+
+    splits = found.split(lambda image: sorted(set(labels(image)[:, 0].tolist())))
+    stacked = {key: np.vstack([labels(image) for image in images]) for key, images in splits.items()}
+    faults.settle()
+    if not len(stacked["train"]):
+        raise no_boxes(found.lists.get("train", found.folder))
+    if not names:
+        log.warning(
+            "There is no .names file or classes.txt, so classes go by number. Edit the one made here."
+        )
+        names = [f"class{number}" for number in range(int(np.vstack([*stacked.values()])[:, 0].max()) + 1)]
+
+    sizes, graph = stacked["train"][:, 3:], load_graph(template, size=size)
+    project_cfg.require_task(graph, is_detector=True)
+    if size is None:
+        graph = load_graph(template, size=project_cfg.detector_size(graph, _typical_size(splits), sizes))
+    iterations = project_cfg.detector_iterations(graph.settings, len(splits["train"]), len(names))
+    return Design(names, splits, graph, project_cfg.detector_edits(graph, len(names), sizes), iterations)
+
+
+def _classifier(found: Survey, template: Path, size: Size | None) -> Design:
+    splits = found.split(lambda image: image.parent.name)
+    folders = sorted({image.parent.name for images in splits.values() for image in images})
+    names = read_names(found.names) if found.names else folders
+    if sorted(names) != folders:
+        stray = sorted(set(names) ^ set(folders)) or ["a repeated name"]
+        cause = f"these names are not those of the class folders: they differ in {stray[0]}"
+        raise PydnError(
+            cause, path=found.names, fix="Correct this file, or remove it to have a new one made."
+        )
+    graph = load_graph(template, size=size)
+    project_cfg.require_task(graph, is_detector=False)
+    image = _typical_size(splits)
+    if size is None and not any(layer.fixed_size for layer in graph.layers):
+        graph = load_graph(template, size=project_cfg.classifier_size(graph, image))
+    iterations = project_cfg.classifier_iterations(graph.settings, len(splits["train"]))
+    return Design(names, splits, graph, project_cfg.classifier_edits(graph, len(names), image), iterations)
+
+
+def _typical_size(splits: Splits) -> Floats:
+    """The median width and height of some training images. A damaged one is left for the check to report."""
+    images, sizes = splits["train"], []
+    for image in images[:: max(len(images) // _IMAGES_MEASURED, 1)]:
+        with suppress(PydnError):
+            sizes.append(read_image(image).shape[1::-1])
+    return np.median(sizes or [read_image(images[0]).shape[1::-1]], axis=0)
+
+
+def _data_text(files: ProjectFiles, found: Survey, design: Design) -> str:
+    """Adds the files that it names."""
+    keys = {"classes": str(len(design.names))}
+    # Beside the data set's own lists, one that is made from them must not pass for another of its own.
+    prefix = f"{files.name}-" if found.lists and found.folder == files.root else ""
+    for key, images in design.splits.items():
+        lines = map(files.with_labels if found.has_boxes else files.written, images)
+        keys[key] = files.add_lines(f"{prefix}{key}.txt", lines, found.lists.get(key))
+    keys["names"] = files.add_lines(f"{files.name}.names", design.names, found.names)
+    if not found.has_boxes:
+        keys |= {"labels": keys["names"], "top": str(min(len(design.names), 5))}
+    keys["backup"] = BACKUP
+    return "".join(f"{key} = {value}\n" for key, value in keys.items())
