@@ -9,17 +9,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
 
 from pydn.cli import console
-from pydn.cli.flags import Number, combined, command, ignored, option, switch
+from pydn.cli.flags import Decorator, Number, combined, command, ignored, option, switch
 from pydn.cli.loading import Arguments, Loader, loader_flags
 from pydn.cli.training import SEED, rnn_line, run_training, training_flags
 from pydn.errors import PydnError
 from pydn.formats.files import exists, locate
-from pydn.formats.symbols import Alphabet, Ids, plain_text, read_tokens
+from pydn.formats.symbols import Alphabet, Ids, plain_lines, read_tokens
 from pydn.tasks.models import ModelFiles, find_file, weights_beside
 from pydn.tasks.rnn import Score, TextModel
 from pydn.tasks.rnn_training import split_text, text_job
@@ -32,14 +33,15 @@ DARKNET_TEXT = "data/shakespeare.txt"
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
-_seed = option("-seed", str, "The text to start from.  [default: two newlines]", metavar="TEXT")
-_tokenized = switch("-tokenized", "Texts are token ids with white space between them, not bytes.")
-_not_generating = ignored("only `rnn generate` uses it", "-len N", "-temp X", "-tokens F")
-_not_training = ignored("only `rnn train` uses it", "-clear")
-_no_file = ignored("only `rnn train` and `rnn valid` use it", "-file F")
-_reading = combined(
-    _seed, loader_flags, _not_generating, _not_training, ignored("nothing here is random", "-srand N")
+_seed: Decorator[Any] = option(
+    "-seed", str, "The text to start from.  [default: two newlines]", metavar="TEXT"
 )
+_tokenized: Decorator[Any] = switch("-tokenized", "Texts are token ids between white space, not bytes.")
+
+
+def _unused(*usages: str) -> Decorator[Any]:
+    """darknet takes every rnn flag in every rnn command."""
+    return ignored("it is for another of the rnn commands", *usages)
 
 
 @command("generate")
@@ -48,7 +50,7 @@ _reading = combined(
 @option("-temp", Number(0), "Higher is wilder; 0 always takes the likeliest symbol.", 0.7, metavar="X")
 @option("-srand", SEED, "The random seed, which makes a run repeatable.", metavar="N")
 @option("-tokens", str, "A file with each id's token, one on each line.", metavar="FILE")
-@combined(_tokenized, loader_flags, _not_training, _no_file)
+@combined(_tokenized, loader_flags, _unused("-clear", "-file F"))
 def generate(
     words: Sequence[str],
     loader: Loader,
@@ -71,13 +73,16 @@ def generate(
     alphabet = read_tokens(locate(tokens), model.size) if tokens else _alphabet(model, tokenized)
     start = alphabet.seed(_typed(seed))
     symbols = chain(start.tolist(), model.generate(start, length, temp, srand))
-    _stream(chain(map(alphabet.spell, symbols), [b"\n"]))
+    try:
+        _stream(chain(map(alphabet.spell, symbols), [b"\n"]))
+    except BrokenPipeError:  # the reader, such as `head`, has had enough, which is no failure
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @command("train")
 @option("-file", str, f"The text.  [default: {DARKNET_TEXT}]", metavar="FILE")
 @option("-holdout", Number(0, 0.5), "The share, at its end, kept for the held-out loss.", 0.05, metavar="X")
-@combined(_tokenized, training_flags, _not_generating)
+@combined(_tokenized, training_flags, _unused("-len N", "-temp X", "-tokens F"))
 @ignored("it is the text that `rnn generate` starts from; the random seed is -srand", "-seed T")
 def train(
     words: Sequence[str],
@@ -95,8 +100,9 @@ def train(
     With no model, it trains the network of the bundled one from scratch. Checkpoints go to backup/.
     """
     arguments = Arguments.sort(words)
-    path = _text_path(arguments, file)
-    if path is None and not exists(path := Path(DARKNET_TEXT)):
+    named = _text_path(arguments, file)
+    path = named or Path(DARKNET_TEXT)
+    if not (named or exists(path)):
         raise PydnError("no text is named", fix="Name the file to learn from with -file.")
     files = _files(arguments)
     model = TextModel(loader.load(files, seed=srand))
@@ -109,7 +115,7 @@ def train(
 
 @command("valid")
 @option("-file", str, "The text, in place of stdin.", metavar="FILE")
-@combined(_tokenized, _reading)
+@combined(_seed, _tokenized, loader_flags, _unused("-len N", "-temp X", "-tokens F", "-srand N", "-clear"))
 def valid(words: Sequence[str], loader: Loader, file: str | None, tokenized: bool, seed: str | None) -> None:
     """[MODEL] [WEIGHTS] [TEXT]
 
@@ -123,14 +129,15 @@ def valid(words: Sequence[str], loader: Loader, file: str | None, tokenized: boo
     text = alphabet.read(path) if path else alphabet.parse(b"".join(_stdin()), "stdin")
     if len(text) < 2:
         raise PydnError("a text needs two symbols to be scored", path=path or "stdin")
-    for score in model.score(text, start):
+    for score in model.score(text, start, alphabet):
         sys.stdout.write(_score_line(score, loader.as_pjreddie))
     sys.stdout.flush()
     log.info("BPC: %.4f, over %d symbols.", score.bits_per_symbol, score.symbols)
 
 
 @command("vec")
-@combined(_reading, _no_file, ignored("`rnn vec` reads bytes", "-tokenized"))
+@combined(_seed, loader_flags)
+@_unused("-len N", "-temp X", "-tokens F", "-srand N", "-clear", "-file F", "-tokenized")
 def vec(words: Sequence[str], loader: Loader, seed: str | None) -> int:
     """[MODEL] [WEIGHTS]
 
@@ -141,8 +148,8 @@ def vec(words: Sequence[str], loader: Loader, seed: str | None) -> int:
     model = _finished_model(arguments, loader)
     alphabet, status = Alphabet(model.size), 0
     start = alphabet.seed(_typed(seed))
-    for number, line in enumerate(_stdin(), start=1):
-        word = b"".join(plain_text(line).split())
+    for number, line in enumerate(plain_lines(_stdin()), start=1):
+        word = b"".join(line.split())
         try:
             vector = model.vector(np.concatenate([start, alphabet.encode(word + b" ", "stdin")]))
             _stream([word + "".join(f",{value:g}" for value in vector.tolist()).encode() + b"\n"])
@@ -179,10 +186,10 @@ def _finished_model(arguments: Arguments, loader: Loader) -> TextModel:
 
 
 def _text_path(arguments: Arguments, file: str | None) -> Path | None:
-    first, *others = [file, *arguments.rest] if file else arguments.rest or [None]
-    if others:
-        raise PydnError(f"{first} and {others[0]} are each a text", fix="Name only one, or join them.")
-    return locate(first) if first else None
+    texts = [file, *arguments.rest] if file else arguments.rest
+    if len(texts) > 1:
+        raise PydnError(f"{texts[0]} and {texts[1]} are each a text", fix="Name only one, or join them.")
+    return locate(texts[0]) if texts else None
 
 
 def _alphabet(model: TextModel, tokenized: bool) -> Alphabet:

@@ -3,7 +3,7 @@
 import codecs
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +22,7 @@ Symbols = NDArray[np.unsignedinteger]
 _NEWLINE = "<NEWLINE>"
 # UTF-32's little-endian mark starts with UTF-16's, so it must be tried first.
 _MARKED = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8")
+_WIDE_MARKS = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,9 @@ class Alphabet:
     def spell(self, symbol: int) -> bytes:
         return bytes([symbol]) if symbol < 256 else b" %d " % symbol
 
+    def ends_word(self, symbol: int) -> bool:
+        return symbol in tuple(b" \t\n")
+
 
 @dataclass(frozen=True)
 class Ids(Alphabet):
@@ -74,6 +78,9 @@ class Ids(Alphabet):
 
     def spell(self, symbol: int) -> bytes:
         return b"%d " % symbol
+
+    def ends_word(self, symbol: int) -> bool:
+        return True
 
 
 @dataclass(frozen=True)
@@ -115,9 +122,19 @@ def plain_text(saved: bytes) -> bytes:
     for encoding in _MARKED:
         if saved.startswith(mark := "\ufeff".encode(encoding)):
             with suppress(UnicodeError):
-                saved = codecs.decode(saved[len(mark) :], encoding).encode()
+                saved = saved[len(mark) :].decode(encoding).encode()
                 break
     return saved.replace(b"\r\n", b"\n") if saved.count(b"\r\n") == saved.count(b"\n") else saved
+
+
+def plain_lines(stream: Iterable[bytes]) -> Iterator[bytes]:
+    """Each line as it arrives, unless the stream is in an encoding whose lines do not end at a byte."""
+    lines = iter(stream)
+    for line in lines:
+        if line.startswith(_WIDE_MARKS):
+            yield from plain_text(line + b"".join(lines)).splitlines()
+        else:
+            yield plain_text(line)
 
 
 def _line_at(text: bytes, offset: int) -> int:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pydn.backends.geometry import unflatten
 from pydn.errors import PydnError
-from pydn.formats.symbols import Symbols
+from pydn.formats.symbols import Alphabet, Symbols
 from pydn.layers.heads.softmax import Softmax
 from pydn.network.graph import Graph
 from pydn.network.network import Network
@@ -17,7 +17,6 @@ from pydn.network.trainer import DivergedError
 from pydn.training.text import one_hot
 
 _LEAST_PROBABILITY = 1e-4  # darknet never draws a less likely symbol
-_WORD_ENDS = tuple(b" \t\n")
 
 
 class Score(NamedTuple):
@@ -57,7 +56,7 @@ class TextModel:
             symbols = np.array([symbol], np.uint32)
             yield symbol
 
-    def score(self, text: Symbols, seed: Symbols) -> Iterator[Score]:
+    def score(self, text: Symbols, seed: Symbols, alphabet: Alphabet) -> Iterator[Score]:
         """The running score after each symbol but the first, which, as in darknet, is not predicted."""
         self._forget()
         for _ in self._surprises(np.concatenate([seed, text[:1]])[:, None]):
@@ -65,13 +64,16 @@ class TextModel:
         surprises = (bits for piece in self._surprises(text[:, None]) for bits in piece[:, 0].tolist())
         score = Score(symbols=0, words=1, bits=0.0)
         for symbol, bits in zip(text[1:], surprises, strict=True):
-            score = Score(score.symbols + 1, score.words + (symbol in _WORD_ENDS), score.bits + bits)
+            score = Score(score.symbols + 1, score.words + alphabet.ends_word(symbol), score.bits + bits)
             yield score
 
     def loss(self, streams: Symbols) -> float:
         """Per symbol and in nats, like the training loss, of texts side by side: (steps, streams)."""
         self._forget()
-        return math.log(2) * float(np.concatenate(list(self._surprises(streams))).mean())
+        try:
+            return math.log(2) * float(np.concatenate(list(self._surprises(streams))).mean())
+        except DivergedError:
+            return math.inf
 
     def vector(self, symbols: Symbols) -> NDArray[np.float32]:
         """The first layer's output after these symbols alone."""

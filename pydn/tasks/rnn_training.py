@@ -64,10 +64,4 @@ def _held_out_loss(model: TextModel, text: Symbols) -> Evaluation:
         count = 1  # the network would take `time_steps` streams at one step for one stream at all its steps
     starts = np.linspace(0, len(text) - 1 - steps, count).astype(np.intp)
     passages = text[starts + np.arange(steps + 1)[:, None]]
-    return Evaluation(
-        "held-out loss",
-        lambda: model.loss(passages),
-        _PERIOD,
-        higher_is_better=False,
-        rehearse=lambda: None,  # the text is checked already, and an untrained network may overflow
-    )
+    return Evaluation("held-out loss", lambda: model.loss(passages), _PERIOD, higher_is_better=False)

@@ -4,6 +4,7 @@ Two files cannot be replaced in one step. So a new state is written under a pend
 are replaced, then the state takes its own name. Whenever the process dies, one of the two states fits.
 """
 
+import glob
 import logging
 import shutil
 from collections.abc import Callable
@@ -45,26 +46,31 @@ class Checkpoints:
             if path.is_dir():
                 raise PydnError("this is a folder, but a checkpoint needs its name", path=path)
 
+    def sweep(self) -> None:
+        """Remove the temporary files that a killed run was writing."""
+        for checkpoint in (self.rolling, self.final, self.best, self.average):
+            for path in self._folder.glob(f".{glob.escape(checkpoint.name)}.*.tmp"):
+                with suppress(OSError):
+                    path.unlink()
+
     def protect(self, weights: Path | None, *, resumed: bool) -> None:
-        """Keep a copy of starting weights that this run may replace, other than those that it resumes."""
-        is_rolling = weights and identity(weights) == identity(self.rolling)
-        if exists(self.rolling) and not (is_rolling or resumed):
-            log.warning("%s is from an earlier run, and will be replaced. To resume, name it.", self.rolling)
-        replaceable = [
-            self.final,
-            self.best,
-            self.average,
-            *([] if resumed else self._numbered_and_rolling()),
-        ]
+        """Keep what this run would replace and the user may still want: its input, and another run's end."""
+        replaceable = [self.final, self.best, self.average, *([] if resumed else self._numbered())]
         if weights and identity(weights) in map(identity, replaceable):
             copy = self.path("_start.weights")
-            with reading(weights, "a weights file") as source, replacing(copy) as target:
-                shutil.copyfileobj(source, target)
+            _copy(weights, copy)
             log.warning("This run may replace %s, so a copy is kept as %s.", weights, copy)
+        if exists(self.rolling) and not resumed:
+            previous = self.path("_previous.weights")
+            if weights and identity(weights) == identity(previous):
+                _copy(weights, self.path("_start.weights"))
+            _copy(self.rolling, previous)
+            if exists(_state(self.rolling)):
+                _copy(_state(self.rolling), _state(previous))
+            log.warning("This run starts at iteration 0. To resume the last one instead, name %s.", previous)
 
-    def _numbered_and_rolling(self) -> list[Path]:
-        numbered = (p for p in self._folder.iterdir() if p.stem.removeprefix(f"{self._base}_").isdecimal())
-        return [self.rolling, *numbered]
+    def _numbered(self) -> list[Path]:
+        return [p for p in self._folder.iterdir() if p.stem.removeprefix(f"{self._base}_").isdecimal()]
 
     def save(self, path: Path) -> None:
         require_finite(self._network)
@@ -98,6 +104,11 @@ def require_finite(network: Network) -> None:
     """An update can overflow although its loss was finite."""
     if not all(network.backend.xp.isfinite(parameter.value).all() for parameter in network.graph.parameters):
         raise DivergedError("training diverged: the weights are no longer finite")
+
+
+def _copy(path: Path, copy: Path) -> None:
+    with reading(path, "a checkpoint") as source, replacing(copy) as target:
+        shutil.copyfileobj(source, target)
 
 
 def _state(weights: Path) -> Path:

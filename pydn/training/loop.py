@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 
 from pydn.errors import PydnError
-from pydn.formats.files import exists
 from pydn.network.trainer import DivergedError
 from pydn.training.average import Average
 from pydn.training.chart import draw_chart
@@ -43,13 +42,14 @@ class _Run:
             self.network.seen = 0
         self._require_work()
         self.files = Checkpoints(job, report)
+        self.files.sweep()
         self.files.rehearse()
         self.state = self._first_state()
         if job.evaluation:
             (job.evaluation.rehearse or job.evaluation.measure)()
             self.state.history.score_by(job.evaluation.name)
         self.files.protect(job.weights, resumed=self.iteration > 0)
-        self.first = self.saved = self.iteration
+        self.first = self.saved = self.drawn = self.iteration
         self.started = time.perf_counter()
         self.has_chart = True
 
@@ -130,15 +130,15 @@ class _Run:
 
     def _do_what_is_due(self) -> None:
         evaluation, naming = self.job.evaluation, self.job.naming
-        is_scored = evaluation and (evaluation.is_due(self.iteration) or self.is_finished)
-        if evaluation and is_scored:
-            self._evaluate(evaluation)
         if name := naming.numbered(self.iteration):
             self.files.save(self.files.path(name))
         if self.is_finished:
             # Before the rolling checkpoint, which must not say that the run is over until these exist.
             with self.state.average.applied():
                 self.files.save(self.files.final)
+        is_scored = evaluation and (evaluation.is_due(self.iteration) or self.is_finished)
+        if evaluation and is_scored:
+            self._evaluate(evaluation)
         if is_scored or self.iteration % naming.rolling_period == 0:
             self._save_rolling()
         if is_scored or self.iteration % _CHART_PERIOD == 0:
@@ -148,7 +148,9 @@ class _Run:
         with self.state.average.applied():
             score = float(evaluation.measure())
             if not math.isfinite(score):
-                raise DivergedError(f"training diverged: the {evaluation.name} is not finite")
+                # Early on, batch norm's rolling statistics can overflow a network that trains well.
+                log.warning("The %s at iteration %d is not finite.", evaluation.name, self.iteration)
+                return
             when, best = self.state.history.add_score(self.iteration, score, evaluation.higher_is_better)
             is_best = (when, best) == (self.iteration, score)
             if is_best:
@@ -166,9 +168,9 @@ class _Run:
 
     def _draw(self) -> None:
         """A chart is not worth a run, so a failure is only reported, and once."""
-        name = base_name(self.network.graph.path)
-        if not self.has_chart:
+        if self.drawn == self.iteration or not self.has_chart:
             return
+        name, self.drawn = base_name(self.network.graph.path), self.iteration
         try:
             chart = draw_chart(name, self.state.history, self.iteration, self.settings, self.job.evaluation)
             for file in ("chart.png", f"chart_{name}.png"):
@@ -184,8 +186,8 @@ class _Run:
         return Outcome(self.iteration, self.is_finished, weights)
 
     def _diverged(self, error: DivergedError) -> DivergedError:
-        """The weights just before a NaN have usually blown up already, so they never replace a checkpoint."""
-        if not exists(self.files.rolling):
+        """The weights just before a NaN have usually blown up already, so any checkpoint is preferred."""
+        if not (self.first or self.saved):
             with suppress(PydnError):
                 self._save_rolling()
         self._draw()

@@ -1,0 +1,230 @@
+import codecs
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pydn
+
+ROOT = Path(__file__).parents[2]
+PHRASE = "naïve\0\x1b[2J\n".encode()
+LAYERS = {
+    "rnn": "[rnn]\noutput=24\nhidden=24\nactivation=tanh",
+    "lstm": "[lstm]\noutput=24",
+    "gru": "[gru]\noutput=24",
+    "crnn": "[crnn]\noutput=24\nhidden=24\nsize=1\nactivation=tanh",
+}
+FAST = ("-device", "numpy")
+MODEL = ("net.cfg", "backup/net_final.weights", *FAST)
+
+
+def write_cfg(folder=Path(), kind="lstm", size=256, iterations=80, rate=0.05):
+    shape = f"width=1\nheight=1\nchannels={size}" if kind == "crnn" else f"inputs={size}"
+    net = f"batch=4\nsubdivisions=2\ntime_steps=6\nadam=1\nlearning_rate={rate}\nmax_batches={iterations}"
+    head = f"[connected]\noutput={size}\nactivation=linear\n[softmax]"
+    (folder / "net.cfg").write_text(f"[net]\n{shape}\n{net}\n{LAYERS[kind]}\n{head}\n")
+    (folder / "text.txt").write_bytes(PHRASE * 400)
+
+
+def start(folder, *arguments):
+    command = [sys.executable, "-m", "pydn", "rnn", *arguments, *FAST]
+    return subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+
+
+def start_training(folder, *weights):
+    return start(folder, "train", "net.cfg", *weights, "-file", "text.txt", "-srand", "1")
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("rnn")
+    write_cfg(folder)
+    process = start_training(folder)
+    (folder / "log").write_bytes(process.communicate()[1])
+    assert process.returncode == 0
+    return folder
+
+
+@pytest.fixture
+def trained(cli, undisturbed, tmp_path):
+    shutil.copytree(undisturbed, tmp_path, dirs_exist_ok=True)
+    return cli
+
+
+def test_log_and_files(undisturbed):
+    log = (undisturbed / "log").read_text()
+    pattern = r"^(\d+): [\d.]+, [\d.]+ avg, 0.050000 rate, [\d.]+ seconds, ([\d.]+) epochs$"
+    lines = re.findall(pattern, log, re.MULTILINE)
+    assert [int(iteration) for iteration, _ in lines] == list(range(1, 81))
+    assert float(lines[-1][1]) == pytest.approx(80 * 24 / (0.95 * 400 * len(PHRASE)), abs=1e-5)
+    assert float(re.search(r"80: held-out loss = ([\d.]+)", log)[1]) < 0.1
+    names = {path.name for path in (undisturbed / "backup").iterdir()}
+    assert names == {"net.backup", "net.backup.state", "net_best.weights", "net_final.weights"}
+    assert (undisturbed / "chart.png").exists()
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
+def test_a_stopped_run_resumes_to_the_same_weights(undisturbed, cli, tmp_path, number):
+    write_cfg(iterations=100_000)  # the rate is constant, so this only keeps the run from ending first
+    with start_training(tmp_path) as process:
+        next(line for line in process.stderr if line.startswith(b"13:"))
+        process.send_signal(number)
+        log = process.stderr.read().decode()
+    done = iterations_of("backup/net.backup")
+    if number == signal.SIGKILL:
+        assert done % 10 == 0
+    else:
+        assert process.returncode == 128 + number
+        assert f"Stopped after iteration {done}." in log
+        assert done >= 13
+
+    end = max(done + 1, 80)
+    write_cfg(iterations=end)
+    assert cli("rnn", "train", "net.cfg", "backup/net.backup", "text.txt", *FAST).status == 0
+    resumed = Path("backup/net_final.weights").read_bytes()
+    if end > 80:
+        assert cli("rnn", "train", "net.cfg", "text.txt", "-srand", 1, *FAST).status == 0
+    assert resumed == ((tmp_path if end > 80 else undisturbed) / "backup/net_final.weights").read_bytes()
+
+
+def iterations_of(path):
+    return int.from_bytes(Path(path).read_bytes()[12:20], "little") // 24
+
+
+@pytest.mark.parametrize("kind", ["rnn", "gru", "crnn"])
+def test_each_kind_learns_any_bytes(cli, kind):
+    write_cfg(kind=kind, rate=0.03)
+    assert cli("rnn", "train", "net.cfg", "text.txt", "-srand", 1, "-dialect", "pjreddie", *FAST).status == 0
+    result = cli("rnn", "generate", "net.cfg", "-seed", "naï", "-temp", 0, "-len", 2 * len(PHRASE) - 4, *FAST)
+    assert result.out.encode() == 2 * PHRASE + b"\n"
+
+
+@pytest.mark.parametrize("name", ["rnn", "lstm", "gru", "crnn", "shakespeare"])
+def test_the_shipped_networks_are_text_models(cli, name):
+    pydn.load(ROOT / f"cfg/{name}.cfg", device="numpy", seed=1).save("untrained.weights")
+    result = cli("rnn", "valid", name, "untrained.weights", *FAST, stdin="some text")
+    assert "notice" not in result.err
+    assert float(re.search(r"BPC: ([\d.]+)", result.err)[1]) == pytest.approx(8, abs=0.3)
+
+
+def test_a_terminal_gets_no_control_codes(trained, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    result = trained("rnn", "generate", *MODEL, "-seed", "\udcffnaï", "-temp", 0, "-len", 8)
+    assert result.out == "\ufffdnaïve\ufffd\ufffd[2J\n\n"
+
+
+def test_a_closed_pipe_ends_generation_quietly(undisturbed):
+    with start(undisturbed, "generate", "net.cfg", "-len", "1000000000") as process:
+        assert len(process.stdout.read(20)) == 20
+        process.stdout.close()
+        assert not re.search(b"Error|error|Traceback", process.stderr.read())
+    assert process.returncode == 0
+
+
+def test_the_bundled_model_writes_words_and_repeats_with_srand(cli, device):
+    first, again, other = (
+        cli("rnn", "generate", "-srand", n, "-len", 400, "-device", device) for n in (1, 1, 2)
+    )
+    assert first.out == again.out != other.out
+    assert len(first.out) == 2 + 400 + 1
+    assert len({"the", "and", "I", "to", "of", "you", "my", "that", "not"} & set(first.out.split())) >= 4
+    assert (ROOT / "data/shakespeare.weights").stat().st_size <= 5_000_000
+
+
+def test_the_bundled_model_on_text_that_it_never_saw(cli, corpus):
+    text = (corpus / "datasets/shakespeare/shakespeare.txt").read_bytes()
+    result = cli("rnn", "valid", stdin=text[len(text) * 95 // 100 :])
+    assert float(re.search(r"BPC: ([\d.]+)", result.err)[1]) <= 2.4
+
+
+def test_valid_is_the_mean_surprise_of_one_step_at_a_time(trained, device):
+    seed, text = b"na", b"ive knave\tof a naive kind\n"
+    net = pydn.load("net.cfg", "backup/net_final.weights", device="numpy")
+    outputs = [net.forward(np.eye(256, dtype=np.float32)[[byte]])[0][0] for byte in seed + text]
+    bits = -sum(np.log2(float(p[byte])) for p, byte in zip(outputs[2:-1], text[1:], strict=True))
+
+    command = ("rnn", "valid", *MODEL[:2], "-seed", "na", "-device", device)
+    lines = trained(*command, stdin=text).out.splitlines()
+    assert len(lines) == len(text) - 1
+    figures = re.fullmatch(r"25 Perplexity: (\S+)    Word Perplexity: (\S+)", lines[-1]).groups()
+    assert np.log2(np.array(figures, float)) == pytest.approx([bits / 25, bits / 7], rel=1e-4)
+
+
+def test_pjreddies_valid_line(trained):
+    lines = trained("rnn", "valid", *MODEL, "-dialect", "pjreddie", stdin="abc").out.splitlines()
+    assert re.fullmatch(r"2 BPC: \d+\.\d{4}   Perplexity: \S+    Word Perplexity: \S+", lines[-1])
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: text.replace("\n", "\r\n").encode(),
+        lambda text: text.encode("utf-8-sig"),
+        lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+        lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
+    ],
+)
+def test_a_text_is_the_same_however_it_was_saved(trained, save):
+    Path("saved.txt").write_bytes(save("naïve\nknave\n"))
+    clean = trained("rnn", "valid", *MODEL, stdin="naïve\nknave\n").out
+    assert trained("rnn", "valid", *MODEL, "saved.txt").out == clean != ""
+
+
+def test_vec_is_the_first_layer_after_each_line_alone(trained):
+    net = pydn.load("net.cfg", "backup/net_final.weights", device="numpy")
+    *_, expected = [net.trace(np.eye(256, dtype=np.float32)[[byte]])[0][0] for byte in b"\n\nab "]
+    first, _, third = trained("rnn", "vec", *MODEL, stdin="a b\r\nother\nab").out.splitlines()
+    assert first == third
+    assert trained("rnn", "vec", *MODEL, stdin="x\nab\n".encode("utf-16")).out.splitlines()[1:] == [first]
+    assert first.startswith("ab,")
+    np.testing.assert_allclose(np.array(first.split(",")[1:], float), expected, atol=1e-5)
+
+
+def test_tokens(cli):
+    write_cfg(size=4, iterations=40)
+    Path("ids.txt").write_text("0 1\n2  3\r\n" * 50)
+    Path("words.txt").write_text("to\nbe\n\nor\n<NEWLINE>\n")
+    assert cli("rnn", "train", "net.cfg", "-file", "ids.txt", "-tokenized", "-srand", 1, *FAST).status == 0
+    generate = ("rnn", "generate", *MODEL, "-temp", 0, "-len", 4)
+    assert cli(*generate, "-tokens", "words.txt", "-seed", "to be").out == "to be or \n to be \n"
+    assert cli(*generate, "-tokenized", "-seed", "1 2").out == "1 2 3 0 1 2 \n"
+    assert "Did you mean be?" in cli(*generate, "-tokens", "words.txt", "-seed", "bee").err
+
+
+def test_a_nan_fails_the_command(cli):
+    write_cfg(rate=1e38)
+    result = cli("rnn", "train", "net.cfg", "text.txt", "-srand", 1, *FAST)
+    assert (result.status, "training diverged" in result.err) == (1, True)
+    assert not Path("backup/net_final.weights").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("train net.cfg", "Name the file to learn from with -file"),
+        ("train net.cfg -file txet.txt", "Did you mean text.txt?"),
+        ("train net.cfg empty.txt", "empty.txt: this text is too short"),
+        ("train net.cfg text.txt -tokenized", "text.txt:1: expected a token's id, from 0 to 255"),
+        ("train net.cfg text.txt empty.txt", "are each a text"),
+        ("train net.cfg backup/net_final.weights text.txt", "Add -clear"),
+        ("train small/net.cfg text.txt", "text.txt:1: the byte 195 is too large"),
+        ("train yolov3-tiny.cfg text.txt", "this is not a text model"),
+        ("generate lstm", "no weights are named"),
+        ("generate net.cfg extra.txt", "no use for the argument extra.txt"),
+        ("generate net.cfg -temp -1", "-temp"),
+        ("valid net.cfg empty.txt", "needs two symbols"),
+    ],
+)
+def test_mistakes(trained, arguments, message):
+    Path("empty.txt").touch()
+    Path("small").mkdir()
+    write_cfg(Path("small"), size=128)
+    result = trained("rnn", *arguments.split(), *FAST)
+    assert result.status != 0
+    assert message in result.err
+    assert result.out == ""
