@@ -27,6 +27,8 @@ install_pydn() {
     is_recent "$venv/bin/python" || create_venv
     venv_pip --version >/dev/null 2>&1 || "$venv/bin/python" -I -m ensurepip
     venv_pip install --editable "$root${1:+[$1]}"
+    # pip compiles what it installs, but not a checkout; with PYTHONDONTWRITEBYTECODE nothing ever would.
+    "$venv/bin/python" -I -m compileall -q "$root/pydn" || true
     if [[ $("$venv/bin/python" -I -c 'import cv2' 2>&1) == *ImportError:*lib*.so* ]]; then
         echo "OpenCV's window libraries (libGL) are missing here, so its headless build is used."
         venv_pip uninstall --yes opencv-python

@@ -13,7 +13,7 @@ import click
 from pydn.backends.cores import MAX_THREADS
 from pydn.backends.devices import DEVICES, backend_for
 from pydn.cli import console
-from pydn.cli.flags import POSITIVE, combined, ignored, option, switch
+from pydn.cli.flags import POSITIVE, Decorator, combined, ignored, option, switch
 from pydn.errors import PydnError
 from pydn.formats.data import DataFile, read_data
 from pydn.formats.dialect import DIALECTS, PJREDDIE, Dialect
@@ -55,7 +55,7 @@ class Arguments:
         return cls(data, found.get(Kind.CFG), found.get(Kind.WEIGHTS), found.get(Kind.NAMES), rest)
 
     def files(self, *, needs_weights: bool = True) -> ModelFiles:
-        """The model's files, downloaded if need be. A cfg or weights left out are looked for beside the other."""
+        """The model's files, downloaded if need be. A cfg or weights left out are sought beside the other."""
         model = self.model
         if model is None and self.weights and exists(cfg := Path(self.weights).with_suffix(".cfg")):
             model = str(cfg)
@@ -156,7 +156,7 @@ def loader_flags(function: Callable[..., Any]) -> Callable[..., Any]:
         loader = Loader(**{field.name: flags.pop(field.name) for field in fields(Loader)})
         return function(loader=loader, **flags)
 
-    return combined(
+    add_flags: Decorator[Callable[..., Any]] = combined(
         option("-width", POSITIVE, "The network's input width, in place of the cfg's.", metavar="N"),
         option("-height", POSITIVE, "Its height. Either alone makes a square.", metavar="N"),
         option(
@@ -172,4 +172,5 @@ def loader_flags(function: Callable[..., Any]) -> Callable[..., Any]:
         switch("-force", "Load weights that are longer than the cfg needs; overwrite inputs."),
         ignored("choose a card with CUDA_VISIBLE_DEVICES, and use it with -device cuda", "-i N"),
         ignored("it is for debugging darknet", "-cuda_debug_sync"),
-    )(with_loader)
+    )
+    return add_flags(with_loader)

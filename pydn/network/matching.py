@@ -27,7 +27,7 @@ class Match(NamedTuple):
 
 
 def readings(file: WeightsFile, build: Build, dialect: Dialect, *, insist: bool) -> Iterator[Reading]:
-    """The ways that the file might be laid out, likeliest first. `insist` puts the dialect before the header."""
+    """The ways that the file might be laid out, likeliest first. `insist` ranks the dialect over the header."""
     own = dialect.layout if insist and file.header.fork not in (None, dialect.name) else file.header.layout
     layouts = [own, replace(own, batchnorm_bias=not own.batchnorm_bias)]
     layouts += [replace(layout, rnn_hidden=not own.rnn_hidden) for layout in layouts]

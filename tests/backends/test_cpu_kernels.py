@@ -22,7 +22,7 @@ seeds = st.integers(0, 2**16)
 
 @pytest.fixture(autouse=True, scope="module")
 def exact_scratch():
-    """Give each thread just the scratch that its program asks for, and check that no kernel writes past it."""
+    """Give each thread just the scratch that its program asks for, and check that none writes past it."""
     run, handed_out = program.Program.__call__, []
 
     def scratch(size):

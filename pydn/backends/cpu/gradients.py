@@ -25,7 +25,7 @@ class Phase(NamedTuple):
 
 
 def phases(axis: Axis, length: int) -> Iterator[Phase]:
-    """A convolution's axis has as many as its stride, less those that no tap reaches. Only stride 1 may dilate."""
+    """As many as the stride, less those that no tap reaches. Only an axis of stride 1 may be dilated."""
     outputs = axis.positions(length)
     for start in range(min(axis.stride, length)):
         shift, first_tap = divmod(start + axis.before, axis.stride)

@@ -1,4 +1,4 @@
-"""Planning batch normalisation: each pass over a tensor is one launch, with a little array code in between."""
+"""Planning batch normalisation: each pass over a tensor is a launch, with a little array code between."""
 
 from math import ceil
 

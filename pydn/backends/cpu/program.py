@@ -38,7 +38,7 @@ class Program:
         self._scratch = max(launch.scratch for launch in launches)
 
     def __call__(self) -> None:
-        # Fresh counters, since a thread that comes late to this run may still be reading them during the next.
+        # Fresh counters: a thread that comes late to this run may still be reading them during the next.
         counters = np.zeros((len(self._table), self._threads + 1, COUNTER_SPACING), np.int64)
         run = Run(self._table, len(self._table), counters, self._threads, _yield_core())
         words, runner = _words(run), _runner()
@@ -90,9 +90,10 @@ def _runner() -> Callable[[int, int, int], None]:
 
 @cache
 def _yield_core() -> int:
-    function = (
-        ctypes.windll.kernel32.SwitchToThread if sys.platform == "win32" else ctypes.CDLL(None).sched_yield
-    )
+    if sys.platform == "win32":
+        function = ctypes.windll.kernel32.SwitchToThread
+    else:
+        function = ctypes.CDLL(None).sched_yield
     return ctypes.cast(function, ctypes.c_void_p).value or 0
 
 
