@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pydn.cli import console
-from pydn.cli.flags import FRACTION, POSITIVE, command, ignored, option, switch
+from pydn.cli.flags import FRACTION, POSITIVE, combined, command, ignored, option, switch
 from pydn.cli.loading import Arguments, Loader
 from pydn.cli.training import detector_line, run_training, training_flags
 from pydn.errors import PydnError
@@ -13,19 +13,23 @@ from pydn.tasks.detector_training import MapSettings, detector_job
 from pydn.tasks.models import ModelFiles
 from pydn.training.job import Scored
 
+_flags = combined(
+    switch("-map", "Score on the valid list now and then, and keep the best weights.", "with_map"),
+    option(
+        "-mAP_epochs", POSITIVE, "Epochs between scores.", MapSettings.epochs, metavar="N", parameter="epochs"
+    ),
+    option("-iou_thresh", FRACTION, "The IoU at which -map counts a box as right.", MapSettings.iou_thresh),
+    switch("-show_imgs", "Save the first augmented images, with their boxes, as aug_*.jpg."),
+    switch("-letter_box", "Keep the images in proportion, whatever the cfg says."),
+    training_flags,
+    ignored("mAP does not depend on it", "-thresh N"),
+    ignored("pydn always checks the data set first", "-check_mistakes"),
+    ignored("darknet does not use it in training either", "-ext_output", "-hier N", "-points N", "-out F"),
+)
+
 
 @command("train")
-@switch("-map", "Score on the valid list now and then, and keep the best weights.", "with_map")
-@option(
-    "-mAP_epochs", POSITIVE, "Epochs between scores.", MapSettings.epochs, metavar="N", parameter="epochs"
-)
-@option("-iou_thresh", FRACTION, "The IoU at which -map counts a box as right.", MapSettings.iou_thresh)
-@switch("-show_imgs", "Save the first augmented images, with their boxes, as aug_*.jpg.")
-@switch("-letter_box", "Keep the images in proportion, whatever the cfg says.")
-@training_flags
-@ignored("mAP does not depend on it", "-thresh N")
-@ignored("pydn always checks the data set first", "-check_mistakes")
-@ignored("darknet does not use it in training either", "-ext_output", "-hier N", "-points N", "-out F")
+@_flags
 def train(
     words: Sequence[str],
     loader: Loader,

@@ -3,22 +3,31 @@
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from pydn.cli import console
-from pydn.cli.flags import POSITIVE, command, option, switch
+from pydn.cli.flags import POSITIVE, Decorator, combined, command, option, switch
 from pydn.errors import PydnError
 from pydn.formats.files import locate
 from pydn.tasks.project_new import NewProject, new_project
 
 _NAMES_SHOWN = 10
 
+_flags: Decorator[Any] = combined(
+    option("-out", Path, "Where to put the project, if not in DIR.", metavar="FOLDER"),
+    option(
+        "-template", str, "The network to start from: a cfg, or a name such as yolov4-tiny.", metavar="CFG"
+    ),
+    option(
+        "-width", POSITIVE, "The network's input width, in place of one that suits the images.", metavar="N"
+    ),
+    option("-height", POSITIVE, "Its height. Either alone makes a square.", metavar="N"),
+    switch("-force", "Replace the files of a project that is there already."),
+)
+
 
 @command("new")
-@option("-out", Path, "Where to put the project, if not in DIR.", metavar="FOLDER")
-@option("-template", str, "The network to start from: a cfg, or a name such as yolov4-tiny.", metavar="CFG")
-@option("-width", POSITIVE, "The network's input width, in place of one that suits the images.", metavar="N")
-@option("-height", POSITIVE, "Its height. Either alone makes a square.", metavar="N")
-@switch("-force", "Replace the files of a project that is there already.")
+@_flags
 def new(
     words: Sequence[str],
     out: Path | None,
