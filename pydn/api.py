@@ -18,7 +18,7 @@ from pydn.formats.dialect import dialect_named
 from pydn.formats.files import PathLike
 from pydn.network import network
 from pydn.network.loading import load_network
-from pydn.tasks.classifier import Classifier, Prediction, best, classifier_classes, is_classifier
+from pydn.tasks.classifier import Prediction, classifier_classes, finished_classifier, is_classifier
 from pydn.tasks.detector import Criteria, Detector, detector_classes
 from pydn.tasks.models import ModelFiles, class_names, find_file, find_model
 from pydn.vision.boxes import Detection
@@ -98,9 +98,8 @@ class Network:
         """
         if not _is_whole(top, least=1):
             raise PydnError(f"top must be a whole number from 1, not {top!r}")
-        classifier = Classifier(self._engine)
-        (scores,) = classifier.scores([classifier.prepare(as_image(image))])
-        return best(scores, self._names, top)
+        classifier = finished_classifier(self._engine)
+        return classifier.classify(classifier.prepare(as_image(image)), self._names, top)
 
     def forward(self, x: ArrayLike) -> list[NDArray[np.float32]]:
         """The outputs of the detection heads, or else of the last layer, for (N, C, H, W) or (N, inputs)."""

@@ -22,7 +22,7 @@ from pydn.formats.data import read_data
 from pydn.formats.files import exists
 from pydn.formats.results import json_array
 from pydn.formats.tree import ROOT, Tree
-from pydn.tasks.classifier import Classifier, Prediction, View, best
+from pydn.tasks.classifier import Prediction, View, class_tree, finished_classifier
 from pydn.tasks.measure import time_layers
 from pydn.tasks.models import ModelFiles, class_names, with_data
 from pydn.vision.fitting import Pixels
@@ -40,21 +40,22 @@ top_flag = option(
     metavar="K",
     parameter="top",
 )
-camera_flags = ignored("it is for darknet's camera demos", "-c N", "-benchmark")
-training_only_flags = ignored(
-    "it is for training",
-    *("-clear", "-topk", "-show_imgs", "-dontuse_opencv", "-gpus L", "-chart F", "-mjpeg_port N"),
+classifier_flags = combined(
+    click.option("-dont_show", is_flag=True, hidden=True, expose_value=False),  # these open no window
+    loader_flags,
+    ignored("it is for darknet's camera demos", "-c N", "-benchmark"),
+    ignored(
+        "it is for training",
+        *("-clear", "-topk", "-show_imgs", "-dontuse_opencv", "-gpus L", "-chart F", "-mjpeg_port N"),
+    ),
 )
 _flags = combined(
     top_flag,
     option("-out", Path, "Also write the results to this JSON file.", metavar="FILE"),
     switch("-letter_box", "Show the network the whole image, in proportion, whatever the model's dialect."),
     switch("-stretch", "Stretch the image to the network's size."),
-    switch("-dont_show", "No window opens in any case."),
     switch("-benchmark_layers", "Also time each layer."),
-    loader_flags,
-    camera_flags,
-    training_only_flags,
+    classifier_flags,
 )
 
 
@@ -92,7 +93,6 @@ def _run(
     out: Path | None,
     letter_box: bool,
     stretch: bool,
-    dont_show: bool,
     benchmark_layers: bool,
 ) -> int:
     if letter_box and stretch:
@@ -106,21 +106,22 @@ def _run(
     files = arguments.files()
     batch.protect(files.cfg, files.weights, files.names, data.path if data else None)
 
-    classifier = Classifier(loader.load(files), view)
+    network = loader.load(files)
+    tree = class_tree(network.graph)
+    classifier = finished_classifier(network, view, tree.is_leaf if tree and loader.as_pjreddie else None)
     names = class_names(_with_darknets_names(files, classifier.classes), classifier.classes)
     if data and data.classes not in (None, len(names)):
         log.warning("%s says classes=%s, but the cfg has %d.", data.path, data.classes, len(names))
     count = top or ((data.top or 1) if data else 5)
-    shape = classifier.network.graph.input_shape
+    shape = network.graph.input_shape
     log.info("Input: %s, by %s.", shape, classifier.view)
     if benchmark_layers:
-        console.say(layer_table(classifier.network.graph, time_layers(classifier.network)))
+        console.say(layer_table(network.graph, time_layers(network)))
 
     def finish(path: str, pixels: Pixels) -> None:
         start = time.perf_counter()
-        (scores,) = classifier.scores([pixels], leaves_only=loader.as_pjreddie)
+        predictions = classifier.classify(pixels, names, count)
         seconds = time.perf_counter() - start
-        predictions = best(scores, names, count)
         if loader.as_pjreddie:
             console.say(f"{path}: Predicted in {seconds:f} seconds.")
             lines = [f"{100 * confidence:5.2f}%: {name}" for _, name, confidence in predictions]
@@ -129,7 +130,7 @@ def _run(
                 f"{shape.width} {shape.height}",
                 f"{path}: Predicted in {1000 * seconds:f} milli-seconds.",
             ]
-            lines += [_line(prediction, names, classifier.tree) for prediction in predictions]
+            lines += [_line(prediction, names, tree) for prediction in predictions]
         console.result("\n".join(lines))
         if records:
             records.add(_record(records.count + 1, path, predictions))

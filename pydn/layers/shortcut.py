@@ -42,7 +42,7 @@ class Shortcut(Layer):
         fork="alexeyab",
     )
     weights_normalization: str = choice(
-        "none", _NORMALIZATIONS, "Make those weights sum to 1.", fork="alexeyab"
+        "none", list(_NORMALIZATIONS), "Make those weights sum to 1.", fork="alexeyab"
     )
 
     @property

@@ -19,6 +19,7 @@ from pydn.vision.images import Image
 # "square" stretches the central square. It differs from "crop" by less than a pixel if the input is square.
 View = Mode | Literal["square"]
 Scores = NDArray[np.float32]
+Mask = NDArray[np.bool_]
 
 
 class Prediction(NamedTuple):
@@ -30,10 +31,10 @@ class Prediction(NamedTuple):
 class Classifier:
     """`prepare` needs no network, so another thread may do it for the next image."""
 
-    def __init__(self, network: Network, view: View | None = None) -> None:
+    def __init__(self, network: Network, view: View | None = None, leaves: Mask | None = None) -> None:
+        """With `leaves`, the other nodes of a tree score 0."""
         self.classes = classifier_classes(network.graph)
-        if network.shortfall:
-            raise network.shortfall
+        self.leaves = leaves
         self.network = network
         self.view = view or network.graph.dialect.classifier_fit
         self.tree = class_tree(network.graph)
@@ -55,19 +56,26 @@ class Classifier:
         with self.network.infer(np.stack(inputs), self._wanted) as (output,):
             return self.network.backend.export(output)
 
-    def scores(self, inputs: Sequence[Pixels], *, leaves_only: bool = False) -> Scores:
-        """(images, classes). In a tree, each is the product along a node's path."""
-        outputs = self.outputs(inputs)
+    def scores(self, outputs: Scores) -> Scores:
+        """In a tree, the product of the outputs along each node's path."""
         if self.tree is None:
             return outputs
         paths = self.tree.path_probabilities(outputs).astype(np.float32)
-        return paths * self.tree.is_leaf if leaves_only else paths
+        return paths if self.leaves is None else paths * self.leaves
+
+    def classify(self, pixels: Pixels, names: Sequence[str], top: int) -> list[Prediction]:
+        """The `top` classes. Of equal ones the first wins, as in darknet."""
+        (scores,) = self.scores(self.outputs([pixels]))
+        order = np.argsort(-scores, kind="stable")[:top].tolist()
+        return [Prediction(class_id, names[class_id], float(scores[class_id])) for class_id in order]
 
 
-def best(scores: Scores, names: Sequence[str], top: int) -> list[Prediction]:
-    """One image's `top` classes. Of equal ones the first wins, as in darknet."""
-    order = np.argsort(-scores, kind="stable")[:top]
-    return [Prediction(class_id, names[class_id], float(scores[class_id])) for class_id in order.tolist()]
+def finished_classifier(network: Network, view: View | None = None, leaves: Mask | None = None) -> Classifier:
+    """A network that has only a backbone's weights is an error."""
+    classifier = Classifier(network, view, leaves)
+    if network.shortfall:
+        raise network.shortfall
+    return classifier
 
 
 def is_classifier(graph: Graph) -> bool:

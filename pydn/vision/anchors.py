@@ -38,7 +38,7 @@ def centred_iou(a: Floats, b: Floats) -> Floats:
 
 
 def sort_into_masks(count: int, strides: Sequence[float]) -> list[list[int]]:
-    """For heads of these strides, their shares of `count` sorted anchors: the smallest go to the finest grid."""
+    """Share `count` sorted anchors among heads of these strides: the smallest go to the finest grid."""
     shares = np.array_split(np.arange(count), len(strides))
     ranks = np.argsort(strides, kind="stable").argsort()
     return [shares[rank].tolist() for rank in ranks]

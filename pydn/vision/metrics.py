@@ -92,7 +92,7 @@ def score_classes(
     order = np.lexsort((-every.scores, every.class_ids))
     by_class = np.split(order, every.class_ids[order].searchsorted(np.arange(1, len(names))))
     return [
-        _score_class(Verdicts(*(column[rows] for column in every)), name, count, thresh, points)
+        _score_class(Verdicts._make(column[rows] for column in every), name, count, thresh, points)
         for rows, name, count in zip(by_class, names, truths, strict=True)
     ]
 
@@ -126,7 +126,7 @@ def _overlaps(found: Scored, truths: Floats) -> Floats:
 
 
 def _match_as_darknet(overlaps: Floats, iou_thresh: float) -> Floats:
-    """A detection claims the truth that it overlaps most. If a better one got there first, it has no other."""
+    """A detection claims the truth that it overlaps most. If that is taken, it gets no second choice."""
     best = overlaps.max(1, initial=0)
     matched = np.zeros_like(best)
     if len(claimants := np.flatnonzero(best > iou_thresh)):

@@ -1,0 +1,117 @@
+"""`pydn detector calc_anchors`."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+import numpy as np
+
+from pydn.cli import console
+from pydn.cli.batch import Batch
+from pydn.cli.flags import POSITIVE, command, ignored, option, switch
+from pydn.cli.loading import Arguments
+from pydn.errors import PydnError
+from pydn.formats.files import replacing
+from pydn.layers.heads.anchored import Anchored
+from pydn.layers.heads.yolo import YoloBase
+from pydn.network.graph import Graph
+from pydn.network.loading import load_graph
+from pydn.tasks.checking import all_boxes, no_boxes
+from pydn.tasks.models import find_cfg
+from pydn.training.dataset import read_samples
+from pydn.vision.anchors import fit_anchors, mean_iou, sort_into_masks
+from pydn.vision.boxes import Floats
+
+log = logging.getLogger(__name__)
+
+ANCHORS, COUNTERS = Path("anchors.txt"), Path("counters_per_class.txt")
+
+_DEFAULT_COUNT = 5
+_WIDEST_GRID = 32  # a width up to this is in cells, as [region] counts, and so needs decimals
+_MOST_CLASSES = 100_000
+
+
+@command("calc_anchors")
+@option(
+    "-num_of_clusters", click.IntRange(1, 100), "How many anchors.  [default: the cfg's, or 5]", metavar="N"
+)
+@option("-width", POSITIVE, "The network's input width, in place of the cfg's.", metavar="N")
+@option("-height", POSITIVE, "Its height. Either alone makes a square.", metavar="N")
+@option("-srand", click.IntRange(0), "The seed.", 0, metavar="N")
+@switch("-force", "Overwrite inputs.")
+@click.option("-dont_show", is_flag=True, hidden=True, expose_value=False)  # no window opens anyway
+@ignored("pydn does not draw the clusters; `pydn check` gives the sizes of the boxes", "-show")
+def calc_anchors(
+    words: Sequence[str],
+    num_of_clusters: int | None,
+    width: int | None,
+    height: int | None,
+    srand: int,
+    force: bool,
+) -> None:
+    """DATA [CFG]
+
+    Fit anchors to the training boxes.
+
+    With a cfg, the size and the number are its own, and each head's mask is printed too.
+    """
+    arguments = Arguments.sort(words)
+    if (data := arguments.data) is None:
+        raise PydnError("no .data file is named", fix="Its `train` key gives the list of images.")
+    arguments.expect_no_more()
+    side = width or height
+    size = (width or side, height or side) if side else None
+    graph = load_graph(find_cfg(arguments.model), size=size) if arguments.model else None
+    heads = _anchored_heads(graph) if graph else []
+    if graph:
+        # [yolo] measures its anchors in the input's pixels, and [region] in its own cells.
+        shape = graph.input_shape if isinstance(heads[0], YoloBase) else graph.inputs_of(heads[0])[0]
+        size = shape.width, shape.height
+    if size is None:
+        raise PydnError("the network's size is not known", fix="Add -width and -height, or name the cfg.")
+    count = num_of_clusters or (heads[0].num if heads else _DEFAULT_COUNT)
+    if count < len(heads):
+        raise PydnError(f"this network has {len(heads)} heads, so it needs at least as many anchors")
+
+    batch = Batch([], force=force)
+    batch.protect(data.path, data.file("train"))
+    outputs = [batch.check_output(path) for path in (ANCHORS, COUNTERS)]
+    boxes = all_boxes(read_samples(data.file("train"), data.classes or _MOST_CLASSES))
+    if not len(boxes):
+        raise no_boxes(data.file("train"))
+    sizes = boxes[:, 3:] * size
+    anchors = fit_anchors(sizes, count, srand)
+
+    counts = np.bincount(boxes[:, 0].astype(int), minlength=data.classes or 0)
+    listed, counters = _listed(anchors, size[0]), f"counters_per_class = {', '.join(map(str, counts))}"
+    console.result(f"{counters}\n\n avg IoU = {100 * mean_iou(sizes, anchors):.2f} % \n\nanchors = {listed}")
+    if graph and isinstance(heads[0], YoloBase):
+        console.result(_masks(graph, heads, count))
+    for path, text in zip(outputs, (listed, counters), strict=True):
+        with replacing(path) as file:
+            file.write(text.encode())
+    log.info("Wrote %s and %s.", *outputs)
+
+
+def _anchored_heads(graph: Graph) -> list[Anchored]:
+    if heads := [head for head in graph.detectors if isinstance(head, Anchored)]:
+        return heads
+    raise PydnError("this network has no head that uses anchors", path=graph.path)
+
+
+def _listed(anchors: Floats, width: int) -> str:
+    if width <= _WIDEST_GRID:
+        return ", ".join(f"{w:.4f},{h:.4f}" for w, h in anchors)
+    return ", ".join(f"{w:3.0f},{h:3.0f}" for w, h in np.maximum(anchors, 1))
+
+
+def _masks(graph: Graph, heads: Sequence[Anchored], count: int) -> str:
+    """The lines for the cfg, with the filters that the layer before each head then needs."""
+    strides = [graph.input_shape.width / graph.inputs_of(head)[0].width for head in heads]
+    lines = [
+        f"mask = {','.join(map(str, mask))}  # line {head.section.line}, stride {stride:g}:"
+        f" filters={len(mask) * (head.classes + head.coords + 1)} before it"
+        for head, stride, mask in zip(heads, strides, sort_into_masks(count, strides), strict=True)
+    ]
+    return "\n".join([f"num = {count}", *lines])

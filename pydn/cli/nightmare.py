@@ -1,0 +1,142 @@
+"""`pydn nightmare`."""
+
+import logging
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from pydn.cli import console
+from pydn.cli.batch import Batch, make_folder, output_file
+from pydn.cli.flags import FRACTION, POSITIVE, Number, command, ignored, option, switch
+from pydn.cli.loading import Arguments, Loader, loader_flags
+from pydn.errors import PydnError
+from pydn.tasks import nightmare as task
+from pydn.tasks.models import ModelFiles, find_file
+from pydn.vision.images import is_image, read_image, write_image
+from pydn.vision.video import video_writer
+from pydn.zoo.bundled import bundled
+
+log = logging.getLogger(__name__)
+
+_BUNDLED = ("cfg/resnet18-backbone.cfg", "data/resnet18-backbone.weights")
+_BUNDLED_DREAM = task.Settings(layer=22, range=2, iters=40, octaves=3, rate=0.028, polished=True)
+_BUNDLED_RECONSTRUCTION_LAYER = 8
+_RECONSTRUCTION_ITERS = 50
+_DREAM_FLAGS = {"range", "octaves", "thresh"}
+_RECONSTRUCTION_FLAGS = {"momentum", "lambda_", "smooth"}
+_FPS = 10
+_COUNT = click.IntRange(0)
+
+
+@command("nightmare")
+@option("-rounds", POSITIVE, "Pictures to make, each from the last.  [default: 1]", metavar="N")
+@option("-iters", _COUNT, "Steps in a round.  [default: 10; bundled 40; -reconstruct 50]", metavar="N")
+@option("-rate", Number(-1e6, 1e6), "The size of a step.  [default: 0.04; bundled 0.028]", metavar="X")
+@option("-range", POSITIVE, "Draw on this many layers around LAYER.  [default: 1; bundled 2]", metavar="N")
+@option("-octaves", POSITIVE, "Draw on this many scales.  [default: 4; bundled 3]", metavar="N")
+@option("-thresh", Number(-1e6, 1e6), "Boost features this many σ above the mean.  [default: 1]", metavar="X")
+@option("-norm", click.BOOL, "Make every step the same size.  [default: 1]", metavar="0|1")
+@option("-zoom", Number(0, 4, min_open=True), "Between rounds, keep this share of each side.", metavar="X")
+@option("-rotate", Number(-360, 360), "Between rounds, turn by this many radians.", metavar="X")
+@switch("-reconstruct", "Rebuild the image from noise and the layer's output alone.")
+@option("-momentum", FRACTION, "Of -reconstruct.  [default: 0.9]", metavar="X")
+@option("-lambda", Number(0, 1e6), "Its smoothing.  [default: 0.01]", metavar="X", parameter="lambda_")
+@option("-smooth", click.IntRange(0, 1000), "That smoothing's radius.  [default: 1]", metavar="N")
+@option("-prefix", Path, "Write the pictures into this folder.", metavar="DIR")
+@option("-out", str, "Also write the rounds as a video (X.mp4), or the last as X.jpg or X.png.", metavar="FILE")
+@option("-srand", _COUNT, "Repeat a run.", metavar="N")
+@loader_flags
+@ignored("nightmare opens no window", "-dont_show")
+def nightmare(
+    words: Sequence[str],
+    loader: Loader,
+    reconstruct: bool,
+    prefix: Path | None,
+    out: str | None,
+    srand: int | None,
+    **flags: Any,
+) -> int:
+    """[MODEL [WEIGHTS]] IMAGE [LAYER]
+
+    Make a network dream on a picture.
+
+    With a model this is darknet's algorithm. Without one it is the bundled ResNet, with defaults of its own.
+    """
+    files, source, layer = _sort(words)
+    is_bundled = files is None
+    files = files or _bundled_files()
+    image, extra = read_image(source), None if out is None else output_file(out)
+    inputs = Batch([], force=loader.force)
+    inputs.protect(source, files.cfg, files.weights)
+    if loader.size:
+        log.warning("-width and -height do not size the picture: it keeps the image's size.")
+    network = loader.load(files)
+    usual = _defaults(task.usual_layer(network.graph), reconstruct, is_bundled)
+    settings = replace(usual, **_given({**flags, "layer": layer}, reconstruct), fades=loader.as_pjreddie)
+    seed = srand if srand is not None else 0 if loader.as_pjreddie else int(np.random.default_rng().integers(10**6))
+    log.info("Layer %d, -srand %d.", settings.layer, seed)
+
+    def progress(iteration: int) -> None:
+        end = "done\n" * (iteration == settings.iters - 1)
+        sys.stderr.write("Iteration: " * (iteration == 0) + f"{iteration}, " + end)
+        sys.stderr.flush()
+
+    make = task.reconstruct if reconstruct else task.dream
+    with ExitStack() as stack:
+        add_frame = None
+        if extra and not is_image(inputs.check_output(extra)):
+            add_frame = stack.enter_context(video_writer(extra, image.shape[1], image.shape[0], _FPS))
+            if settings.rounds == 1:
+                log.warning("A video has a frame for each round: try -rounds 30 -zoom 0.97.")
+        if prefix:
+            make_folder(prefix)
+        for number, picture in enumerate(make(network, image, settings, np.random.default_rng(seed), progress)):
+            name = (prefix or Path()) / f"{_base(source)}_{_base(files.cfg)}_{settings.layer}_{number:06}"
+            write_image(inputs.check_output(Path(f"{name}.jpg")), picture)
+            if add_frame:
+                add_frame(picture)
+            elif extra:
+                write_image(extra, picture)
+            console.result(f"{number} {name}")
+    return 0
+
+
+def _sort(words: Sequence[str]) -> tuple[ModelFiles | None, Path, int | None]:
+    """The model if one is named, the image, and the layer if one is given."""
+    numbers = [word for word in words if word.removeprefix("-").isdecimal()]
+    arguments = Arguments.sort([word for word in words if word not in numbers])
+    if len(arguments.rest) != 1 or len(numbers) > 1:
+        given = ", ".join(numbers if len(numbers) > 1 else arguments.rest) or "no image"
+        fix = "For example: pydn nightmare data/cat.jpg -prefix out"
+        raise PydnError(f"nightmare takes one image and at most one layer, but got {given}", fix=fix)
+    files = arguments.files() if arguments.model or arguments.weights else None
+    return files, find_file(arguments.rest[0]), int(numbers[0]) if numbers else None
+
+
+def _bundled_files() -> ModelFiles:
+    cfg, weights = (bundled(name) or Path(name) for name in _BUNDLED)
+    return ModelFiles(cfg, weights)
+
+
+def _defaults(layer: int, reconstruct: bool, is_bundled: bool) -> task.Settings:
+    if reconstruct:
+        return task.Settings(_BUNDLED_RECONSTRUCTION_LAYER if is_bundled else layer, iters=_RECONSTRUCTION_ITERS)
+    return _BUNDLED_DREAM if is_bundled else task.Settings(layer)
+
+
+def _given(flags: dict[str, Any], reconstruct: bool) -> dict[str, Any]:
+    given = {name: value for name, value in flags.items() if value is not None}
+    for name in sorted(given.keys() & (_DREAM_FLAGS if reconstruct else _RECONSTRUCTION_FLAGS)):
+        log.warning("-%s is ignored %s -reconstruct.", name.rstrip("_"), "with" if reconstruct else "without")
+    return given
+
+
+def _base(path: Path) -> str:
+    """darknet cuts a name at its first dot."""
+    return path.name.partition(".")[0]

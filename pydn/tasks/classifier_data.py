@@ -1,0 +1,143 @@
+"""Reading and checking a classifier's data set. Each of its lists is a file of paths, or a folder."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydn.errors import PydnError
+from pydn.formats.data import DataFile
+from pydn.formats.faults import Faults
+from pydn.formats.files import exists, identity, locate_companion
+from pydn.formats.lists import read_names
+from pydn.formats.path_labels import Match, PathLabels
+from pydn.network.graph import Graph
+from pydn.tasks.checking_files import Progress, check_backup, check_images
+from pydn.tasks.classifier import classifier_classes
+from pydn.training.classifier_batches import Labelled
+from pydn.training.dataset import listed_images
+from pydn.vision.images import is_image
+
+
+@dataclass
+class ClassifierSet:
+    labels: list[str] = field(default_factory=list)
+    lists: dict[str, list[Labelled]] = field(default_factory=dict)  # by their keys in the .data file
+    faults: Faults = field(default_factory=Faults)
+
+    def counts(self, key: str) -> list[int]:
+        """How many images of each class a list has."""
+        counted = Counter(sample.class_id for sample in self.lists.get(key, []))
+        return [counted[class_id] for class_id in range(len(self.labels))]
+
+
+def inspect_classifier_set(
+    data: DataFile, graph: Graph | None, keys: Sequence[str], progress: Progress = lambda done, total: None
+) -> ClassifierSet:
+    """Everything that can be read of the lists under `keys`, with everything that is wrong."""
+    found = ClassifierSet()
+    faults = found.faults
+    faults.errors += graph.training_faults if graph else []
+    with faults.collecting():
+        check_backup(data)
+    with faults.collecting():
+        found.labels = read_class_labels(data, graph, faults)
+    for key in keys if found.labels else ():
+        with faults.collecting():
+            found.lists[key] = read_labelled(data.file(key), found.labels, faults)
+    images = {key: [sample.image for sample in samples] for key, samples in found.lists.items()}
+    check_images(images, faults, progress)
+    if not faults.errors and "train" in found.lists:
+        _check_counts(data, found)
+    return found
+
+
+def read_class_labels(data: DataFile, graph: Graph | None, faults: Faults) -> list[str]:
+    """What is looked for in the images' paths: the .data file's `labels`, or else its `names`."""
+    written = data.labels or data.names
+    path = locate_companion(written, data.path) if written else None
+    if path is None or not exists(path):
+        path = data.file("names" if data.names and not data.labels else "labels")
+    labels = read_names(path)
+    if graph and (classes := classifier_classes(graph)) != len(labels):
+        cause = f"this file has {len(labels)} labels, but {graph.path} has {classes} classes"
+        fix = f"Set filters (or output) to {len(labels)} in the cfg's last layer that has weights."
+        raise PydnError(cause, path=path, fix=fix)
+    if data.classes not in (None, len(labels)):
+        cause = f"classes is {data.classes}, but {path} has {len(labels)} labels"
+        faults.notices.append(data.section.error(cause, key="classes", fix="The labels count."))
+    return labels
+
+
+def read_labelled(source: Path, labels: Sequence[str], faults: Faults) -> list[Labelled]:
+    """The images are not opened. One that is missing, or whose class is unclear, is an error and left out."""
+    rule, root = PathLabels(labels), (source if source.is_dir() else source.parent).parts
+    matches: list[tuple[int | None, Path, Match]] = []
+    for line, image in images_of(source):
+        # The folders that hold the whole set say nothing about one image.
+        own = Path(*image.parts[len(root) :]) if root and image.parts[: len(root)] == root else image
+        try:
+            if not exists(image):
+                fix = "A path counts from the working directory, or else from the list's folder."
+                raise PydnError(f"there is no image {image}", fix=fix)
+            matches.append((line, image, rule.match(own)))
+        except PydnError as error:
+            faults.errors.append(PydnError(error.cause, path=source, line=line, fix=error.fix))
+
+    # Where other paths say `cat`, `caterpillar` is something else.
+    spelt_out = {match.class_id for _, _, match in matches if match.is_word}
+    samples = []
+    for line, image, (class_id, is_word) in matches:
+        is_suspect = not is_word and class_id in spelt_out
+        if not is_word:
+            cause = f"{image} has the label {labels[class_id]} only inside a longer word"
+            fix = "Move it to the folder of its class." if is_suspect else "As in darknet, that is its class."
+            (faults.errors if is_suspect else faults.notices).append(
+                PydnError(cause, path=source, line=line, fix=fix)
+            )
+        if not is_suspect:
+            samples.append(Labelled(image, class_id))
+    return samples
+
+
+def images_of(source: Path) -> Sequence[tuple[int | None, Path]]:
+    """The images of a list, each after the number of its line, or all those under a folder."""
+    if not source.is_dir():
+        return list(listed_images(source))
+    if not (images := images_under(source)):
+        raise PydnError("there are no images in this folder", path=source)
+    return [(None, image) for image in images]
+
+
+def images_under(folder: Path) -> list[Path]:
+    """At any depth, in the order of their names. Hidden files and folders are skipped."""
+    images = []
+    # os.walk would not notice a link that leads back up, and rglob would not follow a link to a class.
+    pending, visited = [folder], set()
+    while pending:
+        current = pending.pop()
+        if (known := identity(current)) in visited:
+            continue
+        visited.add(known)
+        try:
+            entries = [entry for entry in os.scandir(current) if not entry.name.startswith(".")]
+        except OSError as error:
+            raise PydnError(f"cannot read this folder: {str(error.strerror).lower()}", path=current) from None
+        for entry in entries:
+            if entry.is_dir():
+                pending.append(current / entry.name)
+            elif is_image(path := current / entry.name):
+                images.append(path)
+    return sorted(images, key=str)
+
+
+def _check_counts(data: DataFile, found: ClassifierSet) -> None:
+    absent = [label for label, count in zip(found.labels, found.counts("train"), strict=True) if not count]
+    if absent:
+        listed = ", ".join(absent[:5]) + (f" and {len(absent) - 5} more classes" if len(absent) > 5 else "")
+        fault = PydnError(
+            f"there is no image of {listed}", path=data.file("train"), fix="Such a class cannot be learnt."
+        )
+        is_pointless = len(absent) == len(found.labels) - 1
+        (found.faults.errors if is_pointless else found.faults.notices).append(fault)

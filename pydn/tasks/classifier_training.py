@@ -1,0 +1,68 @@
+"""What the training loop needs to train a classifier."""
+
+import secrets
+from collections.abc import Generator, Sequence
+from itertools import count
+
+import numpy as np
+
+from pydn.errors import PydnError
+from pydn.network.network import Network
+from pydn.tasks.classifier import Classifier, Mask, class_tree, classifier_classes
+from pydn.tasks.classifier_scoring import Accuracy, scan
+from pydn.training.classifier_batches import ClassifierBatches, Example, Labelled
+from pydn.training.job import Batch, Batches, Evaluation
+from pydn.training.prefetch import prefetch
+
+_EPOCHS_BETWEEN_SCORES = 2
+_LEAST_PERIOD = 100  # iterations
+_REHEARSED_IMAGES = 2
+
+
+def classifier_batches(network: Network, samples: Sequence[Labelled]) -> Batches:
+    """What is wrong with the cfg's augmentation is raised now."""
+    _maker(network, samples, seed=0).explain_unused_keys()
+
+    def batches(seed: int, first: int) -> Generator[Batch, None, None]:
+        make = _maker(network, samples, seed)
+        return prefetch(lambda iteration, rng: Batch(*make(iteration, rng)), seed, count(first))
+
+    return batches
+
+
+def augmented_examples(network: Network, samples: Sequence[Labelled], seed: int | None) -> list[Example]:
+    """A batch like those that training will see."""
+    seed = secrets.randbits(32) if seed is None else seed
+    return _maker(network, samples, seed).examples(1, np.random.default_rng(seed))
+
+
+def _maker(network: Network, samples: Sequence[Labelled], seed: int) -> ClassifierBatches:
+    graph = network.graph
+    return ClassifierBatches(graph, samples, classifier_classes(graph), class_tree(graph), seed)
+
+
+class Validation:
+    """The best weights are chosen by top-1 accuracy, since top-5 soon stops telling them apart."""
+
+    def __init__(self, network: Network, samples: Sequence[Labelled], top: int, leaves: Mask | None) -> None:
+        self._classifier = Classifier(network, leaves=leaves)
+        self._samples = samples
+        self.latest = Accuracy(top)
+
+    def every_two_epochs(self, epoch: int) -> Evaluation:
+        """`epoch` is in iterations."""
+        return Evaluation(
+            "top1",
+            lambda: self._measure(self._samples),
+            period=max(_EPOCHS_BETWEEN_SCORES * epoch, _LEAST_PERIOD),
+            start=self._classifier.network.graph.settings.burn_in,
+            rehearse=lambda: self._measure(self._samples[:_REHEARSED_IMAGES]),
+        )
+
+    def _measure(self, samples: Sequence[Labelled]) -> float:
+        self.latest = Accuracy(self.latest.top)
+        for sample, outputs in zip(samples, scan(self._classifier, [s.image for s in samples]), strict=True):
+            if isinstance(outputs, PydnError):
+                raise outputs
+            self.latest = self.latest.including(self._classifier.scores(outputs), sample.class_id)
+        return self.latest.top_1

@@ -1,0 +1,170 @@
+"""Changing a picture so that it excites a layer (a dream), or until it has another picture's features."""
+
+import logging
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache, lru_cache, partial
+
+import numpy as np
+
+from pydn.backends.geometry import Array
+from pydn.layers.convolutional import Convolutional
+from pydn.network.graph import Graph
+from pydn.network.network import Network
+from pydn.tasks.nightmare_features import Features, Tile
+from pydn.vision.filters import balanced, neighbour_pull, rotated, window
+from pydn.vision.fitting import Pixels, resize
+from pydn.vision.images import ByteImage
+
+log = logging.getLogger(__name__)
+
+Progress = Callable[[int], None]
+"""Called before each iteration, with its number in the round."""
+
+_OCTAVE = 4 / 3
+_JITTER = 8
+_SKETCH_SCALE, _SKETCH_PIXELS = 0.75, 800_000
+# The strength of each band of detail in a step, finest first.
+_DREAM_BANDS = (0.8, 1.0, 0.8, 0.5)
+_RECONSTRUCTION_BANDS = (1.0, 1.0, 1.0, 1.0, 1.0)
+_COLOURFULNESS = 0.4
+_NOISE, _RECONSTRUCTION_STEP = 0.1, 0.25
+
+
+@dataclass(frozen=True)
+class Settings:
+    """darknet's flags, with darknet's defaults."""
+
+    layer: int
+    rounds: int = 1
+    iters: int = 10
+    rate: float = 0.04
+    norm: bool = True
+    zoom: float = 1.0
+    rotate: float = 0.0
+    # Of a dream
+    range: int = 1
+    octaves: int = 4
+    thresh: float = 1.0
+    fades: bool = False  # pjreddie's darknet pulls the picture towards grey
+    polished: bool = False  # not darknet's: dream on a smaller sketch, with the gradient's bands balanced
+    # Of a reconstruction
+    momentum: float = 0.9
+    lambda_: float = 0.01
+    smooth: int = 1
+
+
+def usual_layer(graph: Graph) -> int:
+    """The convolution two thirds of the way up, where a network tends to see parts of things."""
+    convolutions = [layer for layer in graph.layers if isinstance(layer, Convolutional)] or graph.layers
+    return convolutions[2 * len(convolutions) // 3].index
+
+
+def dream(
+    network: Network, image: ByteImage, settings: Settings, rng: np.random.Generator, progress: Progress
+) -> Iterator[ByteImage]:
+    """The picture after each round of gradient ascent, each step at a random layer and scale."""
+    features = cache(partial(Features, network))
+    features(settings.layer)  # a layer that is not there is an error, though the range around it is clipped
+    picture = image / np.float32(255)
+    for number in range(settings.rounds):
+        picture = _moved(picture, settings) if number else picture
+        start = sketch = _sketch(picture) if settings.polished else picture
+        for iteration in range(settings.iters):
+            progress(iteration)
+            layer = settings.layer + int(rng.integers(settings.range)) - settings.range // 2
+            layer = min(max(layer, 0), len(network.graph.layers) - 1)
+            sketch = _ascended(sketch, features(layer), settings, rng)
+        if settings.polished:
+            sketch = (picture + resize(sketch - start, image.shape[1], image.shape[0])).clip(0, 1)
+        if not number and settings.iters and np.array_equal(sketch, picture):
+            log.warning("The picture did not change. Try another layer, or a lower -thresh.")
+        picture = sketch
+        yield _as_bytes(picture)
+
+
+def reconstruct(
+    network: Network, image: ByteImage, settings: Settings, rng: np.random.Generator, progress: Progress
+) -> Iterator[ByteImage]:
+    """The picture after each round of descent on ½‖f(image) − f(picture)‖², starting from noise."""
+    features = Features(network, settings.layer)
+    # A picture of many tiles has too many features to keep.
+    target = lru_cache(maxsize=1)(partial(features.of, image / np.float32(255)))
+    picture = (0.5 + _NOISE * rng.standard_normal(image.shape, np.float32)).clip(0, 1)
+    velocity = np.zeros_like(picture)
+    for number in range(settings.rounds):
+        picture = _moved(picture, settings) if number else picture
+        for iteration in range(settings.iters):
+            progress(iteration)
+            gradient = features.gradient(picture, lambda tile, y: target(tile) - y)
+            if settings.norm:
+                # A step of fixed length suits every network, but must shrink for the picture to settle.
+                remaining = 1 - (number + iteration / settings.iters) / settings.rounds
+                gradient = _RECONSTRUCTION_STEP * remaining * balanced(gradient, _RECONSTRUCTION_BANDS)
+            velocity += gradient + settings.lambda_ * neighbour_pull(picture, settings.smooth)
+            picture = (picture + settings.rate * velocity).clip(0, 1)
+            velocity *= settings.momentum
+        yield _as_bytes(picture)
+
+
+def _ascended(picture: Pixels, features: Features, settings: Settings, rng: np.random.Generator) -> Pixels:
+    """One step. The network sees the picture shifted, shrunk and perhaps mirrored, so no grid shows."""
+    height, width, _ = picture.shape
+    scale = _OCTAVE ** -int(rng.integers(settings.octaves))
+    dx, dy = rng.integers(-_JITTER, _JITTER, 2)
+    mirror = np.s_[:, :: rng.choice([1, -1])]
+
+    seen = _scaled(window(picture, dx, dy, width, height), scale)[mirror]
+    gradient = _excitement(features, seen, settings.thresh)[mirror]
+    if settings.polished:
+        grey = gradient.mean(-1, keepdims=True)
+        gradient = balanced(grey + _COLOURFULNESS * (gradient - grey), _DREAM_BANDS)
+    gradient = window(resize(gradient, width, height), -dx, -dy, width, height)
+
+    if settings.fades:
+        gradient += 0.1 * (0.5 - picture)
+    if settings.norm:
+        gradient = (gradient - gradient.mean()) / (gradient.std() or 1)
+    return (picture + settings.rate * gradient).clip(0, 1)
+
+
+def _excitement(features: Features, picture: Pixels, thresh: float) -> Pixels:
+    """The gradient of ½‖y‖² over the features y that exceed μ + thresh·σ."""
+    tiles = features.tiles(picture)
+    overall = [_moments(features.of(picture, tile)) for tile in tiles] if len(tiles) > 1 else None
+
+    def strongest(tile: Tile, y: Array) -> Array:
+        mean, mean_square = np.mean(overall or [_moments(y)], axis=0).tolist()
+        return y * (y > mean + thresh * math.sqrt(max(mean_square - mean**2, 0)))
+
+    return features.gradient(picture, strongest)
+
+
+def _moments(y: Array) -> tuple[float, float]:
+    return float(y.mean()), float((y * y).mean())
+
+
+def _sketch(picture: Pixels) -> Pixels:
+    """A smaller copy. What is dreamt on it comes out larger, and takes no longer for a huge photo."""
+    height, width, _ = picture.shape
+    return _scaled(picture, min(_SKETCH_SCALE, math.sqrt(_SKETCH_PIXELS / (width * height))))
+
+
+def _scaled(picture: Pixels, scale: float) -> Pixels:
+    height, width, _ = picture.shape
+    return resize(picture, max(int(width * scale), 1), max(int(height * scale), 1))
+
+
+def _moved(picture: Pixels, settings: Settings) -> Pixels:
+    """Between rounds the picture turns, and its middle is enlarged."""
+    (height, width, _), zoom = picture.shape, settings.zoom
+    if settings.rotate:
+        picture = rotated(picture, settings.rotate)
+    left, top = int(width * (1 - zoom) / 2), int(height * (1 - zoom) / 2)
+    middle = window(picture, left, top, max(int(width * zoom), 1), max(int(height * zoom), 1))
+    return resize(middle, width, height)
+
+
+def _as_bytes(picture: Pixels) -> ByteImage:
+    return (255 * picture).round().astype(np.uint8)

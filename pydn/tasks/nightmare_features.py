@@ -1,0 +1,142 @@
+"""One layer's output as a function of a picture of any size, and that function's gradient."""
+
+import math
+from collections.abc import Callable, Iterator
+from itertools import product
+
+import numpy as np
+
+from pydn.backends.geometry import Array, Shape
+from pydn.errors import PydnError
+from pydn.layers.base import INPUT, Layer, ShapeError
+from pydn.layers.crop import Crop
+from pydn.network.graph import Graph
+from pydn.network.network import Network
+from pydn.network.passes import Tape
+from pydn.vision.fitting import Pixels
+
+Tile = tuple[int, int, int, int]
+"""Top, bottom, left and right."""
+
+# The layers' outputs for one tile hold at most this many values. A pass keeps about three times as many.
+_TILE_VALUES = 100_000_000
+_OVERLAP = 96
+_GREY = 0.5
+_LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)
+
+
+class Features:
+    """A picture too large for one pass is cut into tiles, and a tile is padded to a size that the layers take."""
+
+    def __init__(self, network: Network, index: int) -> None:
+        graph = network.graph
+        height, width, channels, is_image = graph.input_shape
+        if not is_image or channels not in (1, 3):
+            cause = f"this network takes an input of {graph.input_shape}, not a colour or grey picture"
+            raise PydnError(cause, path=graph.path)
+        if not 0 <= index < len(graph.layers):
+            cause = f"there is no layer {index}: they count from 0 to {len(graph.layers) - 1}"
+            raise PydnError(cause, path=graph.path, fix="`pydn ops` lists them.")
+        self._network = network
+        self._index = index
+        self._layers = _leading_to(graph, index)
+        # A crop layer would take any larger input, but see only its middle.
+        crops = any(isinstance(layer, Crop) for layer in self._layers)
+        self._is_rigid = crops or not self._takes(2 * height, 2 * width)
+        values_per_pixel = sum(graph.shapes[layer.index].size for layer in self._layers) / (height * width)
+        self._tile_pixels = _TILE_VALUES / max(values_per_pixel, channels)
+
+    def tiles(self, picture: Pixels) -> list[Tile]:
+        height, width, _ = picture.shape
+        if self._is_rigid:
+            tallest, widest = self._network.graph.input_shape.sides
+        else:
+            tallest = min(height, math.ceil(max(math.sqrt(self._tile_pixels), self._tile_pixels / width)))
+            widest = math.ceil(self._tile_pixels / tallest)
+        return [(*rows, *columns) for rows, columns in product(_spans(height, tallest), _spans(width, widest))]
+
+    def of(self, picture: Pixels, tile: Tile) -> Array:
+        with self._network.working():
+            return self._tape(picture[_region(tile)], input_gradient=False).outputs[self._index]
+
+    def gradient(self, picture: Pixels, seed: Callable[[Tile, Array], Array]) -> Pixels:
+        """The picture's gradient, where `seed` makes that of a tile's features from them."""
+        total, weights = np.zeros_like(picture), np.zeros_like(picture[..., :1])
+        for tile in self.tiles(picture):
+            region = _region(tile)
+            height, width, _ = picture[region].shape
+            with self._network.working():
+                tape = self._tape(picture[region], input_gradient=True)
+                dx = tape.backward([(self._index, seed(tile, tape.outputs[self._index]))])
+            if dx is None or not np.isfinite(dx := self._network.backend.to_host(dx)).all():
+                cause = f"layer {self._index} gives the picture no finite gradient"
+                raise PydnError(cause, path=self._network.graph.path, fix="Try an earlier layer.")
+            dx = dx[0, :height, :width]
+            # Where tiles overlap, each counts less towards its own edge, so that no seam shows.
+            weight = np.outer(_ramp(height), _ramp(width))[..., None]
+            total[region] += weight * (dx if dx.shape[-1] == 3 else dx * _LUMA.T)
+            weights[region] += weight
+        total /= weights
+        return total
+
+    def _tape(self, pixels: Pixels, *, input_gradient: bool) -> Tape:
+        network, (height, width, _) = self._network, pixels.shape
+        shape = Shape(*self._padded(height, width), network.graph.input_shape.channels)
+        x = np.full((1, *shape.sides, shape.channels), _GREY, np.float32)
+        x[0, :height, :width] = pixels if shape.channels == 3 else pixels @ _LUMA
+        network.reset_state()
+        run = network.inference_pass(1, shape)
+        return Tape(self._layers, network.backend.array(x), lambda layer: run, input_gradient=input_gradient)
+
+    def _padded(self, height: int, width: int) -> tuple[int, int]:
+        """The sides rounded up to the least power of two that works, or else to multiples of the cfg's."""
+        own = self._network.graph.input_shape.sides
+        for rows, columns in [own] if self._is_rigid else [*((2**n, 2**n) for n in range(9)), own]:
+            sides = height + -height % rows, width + -width % columns
+            if self._takes(*sides):
+                return sides
+        cause = f"the layers up to {self._index} agree at no size near {width}x{height}"
+        raise PydnError(cause, path=self._network.graph.path)
+
+    def _takes(self, height: int, width: int) -> bool:
+        """A route does not fail on maps that disagree, but makes a flat list of them."""
+        graph = self._network.graph
+        shapes = {INPUT: Shape(height, width, graph.input_shape.channels)}
+        for layer in self._layers:
+            inputs = [shapes[source] for source in layer.sources]
+            if layer.fixed_size and inputs != graph.inputs_of(layer):
+                return False
+            try:
+                shape = shapes[layer.index] = layer.output_shape(*inputs)
+            except ShapeError:
+                return False
+            if min(shape.sides) < 1 or shape.is_image != graph.shapes[layer.index].is_image:
+                return False
+        return True
+
+
+def _leading_to(graph: Graph, index: int) -> list[Layer]:
+    """A layer, and the earlier ones that it depends on."""
+    needed = {index}
+    for layer in reversed(graph.layers):
+        if layer.index in needed:
+            needed.update(layer.sources)
+    return [layer for layer in graph.layers if layer.index in needed]
+
+
+def _spans(length: int, longest: int) -> Iterator[tuple[int, int]]:
+    """The fewest equal, overlapping spans that cover a side."""
+    overlap = min(_OVERLAP, longest // 4)
+    count = max(1, math.ceil((length - overlap) / (longest - overlap)))
+    span = math.ceil((length + (count - 1) * overlap) / count)
+    for start in np.linspace(0, length - span, count).round():
+        yield int(start), int(start) + span
+
+
+def _region(tile: Tile) -> tuple[slice, slice]:
+    return slice(*tile[:2]), slice(*tile[2:])
+
+
+def _ramp(length: int) -> Pixels:
+    to_edge = np.minimum(np.arange(length), np.arange(length)[::-1]) + 1
+    return np.minimum(to_edge, _OVERLAP).astype(np.float32) ** 2

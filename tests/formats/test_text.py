@@ -1,0 +1,54 @@
+import codecs
+
+import pytest
+
+from pydn.errors import PydnError
+from pydn.formats.text import MAX_TEXT_BYTES, decode_line, read_lines
+
+TEXT = "café au lait\n\n  second \n"
+
+
+def read(folder, data):
+    (folder / "file").write_bytes(data)
+    return read_lines(folder / "file", "a list")
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        *(TEXT.encode(name) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")),
+        codecs.BOM_UTF16_BE + TEXT.encode("utf-16-be"),
+        *(TEXT.replace("\n", end).encode() for end in ("\r\n", "\r", "\r\r\n", "\t\n", "\u00a0\n", "\n\ufeff")),
+        TEXT.rstrip().encode(),
+        TEXT.encode() + b"\x1a",
+    ],
+)
+def test_every_way_of_saving_reads_the_same(tmp_path, caplog, data):
+    assert read(tmp_path, data) == [(1, "café au lait"), (3, "second")]
+    assert not caplog.text
+
+
+def test_other_bytes_are_read_as_windows_1252_with_a_notice(tmp_path, caplog):
+    assert read(tmp_path, b"tea\ncaf\xe9\n")[1] == (2, "café")
+    assert "file:2: not UTF-8" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b"\0\0\0\0\2\0\0\0", "not text"),
+        (b"a" * 5000 + b"\x01", "not text"),
+        (codecs.BOM_UTF16_LE + b"a\0b", "not text"),
+        (b"\n<!DOCTYPE html>", "web page"),
+        (b"version https://git-lfs.github.com/spec/v1", "git lfs pull"),
+        (b"#" * (MAX_TEXT_BYTES + 1), "over 16 MiB"),
+    ],
+    ids=["weights", "control", "cut", "page", "pointer", "long"],
+)
+def test_what_is_not_text(tmp_path, data, message):
+    with pytest.raises(PydnError, match=message):
+        read(tmp_path, data)
+
+
+def test_a_line_of_a_stream():
+    assert decode_line("a b.jpg\r\n".encode("utf-16").decode("utf-8", "surrogateescape")) == "a b.jpg"
