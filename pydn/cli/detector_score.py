@@ -13,11 +13,12 @@ from pydn.cli.batch import Batch
 from pydn.cli.flags import FRACTION, combined, command, ignored, option, switch
 from pydn.cli.loading import Arguments, Loader, loader_flags
 from pydn.errors import PydnError, did_you_mean
+from pydn.formats.data import DataFile
 from pydn.formats.faults import Faults
 from pydn.formats.submissions import SUBMISSIONS, Entry
 from pydn.tasks.checking import all_boxes, no_boxes, read_list
 from pydn.tasks.detector import detector_classes
-from pydn.tasks.models import class_names
+from pydn.tasks.models import ModelFiles, class_names
 from pydn.tasks.scoring import Scanner, measure_recall, score_detector
 from pydn.training.dataset import Sample, listed_images
 from pydn.vision.boxes import edges
@@ -25,8 +26,10 @@ from pydn.vision.images import is_image
 
 log = logging.getLogger(__name__)
 
+LISTS = click.Choice(["train", "valid", "test"], case_sensitive=False)
+
 _flags = combined(
-    option("-list", click.Choice(["train", "valid", "test"], False), "Which list.", "valid", parameter="key"),
+    option("-list", LISTS, "Which list.", "valid", parameter="key"),
     switch("-letter_box", "Keep each image in proportion, whatever the model's dialect."),
     switch("-stretch", "Stretch it to the network's size."),
     click.option("-dont_show", is_flag=True, hidden=True, expose_value=False),  # no window opens anyway
@@ -39,30 +42,37 @@ _flags = combined(
 )
 
 
-class _Run:
+class ListRun:
     """A loaded detector and one list of a data set. A bad item is reported, and the rest are done."""
 
     def __init__(
-        self, words: Sequence[str], loader: Loader, key: str, letter_box: bool, stretch: bool
+        self, data: DataFile, files: ModelFiles, loader: Loader, key: str, letterbox: bool | None = None
     ) -> None:
+        self.data, self.key = data, key
+        data.ignore("pydn scores and reports the network's own classes", "map")
+        self.list_path = data.file(key)
+        self.batch = Batch([], force=loader.force)
+        self.batch.protect(data.path, self.list_path, files.cfg, files.weights, files.names)
+
+        network = loader.load(files)
+        self.names = class_names(files, detector_classes(network))
+        self.scanner = Scanner(network, self.names, letterbox)
+        fitting = "letterboxed" if self.scanner.letterbox else "stretched"
+        log.info("Images: %s, %s to %s.", self.list_path, fitting, network.graph.input_shape)
+
+    @classmethod
+    def from_flags(
+        cls, words: Sequence[str], loader: Loader, key: str, letter_box: bool, stretch: bool
+    ) -> "ListRun":
         if letter_box and stretch:
             raise PydnError("-letter_box and -stretch contradict each other")
         arguments = Arguments.sort(words)
         if arguments.data is None:
-            raise PydnError("no .data file is named", fix="Its `valid` key gives the list of images.")
+            raise PydnError("no .data file is named", fix=f"Its `{key}` key gives the list of images.")
         arguments.expect_no_more()
-        self.data, self.key = arguments.data, key
-        self.data.ignore("pydn scores and reports the network's own classes", "map")
-        self.list_path = self.data.file(key)
-        files = arguments.files()
-        self.batch = Batch([], force=loader.force)
-        self.batch.protect(self.data.path, self.list_path, files.cfg, files.weights, files.names)
-
-        network = loader.load(files)
-        self.names = class_names(files, detector_classes(network))
-        self.scanner = Scanner(network, self.names, letter_box if letter_box or stretch else None)
-        fitting = "letterboxed" if self.scanner.letterbox else "stretched"
-        log.info("Images: %s, %s to %s.", self.list_path, fitting, network.graph.input_shape)
+        return cls(
+            arguments.data, arguments.files(), loader, key, letter_box if letter_box or stretch else None
+        )
 
     def samples(self) -> list[Sample]:
         faults = Faults()
@@ -107,7 +117,20 @@ def map_(
         raise PydnError("-points needs at least 2 points", fix="Use 11, 101, or 0 for the exact area.")
     if chart and not is_image(chart):
         raise PydnError("-chart names a picture", path=chart, fix="End the name with .png or .jpg.")
-    run = _Run(**flags)
+    run = ListRun.from_flags(**flags)
+    return report_map(run, iou_thresh=iou_thresh, points=points, thresh=thresh, out=out, chart=chart)
+
+
+def report_map(
+    run: ListRun,
+    *,
+    iou_thresh: float = 0.5,
+    points: int = 0,
+    thresh: float = 0.25,
+    out: Path | None = None,
+    chart: Path | None = None,
+) -> int:
+    """Print darknet's report, and return the exit status."""
     samples, start = run.samples(), time.perf_counter()
     for path in filter(None, (out, chart)):
         run.batch.check_output(path)
@@ -145,7 +168,7 @@ def valid(out: str | None, loader: Loader, **flags: Any) -> int:
 
     The .data file's `eval` chooses among them, and its `results` names the folder. No labels are needed.
     """
-    run = _Run(loader=loader, **flags)
+    run = ListRun.from_flags(loader=loader, **flags)
     kind = (run.data.eval or "voc").lower()
     if kind not in SUBMISSIONS:
         fix = did_you_mean(kind, SUBMISSIONS) or f"It writes {', '.join(SUBMISSIONS)}."
@@ -160,7 +183,7 @@ def valid(out: str | None, loader: Loader, **flags: Any) -> int:
     return run.finish(start)
 
 
-def _entries(run: _Run, thresh: float, nms: float) -> Iterator[Entry]:
+def _entries(run: ListRun, thresh: float, nms: float) -> Iterator[Entry]:
     images = [image for _, image in listed_images(run.list_path)]
     with console.Bar(len(images), unit="image") as bar:
         for position, size, candidates in run.scanner.scan(images, thresh, run.skip):
@@ -181,7 +204,7 @@ def recall(**flags: Any) -> int:
 
     Each line gives the totals so far: the image's number, the objects found, and all objects.
     """
-    run = _Run(**flags)
+    run = ListRun.from_flags(**flags)
     samples, start = run.samples(), time.perf_counter()
     for images, proposals, truths, found, total_iou in measure_recall(run.scanner, samples, run.skip):
         console.result(

@@ -1,16 +1,40 @@
 """A project: a folder with a .data file and a cfg, as `pydn new` makes one or a darknet user lays one out."""
 
+import shlex
 from dataclasses import dataclass, replace
+from enum import Enum
 from pathlib import Path
 
 from pydn.errors import PydnError
-from pydn.formats.cfg import Option
+from pydn.formats.cfg import Option, read_cfg
 from pydn.formats.data import DataFile, read_data
 from pydn.formats.files import exists, locate, missing
+from pydn.layers.heads.detector import Detector
+from pydn.layers.recurrent.base import Recurrent
+from pydn.layers.registry import layer_class
 from pydn.tasks.models import weights_beside
+from pydn.training.naming import base_name
 
 _FILE_KEYS = ("names", "labels", "train", "valid", "test")
 _FOLDER_KEYS = ("backup", "results")
+
+
+class Task(Enum):
+    DETECTOR = "detector"
+    CLASSIFIER = "classifier"
+    TEXT = "text model"
+
+
+def task_of(cfg: Path) -> Task:
+    """What a network is for, by its sections. Whether they fit together is left to loading."""
+    net, *sections = read_cfg(cfg)
+    layers = [layer_class(section) for section in sections]
+    if any(issubclass(layer, Detector) for layer in layers):
+        return Task.DETECTOR
+    takes_vectors = "inputs" in net.options and "width" not in net.options
+    if takes_vectors or any(issubclass(layer, Recurrent) for layer in layers):
+        return Task.TEXT
+    return Task.CLASSIFIER
 
 
 @dataclass(frozen=True)
@@ -21,24 +45,45 @@ class Project:
     @property
     def weights(self) -> Path | None:
         """The best weights that training has left, or else the latest."""
-        return weights_beside(self.cfg)
+        return self._saved("_best.weights", "_final.weights") or self.checkpoint or weights_beside(self.cfg)
+
+    @property
+    def checkpoint(self) -> Path | None:
+        """Where training left off."""
+        return self._saved("_last.weights", ".backup")
+
+    def _saved(self, *endings: str) -> Path | None:
+        paths = (self.data.folder("backup") / f"{base_name(self.cfg)}{ending}" for ending in endings)
+        return next(filter(exists, paths), None)
 
 
 def find_project(folder: Path) -> Project:
     """The folder's .data file and cfg: the only ones there, or the only two that share a name."""
+    data, cfg = find_data_set(folder)
+    if cfg is None:
+        raise _no_project(folder, "cfg")
+    return Project(data, cfg)
+
+
+def find_data_set(folder: Path) -> tuple[DataFile, Path | None]:
+    """Like `find_project`, for a folder that need not have a cfg yet."""
     if not exists(folder):
         raise missing(folder, "a project's folder")
     data, cfgs = (_files(folder, suffix) for suffix in (".data", ".cfg"))
-    if not data or not cfgs:
-        cause = f"this is not a project: it has no {'cfg' if data else '.data'} file"
-        raise PydnError(cause, path=folder, fix=f"Make one with `pydn new {folder}`.")
-    pairs = [(one, cfg) for one in data for cfg in cfgs]
-    pairs = [(one, cfg) for one, cfg in pairs if one.stem == cfg.stem] or pairs
+    if not data:
+        raise _no_project(folder, ".data")
+    pairs = [(one, cfg) for one in data for cfg in cfgs or [None]]
+    pairs = [(one, cfg) for one, cfg in pairs if cfg and one.stem == cfg.stem] or pairs
     if len(pairs) > 1:
-        names = ", ".join(dict.fromkeys(path.name for pair in pairs for path in pair))
+        names = ", ".join(dict.fromkeys(path.name for pair in pairs for path in pair if path))
         cause = f"this folder holds more than one project ({names})"
         raise PydnError(cause, path=folder, fix="Name the .data file and the cfg in place of the folder.")
-    return Project(_anchored(read_data(pairs[0][0])), pairs[0][1])
+    return _anchored(read_data(pairs[0][0])), pairs[0][1]
+
+
+def _no_project(folder: Path, lacking: str) -> PydnError:
+    cause = f"this is not a project: it has no {lacking} file"
+    return PydnError(cause, path=folder, fix=f"Make one with `pydn new {shlex.quote(str(folder))}`.")
 
 
 def _files(folder: Path, suffix: str) -> list[Path]:

@@ -11,8 +11,8 @@ from pydn.errors import PydnError
 from pydn.layers.heads.detector import Candidates
 from pydn.network.network import Network
 from pydn.tasks.detector import Detector
-from pydn.tasks.sources import ahead
 from pydn.training.dataset import Sample
+from pydn.training.prefetch import ahead
 from pydn.vision.boxes import Floats, iou
 from pydn.vision.fitting import Fitted
 from pydn.vision.images import read_image

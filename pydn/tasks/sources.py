@@ -2,20 +2,17 @@
 
 import glob
 import re
-from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import TypeVar
 
 from pydn.errors import PydnError
 from pydn.formats.files import exists, locate
 from pydn.formats.lists import read_image_list
 from pydn.formats.text import read_lines
+from pydn.training.prefetch import ahead
 from pydn.vision.images import IMAGE_SUFFIXES, is_image
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+__all__ = ["ahead", "expand"]
 
 _LIST_SUFFIXES = (".txt", ".list", ".lst")
 
@@ -60,20 +57,3 @@ def _images_in(paths: Iterable[Path], leave_out: Collection[Path]) -> list[str]:
 def _natural_order(path: str) -> list[str]:
     """frame2 comes before frame10."""
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", path)]
-
-
-def ahead(
-    function: Callable[[Item], Result], items: Iterable[Item], depth: int = 2
-) -> Iterator[tuple[Item, Future[Result]]]:
-    """Each item with the future of `function(item)`, which another thread computes up to `depth` items early."""
-    pending: deque[tuple[Item, Future[Result]]] = deque()
-    pool = ThreadPoolExecutor(1, thread_name_prefix="pydn-reader")
-    try:
-        for item in items:
-            pending.append((item, pool.submit(function, item)))
-            if len(pending) > depth:
-                yield pending.popleft()
-        while pending:
-            yield pending.popleft()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
