@@ -8,7 +8,7 @@ from pathlib import Path
 from pydn.backends.memory import require_memory
 from pydn.backends.reference import Backend
 from pydn.errors import PydnError
-from pydn.formats.dialect import ALEXEYAB, DIALECTS, PJREDDIE, Dialect, Fork
+from pydn.formats.dialect import ALEXEYAB, DIALECTS, PJREDDIE, Dialect, Fork, Layout
 from pydn.formats.weights import open_weights
 from pydn.network import storage
 from pydn.network.graph import Blueprint, Graph, Size, build_graph, read_blueprint
@@ -21,7 +21,9 @@ log = logging.getLogger(__name__)
 def load_graph(cfg: Path, *, size: Size | None = None, dialect: Dialect | None = None) -> Graph:
     """A network's structure alone, without values."""
     build = _builder(read_blueprint(cfg), size)
-    return build(dialect or _choose_dialect(_evidence(build), None)[0])
+    graph = build(dialect or _choose_dialect(_evidence(build), None)[0])
+    _give_notices(graph)
+    return graph
 
 
 def load_network(
@@ -49,6 +51,7 @@ def load_network(
     _require_room(graph, backend)
     if file:
         if size and any(layer.fixed_size for layer in graph.layers):
+            # The weights are for the cfg's own size, and this names the layer that cannot take another.
             Graph(blueprint, chosen).shapes_for(graph.input_shape)
         candidates = list(readings(file, build, chosen, insist=dialect is not None))
         match = match_file(file, candidates, force=force, fine_tune=fine_tune)
@@ -56,13 +59,14 @@ def load_network(
         if match.shortfall:
             # A backbone says how it is stored, not how the model built on it should train and be saved.
             chosen, reason = choose(None)
-            layout = replace(chosen.layout, rnn_hidden=layout.rnn_hidden, xnor_groups=layout.xnor_groups)
+            layout = _with_room_for(layout, chosen.layout)
         elif file.header.fork not in (None, chosen.name) and not dialect:
             message = "%s was last saved by %s's darknet, but %s. If results look wrong, try -dialect %s."
             log.warning(message, file.path, file.header.fork, reason, file.header.fork)
         graph = build(replace(chosen, layout=layout))
 
     log.info("Dialect: %s (%s).", chosen.name, reason)
+    _give_notices(graph)
     for fault in graph.training_faults:
         log.warning("%s Only training needs it.", fault)
     if not (file and match):
@@ -78,6 +82,7 @@ def _builder(blueprint: Blueprint, size: Size | None) -> Build:
 
 
 def _evidence(build: Build) -> dict[Fork, str]:
+    """Some cfgs only build in pjreddie's dialect. One that builds in neither gets the default's error."""
     try:
         return build(ALEXEYAB).fork_evidence()
     except PydnError as error:
@@ -97,6 +102,21 @@ def _choose_dialect(evidence: dict[Fork, str], header: Fork | None) -> tuple[Dia
     if evidence:
         return ALEXEYAB, f"the default; the cfg mixes {' and '.join(evidence.values())}"
     return ALEXEYAB, "the default"
+
+
+def _with_room_for(backbone: Layout, own: Layout) -> Layout:
+    """The layout `own`, changed only so that it holds every array of a backbone, in the same shape."""
+    return replace(
+        own,
+        rnn_hidden=backbone.rnn_hidden,
+        xnor_groups=backbone.xnor_groups,
+        batchnorm_bias=own.batchnorm_bias or backbone.batchnorm_bias,
+    )
+
+
+def _give_notices(graph: Graph) -> None:
+    for notice in graph.notices:
+        log.warning("%s", notice)
 
 
 def _require_room(graph: Graph, backend: Backend) -> None:

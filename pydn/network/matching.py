@@ -1,19 +1,19 @@
 """Whether a weights file belongs to a network. It has no names or shapes, so its size must tell."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from pydn.errors import PydnError
 from pydn.formats.dialect import Dialect
 from pydn.formats.weights import WeightsFile
-from pydn.layers.base import INPUT, Layer
+from pydn.layers.base import INPUT
 from pydn.layers.heads.anchored import Anchored
 from pydn.layers.heads.detection import Detection
-from pydn.layers.parameters import Stored
 from pydn.network.graph import Graph
-from pydn.network.storage import Reading, _Slot
+from pydn.network.storage import Reading
 
 log = logging.getLogger(__name__)
 
@@ -27,11 +27,12 @@ class Match(NamedTuple):
 
 
 def readings(file: WeightsFile, build: Build, dialect: Dialect, *, insist: bool) -> Iterator[Reading]:
-    """The ways that the file might be laid out, likeliest first. `insist` ranks the dialect over the header."""
+    """The file's possible layouts, likeliest first. `insist` ranks the dialect over the header."""
     own = dialect.layout if insist and file.header.fork not in (None, dialect.name) else file.header.layout
     layouts = [own, replace(own, batchnorm_bias=not own.batchnorm_bias)]
     layouts += [replace(layout, rnn_hidden=not own.rnn_hidden) for layout in layouts]
     for layout in layouts:
+        # [batchnorm] has the same parameters whether or not its bias is stored, so one graph serves both.
         graph = build(replace(dialect, layout=replace(layout, batchnorm_bias=own.batchnorm_bias)))
         yield Reading(graph, layout)
         yield Reading(graph, layout, abridged=False)
@@ -40,84 +41,63 @@ def readings(file: WeightsFile, build: Build, dialect: Dialect, *, insist: bool)
 
 
 def match_file(file: WeightsFile, candidates: Sequence[Reading], *, force: bool, fine_tune: bool) -> Match:
+    """The first reading that explains the file's size: as a whole network, else as its leading layers."""
+
     def sizes(reading: Reading) -> list[int]:
         return [file.size_with(end) for end in reading.ends()]
 
-    graph, total = candidates[0].graph, len(candidates[0].graph.layers)
+    usual = candidates[0]
+    needed, total = sizes(usual)[-1], len(usual.graph.layers)
+
+    def mismatch(fix: str) -> PydnError:
+        cause = f"this file has {file.size:,} bytes, but {usual.graph.path} needs {needed:,}"
+        return PydnError(cause, path=file.path, fix=fix)
+
     for reading in candidates:
         if sizes(reading)[-1] == file.size:
             return Match(reading, total)
 
-    needed = sizes(candidates[0])[-1]
-
-    def mismatch(fix: str) -> PydnError:
-        cause = f"this file has {file.size:,} bytes, but {graph.path} needs {needed:,}"
-        return PydnError(cause, path=file.path, fix=fix)
-
     for reading in candidates:
         if file.size > file.header.size and file.size in (ends := sizes(reading)):
-            layers = len(ends) - ends[::-1].index(file.size)
-            log.warning(
-                "%s: kept layers 0 to %d, all that it holds. The other %d start afresh.",
-                file.path,
-                layers - 1,
-                total - layers,
-            )
+            layers = bisect_right(ends, file.size)
+            message = "%s: kept layers 0 to %d, all that it holds. The other %d start afresh."
+            log.warning(message, file.path, layers - 1, total - layers)
             fix = f"It holds the first {layers} layers only: a backbone to train from, not a finished model."
             return Match(reading, layers, mismatch(fix))
 
-    other = _for_other_classes(candidates[0], (file.size - needed) / 4)
-    fix = (
-        "It was cut short, or belongs to another cfg." if file.size < needed else "It belongs to another cfg."
-    )
-    if other:
-        fix = f"Its size is that of this network with classes={other.classes}."
+    if other := _for_other_classes(usual, (file.size - needed) / 4):
+        reading, classes = other
+        fix = f"Its size is that of this network with classes={classes}."
         if fine_tune:
-            fresh = ", ".join(map(str, other.replaced))
-            log.warning(
-                "%s is for %d classes: kept all layers but %s, which start afresh.",
-                file.path,
-                other.classes,
-                fresh,
-            )
-            return Match(other, total, mismatch(fix))
+            message = "%s is for %d classes: kept all layers but %s, which start afresh."
+            log.warning(message, file.path, classes, ", ".join(map(str, reading.replaced)))
+            return Match(reading, total, mismatch(fix))
+    elif file.size < needed:
+        fix = "It was cut short, or belongs to another cfg."
+    else:
+        fix = "It belongs to another cfg."
+
     if file.size < needed:
         raise mismatch(fix)
     if not force:
         raise mismatch(f"{fix} If you are sure that it fits, add -force.")
     log.warning("%s: the last %d bytes are not used.", file.path, file.size - needed)
-    return Match(candidates[0], total)
+    return Match(usual, total)
 
 
-@dataclass(frozen=True)
-class _OtherClasses(Reading):
-    """The file is this network's with another number of classes. The layers sized by it are passed over."""
-
-    classes: int = 0
-    replaced: Mapping[int, int] = field(default_factory=dict)  # for each such layer, its values in the file
-
-    def slots(self, layer: Layer) -> Iterator[_Slot]:
-        if layer.index in self.replaced:
-            yield _Slot(Stored(layer.parameters[0], trailing=self.replaced[layer.index]), 0, wanted=True)
-        else:
-            yield from super().slots(layer)
-
-
-def _for_other_classes(reading: Reading, surplus: float) -> _OtherClasses | None:
-    """The reading that explains a file with `surplus` values too many by its number of classes alone."""
+def _for_other_classes(reading: Reading, surplus: float) -> tuple[Reading, int] | None:
+    """The reading and the number of classes, if that number alone explains `surplus` values too many."""
     graph = reading.graph
     classes, outputs_per_class = _class_layers(graph)
-    sizes = {i: sum(slot.extent for slot in reading.slots(graph.layers[i])) for i in outputs_per_class}
-    per_class = {
-        i: sizes[i] // graph.shapes[i].channels * outputs for i, outputs in outputs_per_class.items()
-    }
+    sizes = {i: reading.extent(graph.layers[i]) for i in outputs_per_class}
+    per_class = {i: sizes[i] // graph.shapes[i].channels * outputs_per_class[i] for i in sizes}
     if not per_class or not all(per_class.values()):
         return None
     more, remainder = divmod(surplus, sum(per_class.values()))
     if remainder or classes + more < 1:
         return None
     replaced = {i: sizes[i] + int(more) * per_class[i] for i in sizes}
-    return _OtherClasses(graph, reading.layout, classes=classes + int(more), replaced=replaced)
+    return replace(reading, replaced=replaced), classes + int(more)
 
 
 def _class_layers(graph: Graph) -> tuple[int, dict[int, int]]:

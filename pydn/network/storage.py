@@ -1,8 +1,8 @@
 """Moving a graph's parameters from and to a weights file."""
 
 import logging
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
@@ -24,9 +24,11 @@ Values = dict[Parameter, NDArray[np.float32]]
 
 
 class _Slot(NamedTuple):
+    """A stretch of a file: a parameter's values, then any that are passed over."""
+
     stored: Stored
     entries: int  # of the parameter's first axis
-    wanted: bool
+    wanted: bool  # otherwise the file has the values, but the cfg says not to load them
 
     @property
     def size(self) -> int:
@@ -44,26 +46,26 @@ class Reading:
     graph: Graph
     layout: Layout
     abridged: bool = True  # the file lacks what `dontload`, `dontloadscales` and `numload` leave out
+    # The layers that have another size in the file, with that size. They are passed over.
+    replaced: Mapping[int, int] = field(default_factory=dict)
 
-    def slots(self, layer: Layer) -> Iterator[_Slot]:
-        for stored in layer.stored(self.layout):
-            wanted = not (layer.dontload or (layer.dontloadscales and stored.is_norm))
-            entries = stored.parameter.shape[0]
-            if not self.abridged:
-                yield _Slot(stored, entries, wanted)
-            elif wanted:
-                yield _Slot(stored, min(stored.leading or entries, entries), wanted)
+    def extent(self, layer: Layer) -> int:
+        """How many values the file holds for a layer."""
+        return self.replaced.get(layer.index) or sum(slot.extent for slot in self._slots(layer))
 
     def ends(self) -> list[int]:
-        """How many values the file holds up to the end of each layer."""
-        return list(accumulate(sum(slot.extent for slot in self.slots(layer)) for layer in self.graph.layers))
+        """How many values it holds up to the end of each layer."""
+        return list(accumulate(map(self.extent, self.graph.layers)))
 
     def read(self, file: WeightsFile, layers: int) -> Values:
         """The values for the first `layers` layers. A parameter that `numload` cuts short comes cut short."""
         stream, offset = file.read(self.ends()[layers - 1]), 0
         values: Values = {}
         for layer in self.graph.layers[:layers]:
-            slots = list(self.slots(layer))
+            if layer.index in self.replaced:
+                offset += self.extent(layer)
+                continue
+            slots = list(self._slots(layer))
             if not all(slot.wanted for slot in slots):
                 message = "%s holds values for %s, which its dontload key skips. Delete the key to use them."
                 log.warning(message, file.path, layer)
@@ -75,6 +77,15 @@ class Reading:
                     rows = flat.reshape(-1, slot.entries).T if slot.stored.transposed else flat
                     values[parameter] = np.ascontiguousarray(rows).reshape(slot.entries, *parameter.shape[1:])
         return values
+
+    def _slots(self, layer: Layer) -> Iterator[_Slot]:
+        for stored in layer.stored(self.layout):
+            wanted = not (layer.dontload or (layer.dontloadscales and stored.is_norm))
+            entries = stored.parameter.shape[0]
+            if not self.abridged:
+                yield _Slot(stored, entries, wanted)
+            elif wanted:
+                yield _Slot(stored, min(stored.leading or entries, entries), wanted)
 
 
 def _check(values: NDArray[np.float32], parameter: Parameter, layer: Layer, path: Path) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from pydn.errors import PydnError
-from tests.networks import make, values
+from tests.networks import make, scrambled, values
 
 IMAGE = "width=2 height=2 channels=2"
 NORMED = "conv filters=3 batch_normalize=1"  # 3 biases, 3 x 3 for batch norm, 6 weights
@@ -43,7 +43,9 @@ def listed(network, layer, name):
     return values(network)[layer, name].ravel().tolist()
 
 
-@pytest.mark.parametrize("header", [UNVERSIONED, OLD, PJREDDIE, ALEXEYAB], ids=["none", "0.1", "0.2", "0.2.5"])
+@pytest.mark.parametrize(
+    "header", [UNVERSIONED, OLD, PJREDDIE, ALEXEYAB], ids=["none", "0.1", "0.2", "0.2.5"]
+)
 @pytest.mark.parametrize(
     ("layers", "count"),
     [
@@ -66,7 +68,10 @@ def test_a_new_network_is_saved_under_its_dialects_version(tmp_path, saved, dial
 
 
 def test_the_order_of_arrays(load):
-    first = {key: value.flat[0] for key, value in values(load(f"{NORMED} | connected batch_normalize=1", 34)).items()}
+    first = {
+        key: value.flat[0]
+        for key, value in values(load(f"{NORMED} | connected batch_normalize=1", 34)).items()
+    }
     norm = ["scales", "rolling means", "rolling variances"]
     assert [first[0, name] for name in ("biases", *norm, "weights")] == [0, 3, 6, 9, 12]
     assert [first[1, name] for name in ("biases", "weights", *norm)] == [18, 19, 31, 32, 33]
@@ -123,7 +128,9 @@ def test_a_layer_that_shares_stores_nothing(load):
 )
 def test_the_header_gives_the_order_of_gates(load, header, lstm, gru):
     def in_file_order(names, projections):
-        return "".join(name for _, name in sorted(zip([p.bias.value[0] for p in projections], names, strict=True)))
+        return "".join(
+            name for _, name in sorted(zip([p.bias.value[0] for p in projections], names, strict=True))
+        )
 
     first, second = load("lstm output=2 | gru output=1", 96 + 15, header).graph.layers
     assert in_file_order("figo", first.recurring) == in_file_order("figo", first.driving) == lstm
@@ -199,6 +206,36 @@ def test_a_backbones_batchnorm_bias_survives_saving(load, saved):
 def test_any_other_size_is_refused(load, count, fix):
     with pytest.raises(PydnError, match=f"has {20 + 4 * count} bytes, but .*net.cfg needs 108.*{fix}"):
         load(f"{NORMED} | {PLAIN}", count)
+
+
+@pytest.mark.parametrize(
+    ("head", "theirs", "ours"),
+    [
+        ("conv filters={} | yolo num=2 classes={}", (16, 3), (12, 1)),
+        ("conv filters={} | Gaussian_yolo classes={}", (10, 1), (13, 4)),
+        ("conv filters={} | region num=2 classes={}", (14, 2), (20, 5)),
+        ("connected output={} | detection side=2 coords=4 classes={}", (32, 3), (24, 1)),
+        ("conv filters={} batch_normalize=1 | avgpool | softmax", (5, 5), (2, 2)),
+    ],
+)
+def test_weights_for_other_classes(tmp_path, head, theirs, ours):
+    weights, description = tmp_path / "theirs.weights", f"{IMAGE} | {NORMED} | {head}"
+    trained = scrambled(make(tmp_path, description.format(*theirs)))
+    trained.seen = 64
+    trained.save(weights)
+    with pytest.raises(PydnError, match=rf"this network with classes={theirs[1]}\."):
+        make(tmp_path, description.format(*ours), weights)
+
+    network = make(tmp_path, description.format(*ours), weights, fine_tune=True)
+    assert listed(network, 0, "biases") == pytest.approx(listed(trained, 0, "biases"))
+    assert (any(listed(network, 1, "biases")), network.seen) == (False, 0)
+
+
+def test_layers_after_a_replaced_one_keep_their_values(load):
+    """The file is for 2 classes, so each head's convolution takes 7·(3 + 1) values of it."""
+    head = "conv filters=6 | yolo classes=1"
+    network = load(f"{NORMED} | {head} | route layers=0 | conv filters=3 | {head}", 86, fine_tune=True)
+    assert listed(network, 4, "biases") == [18 + 28, 47, 48]
 
 
 def test_force_accepts_a_longer_file(load, caplog):
