@@ -160,6 +160,8 @@ class Keyed:
 
 
 def _fix(found: str, value: str, key: Key) -> str | None:
+    if value[0] == value[-1] and value[0] in "\"'":
+        return "Leave out the quotes."
     if key.choices:
         return did_you_mean(value.lower(), key.choices)
     if found != value and len(found.split()) > 1:

@@ -1,10 +1,13 @@
 """Files with one item on each line: class names, image lists and class maps."""
 
+import logging
 from pathlib import Path
 
 from pydn.errors import PydnError
 from pydn.formats.files import locate
 from pydn.formats.text import excerpt, read_lines
+
+log = logging.getLogger(__name__)
 
 MAX_LIST_BYTES = 1 << 30
 
@@ -16,6 +19,12 @@ def read_names(path: Path, classes: int | None = None) -> list[str]:
         raise PydnError("this names file is empty", path=path, fix="Write one class name on each line.")
     if classes is None or len(lines) == classes:
         return [line.text for line in lines]
+    if lines[-1].number == classes:
+        # darknet counts blank lines, and some models leave them for class ids that their data never uses.
+        named = dict(lines)
+        gap = next(number for number in range(1, classes) if number not in named)
+        log.warning("%s:%d: each blank line is taken for a class that goes by its number.", path, gap)
+        return [named.get(class_id + 1, str(class_id)) for class_id in range(classes)]
     cause = f"this file has {len(lines)} names, but the network has {classes} classes"
     raise PydnError(cause, path=path, fix="Write one name for each class, one on each line.")
 
@@ -33,7 +42,7 @@ def read_class_map(path: Path, classes: int) -> list[int]:
     """For each class of a dataset, the one of the network's `classes` that stands for it."""
     lines = read_lines(path, "a class map")
     if not lines:
-        raise PydnError("this class map is empty", path=path)
+        raise PydnError("this class map is empty", path=path, fix="Write one class number on each line.")
     for number, text in lines:
         if not (text.isdecimal() and len(text) < 10 and int(text) < classes):
             cause = f"expected a class from 0 to {classes - 1}, but found {excerpt(text)}"

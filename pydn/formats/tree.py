@@ -79,5 +79,5 @@ def read_tree(path: Path) -> Tree:
         names.append(node[1])
         parents.append(int(node[2]))
     if not names:
-        raise PydnError("this tree file is empty", path=path)
+        raise PydnError("this tree file is empty", path=path, fix="Write `name parent` on each line.")
     return Tree(names, np.array(parents, np.intp))

@@ -73,6 +73,7 @@ def test_values():
         ("count", "0", "count must be at least 1"),
         ("count", "1,000", "nothing between thousands"),
         ("count", "9" * 100_000 + "x", r'not "9{57}\.\.\."'),
+        ("count", '"64"', "Leave out the quotes"),
         ("share", "0,5", "a point for decimals"),
         ("share", "nan", "must be a number"),
         ("share", "3.45e38", "at most"),
@@ -96,7 +97,9 @@ def test_a_data_file(tmp_path, caplog):
     assert "file:4: colour is ignored" in caplog.text
 
 
-@pytest.mark.parametrize(("text", "message"), [("[net]\n", "looks like a cfg"), ("classes=two\n", ":1: classes must")])
+@pytest.mark.parametrize(
+    ("text", "message"), [("[net]\n", "looks like a cfg"), ("classes=two\n", ":1: classes must")]
+)
 def test_a_bad_data_file(tmp_path, text, message):
     with pytest.raises(PydnError, match=message):
         read_data(write(tmp_path, text))

@@ -19,6 +19,15 @@ def test_names(tmp_path):
     assert read_names(write(tmp_path, "traffic light\n#1\n\n"), 2) == ["traffic light", "#1"]
 
 
+def test_blank_lines_are_classes_only_if_the_count_needs_them(tmp_path, caplog):
+    path = write(tmp_path, "cat\n\ndog\n\n")
+    assert (read_names(path, 2), caplog.text) == (["cat", "dog"], "")
+    assert read_names(path, 3) == ["cat", "1", "dog"]
+    assert "file:2: each blank line" in caplog.text
+    with pytest.raises(PydnError, match="has 2 names, but the network has 4"):
+        read_names(path, 4)
+
+
 def test_an_image_list(tmp_path):
     (tmp_path / "images").mkdir()
     (tmp_path / "images/a b.jpg").touch()
