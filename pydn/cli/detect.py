@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 PICTURE = Path("predictions.jpg")
 
 _flags = combined(
-    option("-thresh", FRACTION, "The least score to report, if not darknet's.", metavar="X"),
+    option("-thresh", FRACTION, "The score that an object must exceed.", metavar="X"),
     option("-nms", FRACTION, "The overlap above which the weaker box goes; 0 keeps all.", 0.45, metavar="X"),
     option(
         "-hier", FRACTION, "With a tree, what a class needs to be preferred to its parent.", 0.5, metavar="X"

@@ -133,7 +133,7 @@ class Loader:
     def load(self, files: ModelFiles, *, seed: int | None = None, fine_tune: bool = False) -> Network:
         if self.nogpu and self.device == "cuda":
             raise PydnError("-nogpu and -device cuda contradict each other")
-        backend = backend_for(self.device, self.threads)
+        backend = backend_for("cpu" if self.nogpu and self.device == "auto" else self.device, self.threads)
         log.info("Device: %s.", backend)
         size, dialect = self.size, self.asked_dialect
         return load_network(

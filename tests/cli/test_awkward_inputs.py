@@ -1,4 +1,4 @@
-"""Inputs on which darknet crashes, hangs or is silently wrong. Each runs as a clean one does, or is explained."""
+"""Inputs on which darknet crashes, hangs or is silently wrong. Each either runs or is explained."""
 
 import struct
 from pathlib import Path

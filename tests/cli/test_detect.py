@@ -4,6 +4,7 @@ import re
 import signal
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -210,6 +211,20 @@ def test_inputs_are_overwritten_only_by_force(detect, line):
     assert "-force" in result.errors[0]
     assert detect(*line.split(), "-force").status == 0
     assert Path("a.png").read_bytes() != before
+
+
+def test_a_batch_keeps_no_images(detect):
+    def peak(count):
+        tracemalloc.start()
+        try:
+            result = detect(*["a.png"] * count, "-thresh", 0.8, "-prefix", "out", "-out", "out.json")
+            assert len(result.images) == count
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    detect("a.png")  # whatever is imported or compiled on first use
+    assert peak(60) - peak(10) < 15 * photo().nbytes
 
 
 def test_windows_are_shown_until_escape(detect, monkeypatch):
