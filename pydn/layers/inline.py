@@ -8,9 +8,9 @@ from pydn.layers.projections import Projection
 
 class InlineValues(Keyed):
     weights_: tuple[float, ...] | None = reals(
-        None, "Initial weights; [connected] lists them input by input."
+        None, "Initial weights, as the earliest cfgs list them: input by input in a connected layer."
     )
-    biases_: tuple[float, ...] | None = reals(None, "Initial biases.")
+    biases_: tuple[float, ...] | None = reals(None, "Initial biases, likewise.")
 
     def start_from_inline_values(self, projection: Projection, *, transposed: bool = False) -> None:
         for key, values, parameter in (

@@ -10,11 +10,11 @@ from pydn.network.schedule import Schedule
 class Updates(Keyed, training=True):
     batch: int = integer(1, "Samples in each update. Inference ignores it.", least=1)
     subdivisions: int = integer(1, "The batch is run as this many mini-batches.", least=1)
-    momentum: float = real(0.9, "Of stochastic gradient descent.", least=0, most=1)
+    momentum: float = real(0.9, "The momentum of stochastic gradient descent.", least=0, most=1)
     decay: float = real(0.0001, "Weight decay.", least=0)
     adam: bool = flag(False, "Update with Adam.")
-    b1: float = real(0.9, "Adam's β₁.", least=0, most=1 - 1e-9)
-    b2: float = real(0.999, "Adam's β₂.", least=0, most=1 - 1e-9)
+    b1: float = real(0.9, "Adam's β₁. darknet needs it spelt `B1`.", least=0, most=1 - 1e-9)
+    b2: float = real(0.999, "Adam's β₂. darknet needs it spelt `B2`.", least=0, most=1 - 1e-9)
     eps: float = real(lambda dialect: dialect.adam_epsilon, "Adam's ε.", least=1e-30)
     clip: float = real(0.0, "The default for each layer's `clip`.", least=0, fork="pjreddie")
 
@@ -55,9 +55,9 @@ class Augmentation(Keyed, training=True):
 class Settings(Updates, Schedule, Augmentation):
     """The input's shape and how to train. It must be the first section."""
 
-    width: int = integer(0, "Of the input image.")
-    height: int = integer(0, "Of the input image.")
-    channels: int = integer(0, "Of the input image.")
+    width: int = integer(0, "The input image's width.")
+    height: int = integer(0, "Its height.")
+    channels: int = integer(0, "Its channels: 3 for colour, 1 for grey.")
     inputs: int = integer(0, "The input's size, if it is not an image.")
     time_steps: int = integer(1, "The length of the sequences that recurrent layers train on.", least=1)
     letter_box: bool | None = flag(None, "Keep a detector's input in proportion.", fork="alexeyab")
