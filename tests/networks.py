@@ -41,7 +41,9 @@ def scrambled(network, seed=0):
 
 def batch(network, rows=2, seed=1, shape=None):
     shape = shape or network.graph.input_shape
-    return network.backend.array(np.random.default_rng(seed).normal(size=(rows, *shape.sides, shape.channels)))
+    return network.backend.array(
+        np.random.default_rng(seed).normal(size=(rows, *shape.sides, shape.channels))
+    )
 
 
 def infer(network, x):

@@ -13,7 +13,8 @@ def touch(path):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("yolo.cgf", "Did you mean yolo.cfg"), (".", "a folder"), ("yolo.cfg/a", "is a file"), ("\0", "NUL")]
+    ("name", "message"),
+    [("yolo.cgf", "Did you mean yolo.cfg"), (".", "a folder"), ("yolo.cfg/a", "is a file"), ("\0", "NUL")],
 )
 def test_what_cannot_be_read(tmp_path, name, message):
     touch(tmp_path / "yolo.cfg")

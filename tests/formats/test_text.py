@@ -18,7 +18,10 @@ def read(folder, data):
     [
         *(TEXT.encode(name) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")),
         codecs.BOM_UTF16_BE + TEXT.encode("utf-16-be"),
-        *(TEXT.replace("\n", end).encode() for end in ("\r\n", "\r", "\r\r\n", "\t\n", "\u00a0\n", "\n\ufeff")),
+        *(
+            TEXT.replace("\n", end).encode()
+            for end in ("\r\n", "\r", "\r\r\n", "\t\n", "\u00a0\n", "\n\ufeff")
+        ),
         TEXT.rstrip().encode(),
         TEXT.encode() + b"\x1a",
     ],

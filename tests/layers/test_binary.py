@@ -58,7 +58,9 @@ def test_straight_through_estimator(tmp_path, keys, dialect, operand, border):
     dy = np.random.default_rng(0).normal(size=(2, 4, 5, 4))
     dx = record(network, x, training=True, gradients=gradients).backward([(0, dy)])
 
-    assert gradients[weights] == pytest.approx(np.einsum("nyxcij,nyxf->fcij", patches(operand(x), border), dy))
+    assert gradients[weights] == pytest.approx(
+        np.einsum("nyxcij,nyxf->fcij", patches(operand(x), border), dy)
+    )
     through = np.einsum("nyxfij,fcij->nyxc", patches(dy, 0), binarised(weights.value)[..., ::-1, ::-1])
     assert dx == pytest.approx(through * (np.abs(x) < 1) if "xnor" in keys else through)
 

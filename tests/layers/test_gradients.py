@@ -54,7 +54,8 @@ OVER_AN_IMAGE = [
     f"{CONV} | upsample | shortcut from=0 alpha=3",
     f"{CONV} | {CONV} | {CONV} | shortcut from=0,1",
     *(
-        f"{CONV} | conv filters=2 | {CONV} | shortcut from=0,1 weights_type={kind} weights_normalization={way}"
+        f"{CONV} | conv filters=2 | {CONV} | shortcut from=0,1 "
+        f"weights_type={kind} weights_normalization={way}"
         for kind in ("per_feature", "per_channel")
         for way in ("none", "relu", "softmax")
     ),

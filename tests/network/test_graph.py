@@ -48,7 +48,11 @@ def test_mistakes_are_refused_by_line(tmp_path, layers, message):
 
 @pytest.mark.parametrize(
     ("description", "message"),
-    [(IMAGE, "no layers"), ("width=8 channels=3 | conv", "positive height"), ("inputs=4 | conv", "needs an image")],
+    [
+        (IMAGE, "no layers"),
+        ("width=8 channels=3 | conv", "positive height"),
+        ("inputs=4 | conv", "needs an image"),
+    ],
 )
 def test_an_incomplete_net(tmp_path, description, message):
     with pytest.raises(PydnError, match=message):
@@ -72,7 +76,9 @@ def test_the_earliest_cfgs_have_no_net_section(tmp_path):
     assert (graph.settings.learning_rate, graph.layers[0].learning_rate) == (0.5, 1)
 
 
-@pytest.mark.parametrize("layers", [U_NET, "crnn output=2 hidden=2 pad=1 | reorg3d stride=2", "deconv | avgpool"])
+@pytest.mark.parametrize(
+    "layers", [U_NET, "crnn output=2 hidden=2 pad=1 | reorg3d stride=2", "deconv | avgpool"]
+)
 def test_another_input_size(tmp_path, device, layers):
     def build(net, **options):
         return scrambled(make(tmp_path, f"{net} | {layers}", backend=backend_for(device), **options))

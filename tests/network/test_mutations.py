@@ -1,6 +1,7 @@
 """A damaged cfg or weights file gives a PydnError or a working network, and nothing else."""
 
 import random
+import shutil
 import tracemalloc
 from pathlib import Path
 
@@ -17,7 +18,19 @@ MEMORY = 32 << 20  # what the backends are told that they have
 
 SMALL = ["0", "1", "1", "2", "2", "3", "4", "5", "7", "16", "-1", "-2", ".5"]
 ODD = [
-    *("33", "100", "1024", "65536", "2147483647", "4294967296", "-2147483648", "1e38", "-1e38", "1e-45", "1e999"),
+    *(
+        "33",
+        "100",
+        "1024",
+        "65536",
+        "2147483647",
+        "4294967296",
+        "-2147483648",
+        "1e38",
+        "-1e38",
+        "1e-45",
+        "1e999",
+    ),
     *("nan", "", "x", "1,2", "-1,-2", "0,0,0", ",", "1 2", "٣", "net.cfg", "net.weights", ".", "9" * 5000),
 ]
 
@@ -38,7 +51,9 @@ def mutate_cfg(rng, lines):
     at = rng.randrange(len(lines))
     headings = [i for i, line in enumerate(lines) if line.startswith("[")] or [0]
     start, heading = rng.choice(headings), f"[{rng.choice(sorted(layer_classes()))}]"
-    match rng.choices(["value", "key", "layer", "rename", "delete", "repeat", "garble"], [5, 9, 4, 1, 1, 1, 1]):
+    match rng.choices(
+        ["value", "key", "layer", "rename", "delete", "repeat", "garble"], [5, 9, 4, 1, 1, 1, 1]
+    ):
         case ["value"]:
             lines[at] = f"{lines[at].partition('=')[0]}={some_value(rng)}"
         case ["key"]:
@@ -53,7 +68,9 @@ def mutate_cfg(rng, lines):
         case ["repeat"]:
             lines += lines[start:] * rng.randrange(1, 4)
         case ["garble"]:
-            lines[at] = lines[at][: rng.randrange(9)] + chr(rng.randrange(256)) + lines[at][rng.randrange(9) :]
+            lines[at] = (
+                lines[at][: rng.randrange(9)] + chr(rng.randrange(256)) + lines[at][rng.randrange(9) :]
+            )
 
 
 def mutate_weights(rng, data):
@@ -69,14 +86,13 @@ def write_mutant(folder, seed):
     lines, data = (case / "net.cfg").read_text().split(), (case / "net.weights").read_bytes()
     for _ in range(0 if damage == "weights" else rng.randint(1, 3)):
         mutate_cfg(rng, lines)
-    (folder / "net.cfg").write_text("\n".join(lines), encoding="utf-8")
+    (folder / "mutant.cfg").write_text("\n".join(lines), encoding="utf-8")
     (folder / "net.weights").write_bytes(mutate_weights(rng, data) if damage != "cfg" else data)
-    (folder / "net.cfg").replace(folder / "mutant.cfg")  # or the weights beside it would be found
     return folder / "mutant.cfg", None if damage == "cfg" and rng.random() < 0.8 else folder / "net.weights"
 
 
 def exercise(cfg, weights, device):
-    """How far the files get: "refused", "ran" or "trained"."""
+    """How far the files get: "refused", "ran" or "trained". It saves weights beside the cfg."""
     reached = "refused"
     try:
         net = pydn.load(cfg, weights, device=device, seed=0)
@@ -108,7 +124,8 @@ def little_memory(monkeypatch):
 
 @pytest.mark.parametrize("first", [0, 100])
 def test_mutants(tmp_path, device, little_memory, first):
-    exercise(CASES[0] / "net.cfg", None, device)  # whatever is imported or compiled on first use
+    sound = Path(shutil.copy(CASES[0] / "net.cfg", tmp_path))
+    exercise(sound, None, device)  # whatever is imported or compiled on first use
     outcomes = set()
     for seed in range(first, first + 100):
         cfg, weights = write_mutant(tmp_path, seed)

@@ -69,7 +69,9 @@ def test_gradients_add_up_down_to_the_input(tmp_path, seed):
 @pytest.mark.parametrize("seed", range(60))
 def test_the_plan_equals_the_plain_graph(tmp_path, device, seed):
     description = random_network(tmp_path, seed, (*SMOOTH, "leaky", "relu"))
-    plain, planned = (scrambled(make(tmp_path, description, backend=backend_for(d))) for d in ("numpy", device))
+    plain, planned = (
+        scrambled(make(tmp_path, description, backend=backend_for(d))) for d in ("numpy", device)
+    )
     rng, layers = random.Random(seed), plain.graph.layers
     # Few outputs leave the most to fuse and to reuse. The loose ends make every layer count.
     consumed = {source for layer in layers for source in layer.sources}

@@ -137,7 +137,8 @@ def test_no_gradient_is_computed_in_vain(tmp_path, dialect, keys, inputs, weight
 
 
 @pytest.mark.parametrize(
-    ("middle", "net", "clipped"), [("clip=.01", "", [1]), ("", "clip=.01", [0, 1, 2]), ("clip=9", "clip=.01", [0, 2])]
+    ("middle", "net", "clipped"),
+    [("clip=.01", "", [1]), ("", "clip=.01", [0, 1, 2]), ("clip=9", "clip=.01", [0, 2])],
 )
 def test_clip(tmp_path, middle, net, clipped):
     network = three_layers(tmp_path, middle, net)
