@@ -1,10 +1,12 @@
 """`pydn nightmare`."""
 
 import logging
+import secrets
 import sys
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +20,15 @@ from pydn.cli.loading import Arguments, Loader, loader_flags
 from pydn.errors import PydnError
 from pydn.tasks import nightmare as task
 from pydn.tasks.models import ModelFiles, find_file
-from pydn.vision.images import is_image, read_image, write_image
+from pydn.training.naming import base_name
+from pydn.vision.images import ByteImage, is_image, read_image, write_image
 from pydn.vision.video import video_writer
 from pydn.zoo.bundled import bundled
 
 log = logging.getLogger(__name__)
 
 _BUNDLED = ("cfg/resnet18-backbone.cfg", "data/resnet18-backbone.weights")
-_BUNDLED_DREAM = task.Settings(layer=22, range=2, iters=40, octaves=3, rate=0.028, polished=True)
+_BUNDLED_DREAM = task.Settings(layer=22, range=2, iters=24, octaves=3, rate=0.036, polished=True)
 _BUNDLED_RECONSTRUCTION_LAYER = 8
 _RECONSTRUCTION_ITERS = 50
 _DREAM_FLAGS = {"range", "octaves", "thresh"}
@@ -36,8 +39,8 @@ _COUNT = click.IntRange(0)
 
 @command("nightmare")
 @option("-rounds", POSITIVE, "Pictures to make, each from the last.  [default: 1]", metavar="N")
-@option("-iters", _COUNT, "Steps in a round.  [default: 10; bundled 40; -reconstruct 50]", metavar="N")
-@option("-rate", Number(-1e6, 1e6), "The size of a step.  [default: 0.04; bundled 0.028]", metavar="X")
+@option("-iters", _COUNT, "Steps in a round.  [default: 10; bundled 24; -reconstruct 50]", metavar="N")
+@option("-rate", Number(-1e6, 1e6), "The size of a step.  [default: 0.04; bundled 0.036]", metavar="X")
 @option("-range", POSITIVE, "Draw on this many layers around LAYER.  [default: 1; bundled 2]", metavar="N")
 @option("-octaves", POSITIVE, "Draw on this many scales.  [default: 4; bundled 3]", metavar="N")
 @option("-thresh", Number(-1e6, 1e6), "Boost features this many σ above the mean.  [default: 1]", metavar="X")
@@ -49,7 +52,7 @@ _COUNT = click.IntRange(0)
 @option("-lambda", Number(0, 1e6), "Its smoothing.  [default: 0.01]", metavar="X", parameter="lambda_")
 @option("-smooth", click.IntRange(0, 1000), "That smoothing's radius.  [default: 1]", metavar="N")
 @option("-prefix", Path, "Write the pictures into this folder.", metavar="DIR")
-@option("-out", str, "Also write the rounds as a video (X.mp4), or the last as X.jpg or X.png.", metavar="FILE")
+@option("-out", str, "Also write the rounds as X.mp4, or the last as X.jpg or X.png.", metavar="FILE")
 @option("-srand", _COUNT, "Repeat a run.", metavar="N")
 @loader_flags
 @ignored("nightmare opens no window", "-dont_show")
@@ -71,38 +74,28 @@ def nightmare(
     files, source, layer = _sort(words)
     is_bundled = files is None
     files = files or _bundled_files()
-    image, extra = read_image(source), None if out is None else output_file(out)
-    inputs = Batch([], force=loader.force)
+    image, inputs = read_image(source), Batch([], force=loader.force)
     inputs.protect(source, files.cfg, files.weights)
+    extra = None if out is None else inputs.check_output(output_file(out))
     if loader.size:
         log.warning("-width and -height do not size the picture: it keeps the image's size.")
     network = loader.load(files)
     usual = _defaults(task.usual_layer(network.graph), reconstruct, is_bundled)
     settings = replace(usual, **_given({**flags, "layer": layer}, reconstruct), fades=loader.as_pjreddie)
-    seed = srand if srand is not None else 0 if loader.as_pjreddie else int(np.random.default_rng().integers(10**6))
+    seed = _fresh_seed(loader.as_pjreddie) if srand is None else srand
     log.info("Layer %d, -srand %d.", settings.layer, seed)
 
-    def progress(iteration: int) -> None:
-        end = "done\n" * (iteration == settings.iters - 1)
-        sys.stderr.write("Iteration: " * (iteration == 0) + f"{iteration}, " + end)
-        sys.stderr.flush()
-
     make = task.reconstruct if reconstruct else task.dream
-    with ExitStack() as stack:
-        add_frame = None
-        if extra and not is_image(inputs.check_output(extra)):
-            add_frame = stack.enter_context(video_writer(extra, image.shape[1], image.shape[0], _FPS))
-            if settings.rounds == 1:
-                log.warning("A video has a frame for each round: try -rounds 30 -zoom 0.97.")
-        if prefix:
-            make_folder(prefix)
-        for number, picture in enumerate(make(network, image, settings, np.random.default_rng(seed), progress)):
-            name = (prefix or Path()) / f"{_base(source)}_{_base(files.cfg)}_{settings.layer}_{number:06}"
+    rounds = make(
+        network, image, settings, np.random.default_rng(seed), partial(_show_progress, settings.iters)
+    )
+    stem = (prefix or Path()) / f"{base_name(source)}_{base_name(files.cfg)}_{settings.layer}"
+    make_folder(stem.parent)
+    with _extra_output(extra, image, settings.rounds) as write_extra:
+        for number, picture in enumerate(rounds):
+            name = f"{stem}_{number:06}"
             write_image(inputs.check_output(Path(f"{name}.jpg")), picture)
-            if add_frame:
-                add_frame(picture)
-            elif extra:
-                write_image(extra, picture)
+            write_extra(picture)
             console.result(f"{number} {name}")
     return 0
 
@@ -126,7 +119,9 @@ def _bundled_files() -> ModelFiles:
 
 def _defaults(layer: int, reconstruct: bool, is_bundled: bool) -> task.Settings:
     if reconstruct:
-        return task.Settings(_BUNDLED_RECONSTRUCTION_LAYER if is_bundled else layer, iters=_RECONSTRUCTION_ITERS)
+        return task.Settings(
+            _BUNDLED_RECONSTRUCTION_LAYER if is_bundled else layer, iters=_RECONSTRUCTION_ITERS
+        )
     return _BUNDLED_DREAM if is_bundled else task.Settings(layer)
 
 
@@ -137,6 +132,27 @@ def _given(flags: dict[str, Any], reconstruct: bool) -> dict[str, Any]:
     return given
 
 
-def _base(path: Path) -> str:
-    """darknet cuts a name at its first dot."""
-    return path.name.partition(".")[0]
+def _fresh_seed(as_pjreddie: bool) -> int:
+    """Short enough to type after -srand. pjreddie's darknet has the same dream every time."""
+    return 0 if as_pjreddie else secrets.randbelow(10**6)
+
+
+def _show_progress(iterations: int, iteration: int) -> None:
+    start = "Iteration: " if iteration == 0 else ""
+    end = "done\n" if iteration == iterations - 1 else ""
+    sys.stderr.write(f"{start}{iteration}, {end}")
+    sys.stderr.flush()
+
+
+@contextmanager
+def _extra_output(path: Path | None, image: ByteImage, rounds: int) -> Iterator[Callable[[ByteImage], None]]:
+    """What -out does with each round's picture."""
+    if path is None:
+        yield lambda picture: None
+    elif is_image(path):
+        yield partial(write_image, path)
+    else:
+        with video_writer(path, image.shape[1], image.shape[0], _FPS) as add_frame:
+            if rounds == 1:
+                log.warning("A video has a frame for each round: try -rounds 30 -zoom 0.97.")
+            yield add_frame

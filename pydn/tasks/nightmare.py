@@ -24,11 +24,11 @@ Progress = Callable[[int], None]
 
 _OCTAVE = 4 / 3
 _JITTER = 8
-_SKETCH_SCALE, _SKETCH_PIXELS = 0.75, 800_000
+_SMALL_AREA = 200 * 200
 # The strength of each band of detail in a step, finest first.
 _DREAM_BANDS = (0.8, 1.0, 0.8, 0.5)
 _RECONSTRUCTION_BANDS = (1.0, 1.0, 1.0, 1.0, 1.0)
-_COLOURFULNESS = 0.4
+_COLOURFULNESS = 0.3  # the share of a step's colour that is kept
 _NOISE, _RECONSTRUCTION_STEP = 0.1, 0.25
 
 
@@ -146,9 +146,12 @@ def _moments(y: Array) -> tuple[float, float]:
 
 
 def _sketch(picture: Pixels) -> Pixels:
-    """A smaller copy. What is dreamt on it comes out larger, and takes no longer for a huge photo."""
+    """A copy whose area is the geometric mean of the picture's and a small one's.
+
+    The creatures of a dream have a fixed size in pixels, and would be specks on a whole photo.
+    """
     height, width, _ = picture.shape
-    return _scaled(picture, min(_SKETCH_SCALE, math.sqrt(_SKETCH_PIXELS / (width * height))))
+    return _scaled(picture, min((_SMALL_AREA / (width * height)) ** 0.25, 1))
 
 
 def _scaled(picture: Pixels, scale: float) -> Pixels:

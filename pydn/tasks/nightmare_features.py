@@ -26,7 +26,7 @@ _LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)
 
 
 class Features:
-    """A picture too large for one pass is cut into tiles, and a tile is padded to a size that the layers take."""
+    """A picture too large for one pass is cut into tiles, each padded to a size that the layers take."""
 
     def __init__(self, network: Network, index: int) -> None:
         graph = network.graph
@@ -53,7 +53,9 @@ class Features:
         else:
             tallest = min(height, math.ceil(max(math.sqrt(self._tile_pixels), self._tile_pixels / width)))
             widest = math.ceil(self._tile_pixels / tallest)
-        return [(*rows, *columns) for rows, columns in product(_spans(height, tallest), _spans(width, widest))]
+        return [
+            (*rows, *columns) for rows, columns in product(_spans(height, tallest), _spans(width, widest))
+        ]
 
     def of(self, picture: Pixels, tile: Tile) -> Array:
         with self._network.working():

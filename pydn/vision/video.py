@@ -29,7 +29,7 @@ def video_writer(path: Path, width: int, height: int, fps: float) -> Iterator[Ca
         writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
         frames += 1
 
-    # OpenCV needs a plain name with the right suffix, and gives no reason when it cannot write there.
+    # OpenCV needs a plain name with the right suffix, and does not say when it fails to write.
     with replacing(path) as file, TemporaryDirectory() as folder:
         draft = Path(folder, f"video{suffix}")
         writer = cv2.VideoWriter(str(draft), cv2.VideoWriter_fourcc(*_CODECS[suffix]), fps, (width, height))
@@ -43,6 +43,9 @@ def video_writer(path: Path, width: int, height: int, fps: float) -> Iterator[Ca
             failure = error
         finally:
             writer.release()
+        if cv2.VideoCapture(str(draft)).get(cv2.CAP_PROP_FRAME_COUNT) < frames:
+            fix = f"Check that {Path(folder).parent} has room for it."
+            raise PydnError("OpenCV lost frames of this video", path=path, fix=fix) from failure
         with draft.open("rb") as finished:
             shutil.copyfileobj(finished, file)
     if failure:

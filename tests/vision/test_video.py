@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+
+from pydn.errors import PydnError
+from pydn.vision.opencv import opencv
+from pydn.vision.video import video_writer
+
+RED = np.full((33, 49, 3), (200, 0, 0), np.uint8)
+
+
+def read_frames(path):
+    video, frames = opencv().VideoCapture(str(path)), []
+    while (frame := video.read()[1]) is not None:
+        frames.append(frame[..., ::-1])
+    return frames
+
+
+def write(path, frames, failure=None):
+    with video_writer(path, 49, 33, 10) as add:
+        for _ in range(frames):
+            add(RED)
+        if failure:
+            raise failure
+
+
+@pytest.mark.parametrize("name", ["rêve %d.mp4", "a.MOV", "a.mkv", "new/a.avi"])
+def test_frames_of_odd_sides_come_back(tmp_path, name):
+    write(tmp_path / name, 3)
+    frames = read_frames((tmp_path / name).rename(tmp_path / "video"))
+    assert len(frames) == 3
+    assert np.mean(frames, (0, 1, 2)) == pytest.approx([200, 0, 0], abs=8)
+
+
+def test_an_interrupted_video_plays(tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        write(tmp_path / "a.mp4", 2, KeyboardInterrupt)
+    assert len(read_frames(tmp_path / "a.mp4")) == 2
+
+
+def test_a_failure_before_the_first_frame_keeps_the_old_file(tmp_path):
+    (tmp_path / "a.mp4").write_text("old")
+    with pytest.raises(PydnError, match="no such layer"):
+        write(tmp_path / "a.mp4", 0, PydnError("no such layer"))
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_frames_that_opencv_drops_are_an_error(tmp_path):
+    with pytest.raises(PydnError, match="lost frames"), video_writer(tmp_path / "a.mp4", 64, 64, 10) as add:
+        add(RED)
+    assert not list(tmp_path.iterdir())
