@@ -51,6 +51,7 @@ COMMANDS: Commands = {
     "test": "any_task:test",
     "models": "models:models",
     "import": "importing:import_",
+    "export": "export:export",
     "ops": "measure:ops",
     "speed": "measure:speed",
 }

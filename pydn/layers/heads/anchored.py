@@ -14,7 +14,7 @@ from pydn.formats.files import locate_companion
 from pydn.formats.keys import Keyed, integer, string
 from pydn.formats.lists import read_class_map
 from pydn.layers.base import Backprop, Layer, Pass
-from pydn.layers.heads.detector import Candidates, Detector
+from pydn.layers.heads.detector import HIER, Candidates, Detector
 from pydn.layers.heads.grid import Grid, Priors
 from pydn.layers.heads.truth import read_labels
 from pydn.vision.boxes import Floats
@@ -89,6 +89,12 @@ class Anchored(Detector, MapKey):
         likely = self._score_limit(run.backend.to_host(x[..., self.coords])) > thresh
         y = self._activate(np, run.backend.to_host(x[likely.nonzero()]))
         return Candidates(self._boxes(y, grid.priors(np.flatnonzero(likely))), *self._confidences(y, hier))
+
+    def decode_all(self, run: Pass, x: Array) -> tuple[Array, Array]:
+        grid = self._grid(run, x)
+        y = self._activate(run.xp, self._split(x).reshape(-1, self._depth))
+        _, scores = self._confidences(y, HIER)
+        return self._all_boxes(y, grid), scores.reshape(-1, grid.size, self.classes)
 
     def _split(self, tensor: Array) -> Array:
         return tensor.reshape(*tensor.shape[:-1], -1, self._depth)

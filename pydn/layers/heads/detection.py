@@ -100,13 +100,25 @@ class Detection(DetectionKeys, Detector):
         return y[:, None, None], backprop
 
     def _predict(self, run: Pass, x: Array, thresh: float, hier: float) -> Candidates:
-        y, _ = self.forward(run, x[None])
-        (p,), (confidence,), (coordinates,) = self._split(run.backend.to_host(flatten(y)))
+        return Candidates(*(part[0] for part in self._candidates(run, x[None])))
+
+    def decode_all(self, run: Pass, x: Array) -> tuple[Array, Array]:
+        boxes, _, scores = self._candidates(run, x)
+        return boxes, scores
+
+    def _candidates(self, run: Pass, x: Array) -> Candidates:
+        """Each part has the rows as its first axis."""
+        y, _ = self.forward(run, x)
+        p, confidence, coordinates = self._split(run.backend.to_host(flatten(y)))
         row, column = np.divmod(np.arange(self._cells), self.side)
         boxes = self._boxes(coordinates)
         boxes[..., :2] += np.column_stack([column, row])[:, None] / self.side
-        scores = confidence[..., None] * p[:, None]
-        return Candidates(boxes.reshape(-1, 4), confidence.ravel(), scores.reshape(-1, self.classes))
+        scores = confidence[..., None] * p[:, :, None]
+        return Candidates(
+            boxes.reshape(len(x), -1, 4),
+            confidence.reshape(len(x), -1),
+            scores.reshape(len(x), -1, self.classes),
+        )
 
     def _boxes(self, coordinates: Floats) -> Floats:
         """Relative to the image, with the origin at the corner of each box's cell."""

@@ -62,6 +62,13 @@ class Detector(Head, AugmentationKeys):
                 return float(best.max()), int(best.argmax())
         return 0.0, 0
 
+    @abstractmethod
+    def decode_all(self, run: Pass, x: Array) -> tuple[Array, Array]:
+        """From the head's input to all its boxes and scores: (rows, K, 4) and (rows, K, classes).
+
+        Nothing here depends on the values, so that an exporter can record it. x is on the host.
+        """
+
     def _effective_scores(self, found: Candidates) -> Floats:
         """For each box and class, the threshold below which it is a detection."""
         return found.scores

@@ -136,6 +136,12 @@ class Region(RegionLoss):
             return found
         return found._replace(objectness=np.ones_like(found.objectness))
 
+    def decode_all(self, run: Pass, x: Array) -> tuple[Array, Array]:
+        if self.tree:
+            cause = f"{self} picks each box's class by searching a tree, and so cannot be exported decoded"
+            raise self.section.error(cause, key="tree", fix="Leave out -decode.")
+        return super().decode_all(run, x)
+
     def _effective_scores(self, found: Candidates) -> Floats:
         # A node's own probability counts for nothing unless its box's objectness passes the threshold too.
         return np.minimum(found.scores, found.objectness[:, None]) if self.tree else found.scores

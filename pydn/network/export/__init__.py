@@ -1,0 +1,1 @@
+"""ONNX export. The plan's ops are evaluated on symbols, which record ONNX nodes in place of computing."""

@@ -1,0 +1,89 @@
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+
+import pydn
+from tests.networks import make
+from tests.tiny_detector import NAMES, write_model
+
+
+@pytest.fixture
+def export(cli):
+    write_model()
+    return lambda *arguments: cli("export", *arguments)
+
+
+def session(path):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(path, options)
+
+
+def signatures(values):
+    return {value.name: value.shape for value in values}
+
+
+def test_a_detector_gives_what_forward_does_and_says_how_to_feed_it(export):
+    result = export("tiny", "new/tiny.onnx")
+    assert (result.status, result.out) == (0, f"{Path('new/tiny.onnx')}\n")
+    model = session("new/tiny.onnx")
+    assert signatures(model.get_inputs()) == {"input": ["batch", 3, 64, 64]}
+    assert signatures(model.get_outputs()) == {"head_0": ["batch", 16, 4, 4]}
+    metadata = model.get_modelmeta().custom_metadata_map
+    assert json.loads(metadata.pop("names")) == NAMES
+    assert metadata == {"task": "detector", "fit": "stretch", "nms_kind": "default"}
+
+    x = np.random.default_rng(0).random((2, 3, 64, 64), np.float32)
+    (got,), (want,) = model.run(None, {"input": x}), pydn.load("tiny", device="numpy").forward(x)
+    np.testing.assert_allclose(got.reshape(2, -1), want, atol=1e-4)
+
+
+def test_decoded_at_another_size(export):
+    assert export("-decode", "out.onnx", "tiny.cfg", "tiny.weights", "-width", 96).status == 0
+    assert signatures(session("out.onnx").get_outputs()) == {
+        "boxes": ["batch", 72, 4],
+        "scores": ["batch", 72, 3],
+    }
+
+
+def test_a_classifier(export, tmp_path):
+    make(tmp_path, "width=8 height=8 channels=3 | conv filters=2 | avgpool | softmax").save(
+        Path("net.weights")
+    )
+    Path("net.names").write_text("猫\ndog\n", "utf-8")
+    assert export("net", "out.onnx").status == 0
+    model = session("out.onnx")
+    assert signatures(model.get_outputs()) == {"output": ["batch", 2]}
+    assert json.loads(model.get_modelmeta().custom_metadata_map["names"]) == ["猫", "dog"]
+    assert "no boxes to decode" in export("net", "out.onnx", "-decode").err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["tiny"], "name one .onnx file"),
+        (["tiny", "a.onnx", "b.onnx"], "name one .onnx file"),
+        (["out.onnx"], "no model is named"),
+        (["tiny", "tiny.jpg", "out.onnx"], "no use for the argument tiny.jpg"),
+        (["tiny", "tiny.cfg/out.onnx"], "a part of its path is a file"),
+    ],
+)
+def test_mistakes(export, arguments, message):
+    result = export(*arguments)
+    assert result.status == 1
+    assert message in result.err
+    assert not list(Path().glob("*.onnx"))
+
+
+def test_the_weights_are_not_overwritten_under_another_name(export):
+    os.link("tiny.weights", "link.onnx")
+    assert "one of the model's own files" in export("tiny", "link.onnx").err
+
+
+def test_without_the_onnx_package(export, monkeypatch):
+    monkeypatch.setattr("pydn.cli.export.find_spec", lambda name: None)
+    assert "pip install onnx" in export("tiny", "out.onnx").err
