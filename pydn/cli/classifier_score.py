@@ -10,9 +10,9 @@ from pydn.cli.loading import Arguments, Loader
 from pydn.errors import PydnError
 from pydn.formats.data import DataFile
 from pydn.formats.faults import Faults
-from pydn.tasks.classifier import Classifier, Scores, View, finished_classifier
+from pydn.tasks.classifier import Classifier, Scores, finished_classifier
 from pydn.tasks.classifier_data import images_of, read_class_labels, read_labelled
-from pydn.tasks.classifier_scoring import Accuracy, scan, scored_leaves
+from pydn.tasks.classifier_scoring import Accuracy, scan, scored_leaves, validation_view
 from pydn.tasks.models import ModelFiles, class_names
 
 
@@ -72,8 +72,9 @@ def score_classifier(
 ) -> int:
     """Print the accuracy on the list under `key`, and return the exit status."""
     source, network, faults = data.file(key), loader.load(files), Faults()
-    view: View = "square" if network.graph.dialect.classifier_fit == "letterbox" else "crop"
-    classifier = finished_classifier(network, view, scored_leaves(network.graph, data))
+    classifier = finished_classifier(
+        network, validation_view(network.graph), scored_leaves(network.graph, data)
+    )
     samples = read_labelled(source, read_class_labels(data, network.graph, faults), faults)
     if not samples:
         faults.settle()

@@ -10,7 +10,7 @@ from pydn.errors import PydnError
 from pydn.formats.data import DataFile
 from pydn.formats.lists import read_names
 from pydn.network.graph import Graph
-from pydn.tasks.classifier import Classifier, Mask, Scores, class_tree
+from pydn.tasks.classifier import Classifier, Mask, Scores, View, class_tree
 from pydn.training.prefetch import ahead
 from pydn.vision.fitting import Pixels
 from pydn.vision.images import read_image
@@ -57,6 +57,11 @@ def scan(classifier: Classifier, images: Sequence[Path]) -> Iterator[Scores | Py
         inputs = [pixels for pixels in loaded if not isinstance(pixels, PydnError)]
         outputs = iter(classifier.outputs(inputs) if inputs else ())
         yield from (item if isinstance(item, PydnError) else next(outputs) for item in loaded)
+
+
+def validation_view(graph: Graph) -> View:
+    """pjreddie's darknet letterboxes an image to name it, but validates on its central square."""
+    return "square" if graph.dialect.classifier_fit == "letterbox" else "crop"
 
 
 def scored_leaves(graph: Graph, data: DataFile) -> Mask | None:

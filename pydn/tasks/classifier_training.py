@@ -9,7 +9,7 @@ import numpy as np
 from pydn.errors import PydnError
 from pydn.network.network import Network
 from pydn.tasks.classifier import Classifier, Mask, class_tree, classifier_classes
-from pydn.tasks.classifier_scoring import Accuracy, scan
+from pydn.tasks.classifier_scoring import Accuracy, scan, validation_view
 from pydn.training.classifier_batches import ClassifierBatches, Example, Labelled
 from pydn.training.job import Batch, Batches, Evaluation
 from pydn.training.prefetch import prefetch
@@ -45,7 +45,7 @@ class Validation:
     """The best weights are chosen by top-1 accuracy, since top-5 soon stops telling them apart."""
 
     def __init__(self, network: Network, samples: Sequence[Labelled], top: int, leaves: Mask | None) -> None:
-        self._classifier = Classifier(network, leaves=leaves)
+        self._classifier = Classifier(network, validation_view(network.graph), leaves)
         self._samples = samples
         self.latest = Accuracy(top)
 
