@@ -1,6 +1,7 @@
 """`pydn train` and `pydn test`: they recognise the task from the cfg, and hand over to its own code."""
 
 import logging
+import shlex
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -21,7 +22,8 @@ from pydn.formats.data import DataFile
 from pydn.formats.files import exists, locate, missing
 from pydn.tasks.detector_training import MapSettings
 from pydn.tasks.models import ModelFiles
-from pydn.tasks.project import Project, Task, find_project, task_of
+from pydn.tasks.project import Project, Task, find_project, is_project, task_of
+from pydn.vision.images import is_image
 
 log = logging.getLogger(__name__)
 
@@ -47,17 +49,19 @@ def train(
     Train a project, a detector, a classifier or a text model.
 
     It scores on the valid list as it goes, and keeps the best weights. A project goes on from its last
-    checkpoint, or with -clear starts over. `detector train`, `classifier train` and `rnn train` have more flags.
+    checkpoint, or with -clear starts over. Each task's own `train` command has more flags.
     """
-    words = [*words, file] if file else words
-    arguments, project = _sort(words)
+    arguments, project = _sort([*words, file] if file else words)
     if project and not (arguments.weights or clear) and project.checkpoint:
         arguments = replace(arguments, weights=str(project.checkpoint))
     is_bare_text = bool(arguments.rest) and not (arguments.data or arguments.model or arguments.weights)
+    if is_bare_text and is_image(Path(arguments.rest[0])):
+        fix = "Make one of the images' folder with `pydn new`."
+        raise PydnError("this is an image, not a project", path=arguments.rest[0], fix=fix)
     files = None if is_bare_text else arguments.files(needs_weights=False)
     if files is None or (task := task_of(files.cfg)) is Task.TEXT:
         _ignore(Task.TEXT, show_imgs=show_imgs)
-        return _hand_over(rnn.train, words, loader, clear=clear, srand=srand)
+        return _hand_over(rnn.train, arguments, loader, clear=clear, srand=srand)
 
     if (data := arguments.data) is None:
         fix = "Name one, or make a project with `pydn new`."
@@ -65,13 +69,25 @@ def train(
     arguments.expect_no_more()
     folder, score = project.cfg.parent if project else Path(), score or data.valid is not None
     if task is Task.CLASSIFIER:
-        return train_classifier(
+        status = train_classifier(
             loader, data, files, topk=score, show_imgs=show_imgs, clear=clear, seed=srand, chart_folder=folder
         )
-    scoring = MapSettings() if score else None
-    return train_detector(
-        data, files, loader, scoring=scoring, seed=srand, clear=clear, show_images=show_imgs, folder=folder
-    )
+    else:
+        scoring = MapSettings() if score else None
+        status = train_detector(
+            data,
+            files,
+            loader,
+            scoring=scoring,
+            seed=srand,
+            clear=clear,
+            show_images=show_imgs,
+            folder=folder,
+        )
+    if project:
+        advice = "Or just run: pydn train" if status else "Score it with: pydn test"
+        log.info("%s %s", advice, shlex.quote(str(folder)))
+    return status
 
 
 @command("test")
@@ -92,42 +108,37 @@ def test(words: Sequence[str], loader: Loader, file: str | None, **flags: Any) -
     A project or a .data file with no images after it is scored. A project's weights are its best.
     The commands under `detector`, `classifier` and `rnn` have more flags.
     """
-    words = [*words, file] if file else words
-    arguments, project = _sort(words)
-    if project:
-        arguments = replace(arguments, weights=arguments.weights or str(_trained_weights(project)))
-        words = [
-            *filter(None, (str(project.data.path), str(project.cfg), arguments.weights, arguments.names))
-        ]
-        words += arguments.rest
-    task = task_of(arguments.files(needs_weights=False).cfg)
-    flags = {name: value for name, value in flags.items() if value is not None and value is not False}
-    data = arguments.data
+    arguments, project = _sort([*words, file] if file else words)
+    if project and not arguments.weights:
+        arguments = replace(arguments, weights=str(_trained_weights(project)))
+    task, data = task_of(arguments.files(needs_weights=False).cfg), arguments.data
+    given = {name: value for name, value in flags.items() if value is not None and value is not False}
     if data and (data.test or data.valid or data.train) and not arguments.rest and task is not Task.TEXT:
-        return _score(task, data, arguments.files(), loader, **flags)
+        return _score(task, data, arguments.files(), loader, **given)
 
     runner = _RUNNERS[task]
     types = {flag.name: flag.type for flag in runner.params if flag.expose_value}
-    _ignore(task, **{name: flags.pop(name) for name in list(flags) if name not in types})
-    return _hand_over(runner, words, loader, **{name: types[name](value) for name, value in flags.items()})
+    _ignore(task, **{name: value for name, value in given.items() if name not in types})
+    accepted = {name: types[name](value) for name, value in given.items() if name in types}
+    return _hand_over(runner, arguments, loader, **accepted)
 
 
 def _sort(words: Sequence[str]) -> tuple[Arguments, Project | None]:
-    """Where no model is named, a folder is a project, and stands for its .data file and its cfg."""
-    arguments = Arguments.sort(words)
-    namesake = arguments.weights or (arguments.data and arguments.data.path)
-    if arguments.model is None and namesake and exists(cfg := Path(namesake).with_suffix(".cfg")):
-        arguments = replace(arguments, model=str(cfg))
+    """With no model named, the cfg is a project folder's, or the namesake of the weights or the data."""
     if not words:
         raise PydnError("nothing is named", fix="Name a project's folder, or a model and its data.")
-    if arguments.model or arguments.data or not arguments.rest:
+    arguments = Arguments.sort(words)
+    if arguments.model:
         return arguments, None
-    if not exists(path := locate(arguments.rest[0])):
-        raise missing(path, "a project's folder or a model")
-    if not path.is_dir():
-        return arguments, None
-    project = find_project(path)
-    return replace(arguments, data=project.data, model=str(project.cfg), rest=arguments.rest[1:]), project
+    first = locate(arguments.rest[0]) if arguments.rest and not arguments.data else None
+    if first and not exists(first) and not arguments.weights:
+        raise missing(first, "a project's folder or a model")
+    if first and (is_project(first) or (first.is_dir() and not arguments.weights)):
+        project = find_project(first)
+        return replace(arguments, data=project.data, model=str(project.cfg), rest=arguments.rest[1:]), project
+    namesakes = filter(None, (arguments.weights, arguments.data and arguments.data.path))
+    cfg = next(filter(exists, (Path(file).with_suffix(".cfg") for file in namesakes)), None)
+    return replace(arguments, model=str(cfg) if cfg else None), None
 
 
 def _trained_weights(project: Project) -> Path:
@@ -152,8 +163,10 @@ def _score(
     return report_map(ListRun(data, files, loader, key), thresh=thresh, out=Path(out) if out else None)
 
 
-def _hand_over(target: click.Command, words: Sequence[str], loader: Loader, **flags: Any) -> int:
+def _hand_over(target: click.Command, arguments: Arguments, loader: Loader, **flags: Any) -> int:
     """The flags that are not given have the target's defaults."""
+    files = (arguments.data and arguments.data.path, arguments.model, arguments.weights, arguments.names)
+    words = [*(str(file) for file in files if file), *arguments.rest]
     return click.get_current_context().invoke(target, words=words, **asdict(loader), **flags) or 0
 
 

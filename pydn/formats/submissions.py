@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -72,6 +73,7 @@ def _write_coco(paths: Sequence[Path], entries: Iterable[Entry]) -> None:
             array.add(f'{{{ids}, "bbox":[{box}], "score":{entry.score:f}}}')
 
 
+@lru_cache(maxsize=1)  # an image has hundreds of entries, one after another
 def _coco_id(image: Path) -> str:
     """As JSON: the number in 000042.jpg or COCO_val2014_000042.jpg, and any other name as it is."""
     numbered = re.fullmatch(r"(?:COCO_.*_)?([0-9]+)", image.stem)

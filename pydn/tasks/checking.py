@@ -94,6 +94,10 @@ def _names(data: DataFile, graph: Graph | None, classes: int | None) -> list[str
 
 def _check_cfg(data: DataFile, graph: Graph, faults: Faults) -> None:
     faults.errors += graph.training_faults
+    if graph.settings.rows == 1:
+        cause = "batch=1 is for testing, and trains badly"
+        fix = "Set batch=64 and subdivisions=16, or whatever the cfg's comments give for training."
+        faults.errors.append(graph.settings.section.error(cause, key="batch", fix=fix))
     widest = max(graph.detectors, key=lambda head: head.classes)
     for head in graph.detectors:
         if head.classes != widest.classes:

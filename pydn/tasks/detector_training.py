@@ -56,9 +56,6 @@ def detector_job(
     """Checks the data set first, reporting to `progress`. The chart and any shown images go to `folder`."""
     detector_classes(network)
     graph, settings = network.graph, network.graph.settings
-    if settings.rows == 1:
-        fix = "Set batch=64 and subdivisions=16, or whatever the cfg's comments give for training."
-        raise settings.section.error("batch=1 is for testing, and trains badly", key="batch", fix=fix)
     data.ignore("`detector train` does not use it", "map", "leaves", "tree", "tag")
     dataset = check_detector_set(data, graph, progress)
 

@@ -3,6 +3,7 @@
 import shlex
 from dataclasses import dataclass, replace
 from enum import Enum
+from itertools import product
 from pathlib import Path
 
 from pydn.errors import PydnError
@@ -57,6 +58,10 @@ class Project:
         return next(filter(exists, paths), None)
 
 
+def is_project(folder: Path) -> bool:
+    return exists(folder) and all(_files(folder, suffix) for suffix in (".data", ".cfg"))
+
+
 def find_project(folder: Path) -> Project:
     """The folder's .data file and cfg: the only ones there, or the only two that share a name."""
     data, cfg = find_data_set(folder)
@@ -72,7 +77,7 @@ def find_data_set(folder: Path) -> tuple[DataFile, Path | None]:
     data, cfgs = (_files(folder, suffix) for suffix in (".data", ".cfg"))
     if not data:
         raise _no_project(folder, ".data")
-    pairs = [(one, cfg) for one in data for cfg in cfgs or [None]]
+    pairs: list[tuple[Path, Path | None]] = list(product(data, cfgs or [None]))
     pairs = [(one, cfg) for one, cfg in pairs if cfg and one.stem == cfg.stem] or pairs
     if len(pairs) > 1:
         names = ", ".join(dict.fromkeys(path.name for pair in pairs for path in pair if path))

@@ -128,6 +128,30 @@ def test_a_list_as_windows_saves_it_trains_the_same_weights(train, encoding):
     assert FINAL.read_bytes() == clean
 
 
+def test_an_empty_list_is_refused(train):
+    Path("train.txt").write_text("\r\n")
+    run = train()
+    assert (run.status, run.out) == (1, "")
+    assert "train.txt: this list is empty" in run.err
+
+
+def test_a_data_file_as_windows_saves_it_trains(train):
+    Path("train.txt").rename("set/my train.txt")
+    text = Path("obj.data").read_text().replace("train.txt", "set\\my train.txt")
+    Path("obj.data").write_text(text, newline="\r\n")
+    assert train().status == 0
+    assert FINAL.is_file()
+
+
+def test_a_polygon_trains_as_the_box_around_it(train):
+    Path("set/0.txt").write_text("0 0.5 0.5 0.5 0.25")
+    train()
+    with_box = FINAL.read_bytes()
+    Path("set/0.txt").write_text("0 0.25 0.375 0.75 0.375 0.5 0.625")
+    assert "0.txt:1: a polygon is read as the box around it" in train().err
+    assert FINAL.read_bytes() == with_box
+
+
 def test_labels_may_lie_in_their_own_folder(train):
     images = [write_square(Path(f"images/straw{n}.jpg"), 50 + n, Path("labels")) for n in range(2)]
     Path("train.txt").write_text("\n".join(map(str, images)))
