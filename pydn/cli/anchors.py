@@ -3,13 +3,14 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
 
 from pydn.cli import console
 from pydn.cli.batch import Batch
-from pydn.cli.flags import POSITIVE, command, ignored, option, switch
+from pydn.cli.flags import POSITIVE, Decorator, combined, command, ignored, option, switch
 from pydn.cli.loading import Arguments
 from pydn.errors import PydnError
 from pydn.formats.files import replacing
@@ -32,16 +33,24 @@ _WIDEST_GRID = 32  # a width up to this is in cells, as [region] counts, and so 
 _MOST_CLASSES = 100_000
 
 
-@command("calc_anchors")
-@option(
-    "-num_of_clusters", click.IntRange(1, 100), "How many anchors.  [default: the cfg's, or 5]", metavar="N"
+_flags: Decorator[Any] = combined(
+    option(
+        "-num_of_clusters",
+        click.IntRange(1, 100),
+        "How many anchors.  [default: the cfg's, or 5]",
+        metavar="N",
+    ),
+    option("-width", POSITIVE, "The network's input width, in place of the cfg's.", metavar="N"),
+    option("-height", POSITIVE, "Its height. Either alone makes a square.", metavar="N"),
+    option("-srand", click.IntRange(0), "The seed.", 0, metavar="N"),
+    switch("-force", "Overwrite inputs."),
+    click.option("-dont_show", is_flag=True, hidden=True, expose_value=False),  # no window opens anyway
+    ignored("pydn does not draw the clusters; `pydn check` gives the sizes of the boxes", "-show"),
 )
-@option("-width", POSITIVE, "The network's input width, in place of the cfg's.", metavar="N")
-@option("-height", POSITIVE, "Its height. Either alone makes a square.", metavar="N")
-@option("-srand", click.IntRange(0), "The seed.", 0, metavar="N")
-@switch("-force", "Overwrite inputs.")
-@click.option("-dont_show", is_flag=True, hidden=True, expose_value=False)  # no window opens anyway
-@ignored("pydn does not draw the clusters; `pydn check` gives the sizes of the boxes", "-show")
+
+
+@command("calc_anchors")
+@_flags
 def calc_anchors(
     words: Sequence[str],
     num_of_clusters: int | None,

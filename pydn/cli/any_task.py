@@ -14,7 +14,7 @@ from pydn.cli.classifier_score import score_classifier
 from pydn.cli.classifier_train import train_classifier
 from pydn.cli.detector_score import LISTS, ListRun, report_map
 from pydn.cli.detector_train import train_detector
-from pydn.cli.flags import FRACTION, command, option, switch
+from pydn.cli.flags import FRACTION, Decorator, combined, command, option, switch
 from pydn.cli.loading import Arguments, Loader, loader_flags
 from pydn.cli.training import training_flags
 from pydn.errors import PydnError
@@ -30,11 +30,16 @@ log = logging.getLogger(__name__)
 _RUNNERS = {Task.DETECTOR: detect.test, Task.CLASSIFIER: classify.predict, Task.TEXT: rnn.valid}
 
 
+_train_flags: Decorator[Any] = combined(
+    switch("-show_imgs", "Save the first augmented images as aug_*.jpg."),
+    click.option("-map", "-topk", "score", is_flag=True, hidden=True),  # implied by a valid list
+    click.option("-file", hidden=True),  # darknet's way to name a text
+    training_flags,
+)
+
+
 @command("train")
-@switch("-show_imgs", "Save the first augmented images as aug_*.jpg.")
-@click.option("-map", "-topk", "score", is_flag=True, hidden=True)  # implied by a valid list
-@click.option("-file", hidden=True)  # darknet's way to name a text
-@training_flags
+@_train_flags
 def train(
     words: Sequence[str],
     loader: Loader,
@@ -90,16 +95,21 @@ def train(
     return status
 
 
+_test_flags: Decorator[Any] = combined(
+    option("-list", LISTS, "The list to score on.  [default: test, or else valid]", parameter="key"),
+    option("-thresh", FRACTION, "The least score at which a detector's box counts.", metavar="X"),
+    classify.top_flag,
+    option("-out", str, "Also write the results to this JSON file.", metavar="FILE"),
+    option("-prefix", Path, "Write a picture of each image's objects into this folder.", metavar="DIR"),
+    switch("-ext_output", "Print each box, in pixels."),
+    switch("-dont_show", "Open no window."),
+    click.option("-file", hidden=True),  # darknet's way to name a text
+    loader_flags,
+)
+
+
 @command("test")
-@option("-list", LISTS, "The list to score on.  [default: test, or else valid]", parameter="key")
-@option("-thresh", FRACTION, "The least score at which a detector's box counts.", metavar="X")
-@classify.top_flag
-@option("-out", str, "Also write the results to this JSON file.", metavar="FILE")
-@option("-prefix", Path, "Write a picture of each image's objects into this folder.", metavar="DIR")
-@switch("-ext_output", "Print each box, in pixels.")
-@switch("-dont_show", "Open no window.")
-@click.option("-file", hidden=True)  # darknet's way to name a text
-@loader_flags
+@_test_flags
 def test(words: Sequence[str], loader: Loader, file: str | None, **flags: Any) -> int:
     """DIR [IMAGES]... | [DATA] MODEL [WEIGHTS] [IMAGES]... | MODEL [WEIGHTS] TEXT
 
@@ -136,9 +146,10 @@ def _sort(words: Sequence[str]) -> tuple[Arguments, Project | None]:
     if first and (is_project(first) or (first.is_dir() and not arguments.weights)):
         project = find_project(first)
         return replace(arguments, data=project.data, model=str(project.cfg), rest=arguments.rest[1:]), project
-    namesakes = filter(None, (arguments.weights, arguments.data and arguments.data.path))
-    cfg = next(filter(exists, (Path(file).with_suffix(".cfg") for file in namesakes)), None)
-    return replace(arguments, model=str(cfg) if cfg else None), None
+    for file in (arguments.weights, arguments.data.path if arguments.data else None):
+        if file and exists(cfg := Path(file).with_suffix(".cfg")):
+            return replace(arguments, model=str(cfg)), None
+    return arguments, None
 
 
 def _trained_weights(project: Project) -> Path:

@@ -3,11 +3,12 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from pydn.cli import console
-from pydn.cli.flags import command, switch
+from pydn.cli.flags import Decorator, command, switch
 from pydn.cli.loading import Arguments
 from pydn.errors import PydnError
 from pydn.formats.data import DataFile
@@ -28,8 +29,13 @@ _NOTICES_OF_A_KIND = 5
 _PERCENTILES = (10, 50, 90)
 
 
+_all: Decorator[Any] = switch(
+    "-all", f"List every notice, not just {_NOTICES_OF_A_KIND} of each kind.", "every"
+)
+
+
 @command("check")
-@switch("-all", f"List every notice, not just {_NOTICES_OF_A_KIND} of each kind.", "every")
+@_all
 def check(words: Sequence[str], every: bool) -> int:
     """DIR | DATA [CFG]
 

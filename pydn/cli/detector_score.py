@@ -10,7 +10,7 @@ import click
 
 from pydn.cli import console, map_report
 from pydn.cli.batch import Batch
-from pydn.cli.flags import FRACTION, combined, command, ignored, option, switch
+from pydn.cli.flags import FRACTION, Decorator, combined, command, ignored, option, switch
 from pydn.cli.loading import Arguments, Loader, loader_flags
 from pydn.errors import PydnError, did_you_mean
 from pydn.formats.data import DataFile
@@ -97,15 +97,20 @@ class ListRun:
         return self.batch.status
 
 
-@command("map")
-@option("-iou_thresh", FRACTION, "The overlap above which a box has found an object.", 0.5, metavar="X")
-@option(
-    "-points", click.IntRange(0, 10_001), "11 for VOC 2007, 101 for COCO, 0 for the area.", 0, metavar="N"
+_map_flags: Decorator[Any] = combined(
+    option("-iou_thresh", FRACTION, "The overlap above which a box has found an object.", 0.5, metavar="X"),
+    option(
+        "-points", click.IntRange(0, 10_001), "11 for VOC 2007, 101 for COCO, 0 for the area.", 0, metavar="N"
+    ),
+    option("-thresh", FRACTION, "The score above which TP, FP and F1 count a box.", 0.25, metavar="X"),
+    option("-out", Path, "Write the scores as JSON.", metavar="FILE"),
+    option("-chart", Path, "Draw each class's precision against its recall.", metavar="IMAGE"),
+    _flags,
 )
-@option("-thresh", FRACTION, "The score above which TP, FP and F1 count a box.", 0.25, metavar="X")
-@option("-out", Path, "Write the scores as JSON.", metavar="FILE")
-@option("-chart", Path, "Draw each class's precision against its recall.", metavar="IMAGE")
-@_flags
+
+
+@command("map")
+@_map_flags
 def map_(
     iou_thresh: float, points: int, thresh: float, out: Path | None, chart: Path | None, **flags: Any
 ) -> int:
@@ -157,10 +162,15 @@ def report_map(
     return run.finish(start)
 
 
+_valid_flags: Decorator[Any] = combined(
+    option("-out", str, "The start of the files' names.", metavar="STEM"),
+    _flags,
+    ignored("as in darknet, the result files hold every box that has any score to speak of", "-thresh X"),
+)
+
+
 @command("valid")
-@option("-out", str, "The start of the files' names.", metavar="STEM")
-@_flags
-@ignored("as in darknet, the result files hold every box that has any score to speak of", "-thresh X")
+@_valid_flags
 def valid(out: str | None, loader: Loader, **flags: Any) -> int:
     """DATA MODEL [WEIGHTS]
 
@@ -194,9 +204,14 @@ def _entries(run: ListRun, thresh: float, nms: float) -> Iterator[Entry]:
             bar.show(position + 1)
 
 
+_recall_flags: Decorator[Any] = combined(
+    _flags,
+    ignored("as in darknet, recall has fixed thresholds", "-thresh X", "-iou_thresh X"),
+)
+
+
 @command("recall")
-@_flags
-@ignored("as in darknet, recall has fixed thresholds", "-thresh X", "-iou_thresh X")
+@_recall_flags
 def recall(**flags: Any) -> int:
     """DATA MODEL [WEIGHTS]
 

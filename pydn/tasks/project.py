@@ -77,7 +77,8 @@ def find_data_set(folder: Path) -> tuple[DataFile, Path | None]:
     data, cfgs = (_files(folder, suffix) for suffix in (".data", ".cfg"))
     if not data:
         raise _no_project(folder, ".data")
-    pairs: list[tuple[Path, Path | None]] = list(product(data, cfgs or [None]))
+    partners: list[Path | None] = [*cfgs] or [None]
+    pairs = list(product(data, partners))
     pairs = [(one, cfg) for one, cfg in pairs if cfg and one.stem == cfg.stem] or pairs
     if len(pairs) > 1:
         names = ", ".join(dict.fromkeys(path.name for pair in pairs for path in pair if path))
