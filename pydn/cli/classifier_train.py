@@ -7,7 +7,7 @@ from pathlib import Path
 from pydn.cli import console
 from pydn.cli.classifier_score import require_data
 from pydn.cli.classify import top_flag
-from pydn.cli.flags import command, ignored, switch
+from pydn.cli.flags import combined, command, ignored, switch
 from pydn.cli.loading import Arguments, Loader
 from pydn.cli.training import classifier_line, run_training, score_line, training_flags
 from pydn.formats.data import DataFile
@@ -24,13 +24,18 @@ from pydn.vision.images import write_image
 log = logging.getLogger(__name__)
 
 
+_flags = combined(
+    switch("-topk", "Score on the valid list every two epochs, and keep the best weights."),
+    top_flag,
+    switch("-show_imgs", "Write a batch of augmented images as aug_*.jpg before training."),
+    training_flags,
+    ignored("pydn always reads images with OpenCV", "-dontuse_opencv"),
+    ignored("it is for darknet's camera demos", "-c N"),
+)
+
+
 @command("train")
-@switch("-topk", "Score on the valid list every two epochs, and keep the best weights.")
-@top_flag
-@switch("-show_imgs", "Write a batch of augmented images as aug_*.jpg before training.")
-@training_flags
-@ignored("pydn always reads images with OpenCV", "-dontuse_opencv")
-@ignored("it is for darknet's camera demos", "-c N")
+@_flags
 def train(
     words: Sequence[str],
     loader: Loader,

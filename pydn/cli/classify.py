@@ -14,7 +14,7 @@ import click
 
 from pydn.cli import console
 from pydn.cli.batch import Batch
-from pydn.cli.flags import combined, command, ignored, option, switch
+from pydn.cli.flags import Decorator, combined, command, ignored, option, switch
 from pydn.cli.loading import Arguments, Loader, loader_flags
 from pydn.cli.measure import layer_table
 from pydn.errors import PydnError
@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 _DARKNETS_DATA = Path("cfg/imagenet1k.data")
 
-top_flag = option(
+top_flag: Decorator[Any] = option(
     "-t",
     click.IntRange(0),
     "How many classes count, if not the .data file's `top`.",

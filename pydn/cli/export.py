@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from pydn.cli import console
-from pydn.cli.flags import command, switch
+from pydn.cli.flags import combined, command, switch
 from pydn.cli.loading import Arguments, Loader, loader_flags
 from pydn.errors import PydnError
 from pydn.formats.files import identity
@@ -24,8 +24,7 @@ _SUFFIX = ".onnx"
 
 
 @command("export")
-@switch("-decode", "Give a detector's boxes and scores, before NMS, in place of its heads' outputs.")
-@loader_flags
+@combined(switch("-decode", "Give a detector's boxes and scores, not its heads' outputs."), loader_flags)
 def export(words: Sequence[str], loader: Loader, decode: bool) -> None:
     """[DATA] MODEL [WEIGHTS] OUT.onnx
 

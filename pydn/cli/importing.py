@@ -4,9 +4,10 @@ import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from pydn.cli import console
-from pydn.cli.flags import command, option, switch
+from pydn.cli.flags import Decorator, combined, command, option, switch
 from pydn.errors import PydnError
 from pydn.formats.files import exists, locate, missing
 from pydn.zoo.checkpoint import CONFIG, TENSORS, Config, read_config
@@ -19,9 +20,14 @@ _REPOSITORY = re.compile(r"\w[\w.-]*/[\w.-]+")
 _FILE_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
 
 
+_flags: Decorator[Any] = combined(
+    option("-out", str, "The files' path without a suffix, or a folder for them.", metavar="STEM"),
+    switch("-force", "Overwrite files that are there already."),
+)
+
+
 @command("import")
-@option("-out", str, "The files' path without a suffix, or a folder for them.", metavar="STEM")
-@switch("-force", "Overwrite files that are there already.")
+@_flags
 def import_(words: Sequence[str], out: str | None, force: bool) -> None:
     """SOURCE
 
