@@ -1,94 +1,100 @@
-"""Time pydn beside OpenCV 4's dnn module and darknet, and print the results as Markdown tables."""
+"""Time pydn beside its peers in one run, and print the results as Markdown tables.
+
+Each peer's outputs are checked against pydn's before it is timed. A ratio above 1 means that pydn is faster.
+"""
 
 import argparse
 import os
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks import forward, models, process
+from benchmarks import forward, process, text, training
+from benchmarks.bench import PEERS, Bench, MissingError
+from benchmarks.environments import REQUIREMENTS
 from pydn.backends.cores import usable_cores
 from pydn.backends.cpu import target
 from pydn.backends.devices import backend_for
-from pydn.zoo.bundled import bundled
 
-PARTS = ("forward", "process", "memory")
+SUITES = {
+    "forward": forward.float_networks,
+    "xnor": forward.xnor_network,
+    "photo": process.one_photo,
+    "first": process.first_run,
+    "folder": process.folder_of_photos,
+    "memory": process.memory_over_photos,
+    "training": training.detectors,
+    "generate": text.generate,
+    "lstm": text.lstm_step,
+}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
-    parser.add_argument(
-        "--darknet", type=Path, help="AlexeyAB's darknet binary; without it, darknet is left out"
-    )
-    parser.add_argument("--only", choices=PARTS, action="append", help="run just this part")
-    parser.add_argument("--threads", type=int, default=usable_cores())
-    options = parser.parse_args()
-    darknet, parts = options.darknet and options.darknet.resolve(), options.only or PARTS
-
+    options = _parser().parse_args()
     # These two slow NumPy where they are set wrongly; the others give every contender the same threads.
     for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
         os.environ.pop(name, None)
-    os.environ.update(dict.fromkeys(("PYDN_THREADS", "OMP_NUM_THREADS"), str(options.threads)))
-    print(f"{target.CPU}, {backend_for('cpu')}")
+    for name in ("PYDN_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        os.environ[name] = str(options.threads)
+    print(f"{target.CPU}, {backend_for('cpu')}" + ". A smoke test: its figures mean nothing." * options.quick)
 
-    with tempfile.TemporaryDirectory() as folder:
-        workspace, photo = Path(folder), bundled("data/astronaut.jpg")
-        dense = [models.synthetic(name, photo, workspace) for name in ("yolov4-tiny", "yolov4")]
-        corpus = os.environ.get("PYDN_CORPUS")
-        small = (
-            [models.published(Path(corpus, "models/yolo-fastest-1.1").resolve(), photo, workspace)]
-            if corpus
-            else []
+    corpus = os.environ.get("PYDN_CORPUS")
+    with tempfile.TemporaryDirectory() as workspace:
+        bench = Bench(
+            workspace=Path(workspace),
+            threads=options.threads,
+            quick=options.quick,
+            peers=options.peer or PEERS,
+            models=options.model,
+            environments=dict(options.env),
+            darknets={"alexeyab": options.darknet, "pjreddie": options.pjreddie},
+            corpus=_absolute(corpus) if corpus else None,
         )
-
-        if "forward" in parts:
-            peers = ["opencv", *["darknet"] * bool(darknet)]
-            heading(["Forward pass", "pydn, ms", *(f"{peer}, ms (× pydn's)" for peer in peers)])
-            for model in small + dense:
-                times = forward.time_forward(model, options.threads, darknet, workspace)
-                ours = times["pydn"]
-                row(
-                    [
-                        model.name,
-                        f"{ours:.1f}",
-                        *(f"{times[peer]:.1f} ({times[peer] / ours:.1f}×)" for peer in peers),
-                    ]
-                )
-
-        if "process" in parts:
-            heading(
-                ["One photo, whole process", "pydn", *["darknet", "pydn's share of the time"] * bool(darknet)]
-            )
-            for model in dense:
-                costs = process.one_photo(model, darknet, workspace)
-                share = [f"{costs['pydn'].seconds / costs['darknet'].seconds:.2f}"] if darknet else []
-                row([model.name, *map(describe, costs.values()), *share])
-            row(
-                [
-                    f"{dense[0].name}, first run ever",
-                    describe(process.first_run(dense[0], workspace)),
-                    *[""] * 2 * bool(darknet),
-                ]
-            )
-
-        if "memory" in parts:
-            heading([f"A folder to JSON, {dense[0].name}", "pydn"])
-            for count in (100, 1000):
-                row([f"{count:,} photos", describe(process.many_photos(dense[0], count, workspace))])
+        for name in options.only or SUITES:
+            try:
+                SUITES[name](bench)
+            except MissingError as error:
+                print(f"\nThe {name} suite is left out: it needs {error}.")
 
 
-def describe(cost: process.Cost) -> str:
-    return f"{cost.seconds:.2f} s, {cost.megabytes:,.0f} MB"
+def _parser() -> argparse.ArgumentParser:
+    suites = "\n".join(f"  {name:10}{suite.__doc__}" for name, suite in SUITES.items())
+    parser = argparse.ArgumentParser(
+        "scripts/bench",
+        description=__doc__,
+        epilog=f"suites:\n{suites}\n\nyolo-fastest-1.1 and darknet's own cfgs come from $PYDN_CORPUS.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("--only", choices=SUITES, action="append", metavar="SUITE", help="run just this suite; repeatable")
+    add("--peer", choices=PEERS, action="append", help="time just this peer; repeatable")
+    add("--model", choices=forward.MODELS, action="append", help="time just this network; repeatable")
+    add("--threads", type=int, default=usable_cores())
+    add("--darknet", type=_absolute, metavar="BINARY", help="AlexeyAB's darknet; without it, it is left out")
+    add("--pjreddie", type=_absolute, metavar="BINARY", help="pjreddie's darknet, which can generate text")
+    add(
+        "--env",
+        type=_environment,
+        action="append",
+        default=[],
+        metavar="NAME=VENV",
+        help=f"use this environment for {' or '.join(REQUIREMENTS)}, in place of making one in pydn's cache",
+    )
+    add("--quick", action="store_true", help="small inputs and one round, to see that everything runs")
+    return parser
 
 
-def heading(cells: Sequence[str]) -> None:
-    print()
-    row(cells)
-    row(["---"] * len(cells))
+def _absolute(written: str) -> Path:
+    if not Path(written).exists():
+        raise argparse.ArgumentTypeError(f"{written} is not there")
+    return Path(written).absolute()
 
 
-def row(cells: Sequence[str]) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
+def _environment(written: str) -> tuple[str, Path]:
+    name, _, folder = written.partition("=")
+    if name not in REQUIREMENTS or not folder:
+        raise argparse.ArgumentTypeError(f"expected one of {', '.join(REQUIREMENTS)}, then = and a folder")
+    return name, _absolute(folder)
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -1,21 +1,25 @@
 """The models to time, laid out in a folder from which darknet can run too."""
 
-import shutil
+import re
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.bench import Bench
 from pydn.backends.devices import backend_for
 from pydn.layers.convolutional import Convolutional
 from pydn.network.loading import load_network
 from pydn.network.network import Network
 from pydn.network.passes import Tape
 from pydn.vision.fitting import fit
-from pydn.vision.images import read_image
+from pydn.vision.images import read_image, write_image
 from pydn.zoo.bundled import bundled
 
-SIDE = 416
+FASTEST, XNOR = "yolo-fastest-1.1", "yolov3-tiny_xnor"
+SIDES = {FASTEST: 320, "yolov3-tiny": 416, "yolov4-tiny": 416, "darknet19": 256, "yolov4": 416, XNOR: 416}
+QUICK_SIDE = 96
 CANDIDATES_PER_HEAD = 8
 
 
@@ -26,32 +30,57 @@ class Model:
     weights: Path
     data: Path
     photo: Path
+    png: Path  # of the photo
+    is_detector: bool
+
+    def load(self) -> Network:
+        return load_network(self.cfg, self.weights, backend_for("numpy"))
 
 
-def published(folder: Path, photo: Path, workspace: Path) -> Model:
-    """A COCO model whose files are named after their folder."""
-    return Model(
-        folder.name, folder / f"{folder.name}.cfg", folder / f"{folder.name}.weights", _data(workspace), photo
-    )
+@cache
+def prepared(bench: Bench, name: str, batch: int = 1) -> Model:
+    """yolo-fastest has its published weights. The others get seeded ones that behave like trained ones."""
+    stem, side = bench.workspace / f"{name}-{batch}", QUICK_SIDE if bench.quick else SIDES[name]
+    cfg, weights, data, png = (Path(f"{stem}.{suffix}") for suffix in ("cfg", "weights", "data", "png"))
+    write_cfg(cfg, _source(bench, name), width=side, height=side, batch=batch, subdivisions=1)
+    photo = shipped("data/astronaut.jpg")
+    write_image(png, read_image(photo))
+
+    published = bench.from_corpus(f"models/{name}/{name}.weights") if name == FASTEST else None
+    network = load_network(cfg, published, backend_for("cpu"), seed=0)
+    if not published:
+        _calibrate(network, network_input(network, photo))
+    network.save(weights)
+
+    is_detector = bool(network.graph.detectors)
+    classes, names = (80, "coco") if is_detector else (1000, "imagenet")
+    data.write_text(f"classes={classes}\nnames={shipped(f'data/{names}.names')}\ntop=5\n")
+    return Model(name, cfg, weights, data, photo, png, is_detector)
 
 
-def synthetic(name: str, photo: Path, workspace: Path) -> Model:
-    """A network of cfg/ at 416x416, with seeded random weights that behave like trained ones on the photo."""
-    model = Model(name, workspace / f"{name}.cfg", workspace / f"{name}.weights", _data(workspace), photo)
-    lines = _bundled(f"cfg/{name}.cfg").read_text().splitlines()
-    sized = (
-        f"{line.partition('=')[0]}={SIDE}" if line.startswith(("width", "height")) else line for line in lines
-    )
-    model.cfg.write_text("\n".join(sized) + "\n")
-    network = load_network(model.cfg, None, backend_for("cpu"), seed=0)
-    _calibrate(network, network_input(network, photo))
-    network.save(model.weights)
-    return model
+def write_cfg(path: Path, source: Path, **keys: int) -> None:
+    """A copy with other values for some keys that it has."""
+    text = source.read_text()
+    for key, value in keys.items():
+        text = re.sub(rf"^{key}\s*=.*$", f"{key}={value}", text, flags=re.MULTILINE)
+    path.write_text(text)
 
 
 def network_input(network: Network, photo: Path) -> np.ndarray:
     height, width, channels, _ = network.graph.input_shape
     return fit(read_image(photo), width, height, channels, "stretch").pixels[None]
+
+
+def shipped(name: str) -> Path:
+    path = bundled(name)
+    assert path, f"pydn ships {name}"
+    return path
+
+
+def _source(bench: Bench, name: str) -> Path:
+    if name == FASTEST:
+        return bench.from_corpus(f"models/{name}/{name}.cfg")
+    return bench.from_corpus(f"cfgs/alexeyab/{name}.cfg") if name == XNOR else shipped(f"cfg/{name}.cfg")
 
 
 def _calibrate(network: Network, x: np.ndarray) -> None:
@@ -62,7 +91,8 @@ def _calibrate(network: Network, x: np.ndarray) -> None:
             # Mostly linear activations keep a deep random network from amplifying rounding errors.
             layer.projection.bias.value[...] = 1
     run = replace(network.inference_pass(1, network.graph.input_shape), training=True)
-    outputs = Tape(network.graph.layers, x, lambda layer: run).outputs
+    Tape(network.graph.layers, x, lambda layer: run)
+    outputs = network.trace(x)
     for head in network.graph.detectors:
         depth, source = head.classes + 5, network.graph.layers[head.sources[0]]
         assert isinstance(source, Convolutional)
@@ -71,15 +101,3 @@ def _calibrate(network: Network, x: np.ndarray) -> None:
         biases[:, 4] -= objectness[-CANDIDATES_PER_HEAD] + np.log(3)  # σ(−ln 3) is the threshold, 0.25
         biases[:, 5:] = -8
         biases[:, 5] = 8
-
-
-def _data(workspace: Path) -> Path:
-    shutil.copy(_bundled("data/coco.names"), workspace)
-    (workspace / "coco.data").write_text(f"classes=80\nnames={workspace / 'coco.names'}\n")
-    return workspace / "coco.data"
-
-
-def _bundled(name: str) -> Path:
-    path = bundled(name)
-    assert path, f"pydn ships {name}"
-    return path

@@ -1,80 +1,86 @@
-"""Whole commands: their time from start to exit, and their peak memory."""
+"""`detector test` as a user runs it: the whole process, from start to exit."""
 
 import json
-import os
-import statistics
-import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from benchmarks.models import Model
+from benchmarks import tables
+from benchmarks.bench import PYDN, Bench
+from benchmarks.commands import Command, Cost, check_against_darknet, cost, median_costs, predicting
+from benchmarks.models import Model, prepared
 
-ROUNDS = 7
-PYDN = Path(sys.executable).with_name("pydn")
-
-# A child's peak memory starts from its parent's, so a small process does the measuring.
-_MEASURE = """
-import os, subprocess, sys, time
-start = time.perf_counter()
-_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)
-print(time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
-sys.exit(status != 0)
-"""
+SMALL = "yolov4-tiny"
+FOLDER_PHOTOS = 500
+FOLDER_ROUNDS = 3
 
 
-class Cost(NamedTuple):
-    seconds: float
-    megabytes: float
-
-
-def one_photo(model: Model, darknet: Path | None, workspace: Path) -> dict[str, Cost]:
-    """The median cost of `detector test` on one photo, taking turns, once both have found the same boxes."""
-    programs = {"pydn": PYDN} | ({"darknet": darknet} if darknet else {})
-    found = []
-    for program in programs.values():
-        _cost([*_detect(program, model), model.photo, "-out", "found.json"], workspace)
-        found.append(len(json.loads((workspace / "found.json").read_text())[0]["objects"]))
-    # Their JPEG decoders differ, which moves a box near the threshold in or out.
-    if not min(found) >= 0.7 * max(found) > 0:
-        sys.exit(f"{model.name}: the numbers of boxes differ: {dict(zip(programs, found, strict=True))}")
-
-    rounds = [
-        {
-            name: _cost([*_detect(program, model), model.photo], workspace)
-            for name, program in programs.items()
+def one_photo(bench: Bench) -> None:
+    """One photo: time and memory, against darknet."""
+    programs = {"pydn": PYDN} | {peer: bench.darknet() for peer in bench.available("darknet")}
+    tables.heading("One photo, whole process", *programs, *["Time, × pydn's"] * (len(programs) - 1))
+    for name in bench.chosen(SMALL, "yolov4"):
+        model = prepared(bench, name)
+        _warm_up(bench, model, compare="darknet" in programs)
+        commands = {
+            name: Command(predicting(program, model, model.photo)) for name, program in programs.items()
         }
-        for _ in range(ROUNDS)
-    ]
-    return {
-        name: Cost(*map(statistics.median, zip(*(costs[name] for costs in rounds), strict=True)))
-        for name in programs
-    }
+        _row(model.name, *median_costs(bench, commands).values())
 
 
-def first_run(model: Model, workspace: Path) -> Cost:
-    """With no compiled kernels in the cache."""
+def first_run(bench: Bench) -> None:
+    """One photo, with no compiled kernels in the cache."""
+    model = prepared(bench, SMALL)
+    tables.heading("First run ever", "pydn")
     with tempfile.TemporaryDirectory() as cache:
-        return _cost([*_detect(PYDN, model), model.photo], workspace, PYDN_CACHE=cache)
+        _row(model.name, cost(bench, Command(predicting(PYDN, model, model.photo)), PYDN_CACHE=cache))
 
 
-def many_photos(model: Model, count: int, workspace: Path) -> Cost:
-    """A folder of photos to JSON."""
-    with tempfile.TemporaryDirectory() as folder:
-        for number in range(count):
-            Path(folder, f"{number}{model.photo.suffix}").symlink_to(model.photo)
-        return _cost([*_detect(PYDN, model), folder, "-out", "found.json"], workspace)
+def folder_of_photos(bench: Bench) -> None:
+    """A folder of 500 JPEGs to JSON, against darknet."""
+    darknet, model, count = bench.darknet(), prepared(bench, SMALL), 3 if bench.quick else FOLDER_PHOTOS
+    _warm_up(bench, model, compare=True)
+    folder = _photos(bench, model, count)
+    listed = "".join(f"{photo}\n" for photo in folder.iterdir())  # darknet takes no folder
+    commands = {
+        "pydn": Command(predicting(PYDN, model, folder, "-out", "pydn.json")),
+        "darknet": Command(predicting(darknet, model, "-out", "darknet.json"), listed),
+    }
+    costs = median_costs(bench, commands, min(bench.rounds, FOLDER_ROUNDS))
+    for name in commands:
+        if len(json.loads((bench.workspace / f"{name}.json").read_text())) != count:
+            sys.exit(f"{name} did not report on all {count} photos")
+    tables.heading(f"{count} JPEGs to JSON, whole process", *costs, "Time, × pydn's")
+    _row(model.name, *costs.values())
 
 
-def _detect(program: Path, model: Model) -> list[object]:
-    return [program, "detector", "test", model.data, model.cfg, model.weights, "-dont_show"]
+def memory_over_photos(bench: Bench) -> None:
+    """Whether memory stays flat from 100 photos to 1,000."""
+    model = prepared(bench, SMALL)
+    _warm_up(bench, model, compare=False)
+    tables.heading(f"A folder to JSON, {model.name}", "pydn")
+    for count in (2, 20) if bench.quick else (100, 1000):
+        command = Command(predicting(PYDN, model, _photos(bench, model, count), "-out", "pydn.json"))
+        _row(f"{count:,} photos", cost(bench, command))
 
 
-def _cost(command: Sequence[object], folder: Path, **environment: str) -> Cost:
-    measured = [sys.executable, "-S", "-c", _MEASURE, *map(str, command)]
-    done = subprocess.run(measured, cwd=folder, env=os.environ | environment, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(f"{' '.join(measured[4:])} failed:\n{done.stderr[-2000:]}")
-    return Cost(*map(float, done.stdout.split()))
+def _warm_up(bench: Bench, model: Model, compare: bool) -> None:
+    """Either way the kernels are compiled afterwards."""
+    if compare:
+        check_against_darknet(bench, model)
+    else:
+        cost(bench, Command(predicting(PYDN, model, model.photo)))
+
+
+def _photos(bench: Bench, model: Model, count: int) -> Path:
+    """One photo over and over, since the seeded weights find a realistic number of boxes only in that."""
+    folder = Path(tempfile.mkdtemp(dir=bench.workspace))
+    for number in range(count):
+        (folder / f"{number}.jpg").write_bytes(model.photo.read_bytes())
+    return folder
+
+
+def _row(name: str, ours: Cost, *theirs: Cost) -> None:
+    tables.row(
+        name, str(ours), *map(str, theirs), *(tables.ratio(one.seconds, ours.seconds) for one in theirs)
+    )

@@ -1,0 +1,161 @@
+"""PyTorch in eager mode, channels-last. For inference, batch norm is folded into the convolutions."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from benchmarks.workers import Task, numbered
+
+_ACTIVATIONS = {
+    "linear": nn.Identity,
+    "leaky": lambda: nn.LeakyReLU(0.1, inplace=True),
+    "mish": lambda: nn.Mish(inplace=True),
+}
+_NORM_TERMS = {
+    "weight": "scales",
+    "bias": "biases",
+    "running_mean": "rolling means",
+    "running_var": "rolling variances",
+}
+
+
+class Darknet(nn.Module):
+    """From what `write_description` saves. In training, the heads pass their inputs on."""
+
+    def __init__(self, description: str) -> None:
+        super().__init__()
+        arrays = np.load(description)
+        self.layers = json.loads(arrays["layers"].item())
+        self.convolutions = nn.ModuleDict(
+            {
+                str(index): _convolution(layer, lambda name, index=index: arrays.get(f"{index} {name}"))
+                for index, layer in enumerate(self.layers)
+                if layer["kind"] == "convolutional"
+            }
+        )
+        self.last_reader = {source: i for i, layer in enumerate(self.layers) for source in layer["sources"]}
+
+    def forward(self, x: Tensor) -> list[Tensor]:
+        values, heads = {-1: x.contiguous(memory_format=torch.channels_last)}, []
+        for index, layer in enumerate(self.layers):
+            y = values[index] = self._run(index, layer, *(values[source] for source in layer["sources"]))
+            heads += [y] * (layer["kind"] == "yolo")
+            for source in layer["sources"]:
+                if self.last_reader[source] == index:
+                    values.pop(source, None)
+        return heads or [y]
+
+    def fold(self) -> None:
+        for block in self.convolutions.values():
+            if isinstance(block[1], nn.BatchNorm2d):
+                block[0] = nn.utils.fuse_conv_bn_eval(block[0], block.pop(1))
+
+    def _run(self, index: int, layer: dict[str, Any], x: Tensor, *others: Tensor) -> Tensor:
+        match layer:
+            case {"kind": "convolutional"}:
+                return self.convolutions[str(index)](x)
+            case {"kind": "maxpool", "size": size, "stride": stride, "before": before, "after": after}:
+                if before != after and stride == 1:
+                    x, before = functional.pad(x, [before, after] * 2, value=-torch.inf), 0
+                return functional.max_pool2d(x, size, stride, before, ceil_mode=stride > 1)
+            case {"kind": "route", "groups": groups, "group_id": part}:
+                parts = [source.chunk(groups, 1)[part] if groups > 1 else source for source in (x, *others)]
+                return torch.cat(parts, 1) if others else parts[0]
+            case {"kind": "shortcut", "activation": "linear"}:
+                return x + others[0]
+            case {"kind": "upsample", "stride": stride}:
+                return functional.interpolate(x, scale_factor=stride)
+            case {"kind": "dropout", "probability": probability}:
+                return functional.dropout(x, probability, self.training)
+            case {"kind": "avgpool"}:
+                return functional.adaptive_avg_pool2d(x, 1)
+            case {"kind": "softmax"}:
+                return x.softmax(1)
+            case {"kind": "yolo", "classes": classes, "scale_x_y": scale}:
+                return x if self.training else _yolo(x, classes, scale)
+        raise ValueError(f"PyTorch's side of the benchmark has no {layer}")
+
+
+def forward(description: str, x: str, threads: int) -> Task:
+    torch.set_num_threads(threads)
+    net, given = Darknet(description).eval(), torch.from_numpy(np.load(x))
+    net.fold()
+    run = torch.inference_mode()(net.to(memory_format=torch.channels_last))
+    return Task(lambda: run(given), numbered(y.numpy() for y in run(given)))
+
+
+def train(description: str, batch: str, threads: int) -> Task:
+    torch.set_num_threads(threads)
+    net, x = Darknet(description).to(memory_format=torch.channels_last), torch.from_numpy(np.load(batch)["x"])
+    with torch.no_grad():
+        outputs = numbered(y.numpy() for y in net.eval()(x[:1]))
+    optimiser = torch.optim.SGD(net.train().parameters(), 1e-5, momentum=0.9, weight_decay=5e-4, fused=True)
+    return Task(_stepper(optimiser, lambda: sum(y.square().mean() for y in net(x))), outputs)
+
+
+def train_lstm(weights: str, batch: str, steps: int, threads: int) -> Task:
+    torch.set_num_threads(threads)
+    state, given = (
+        {name: torch.from_numpy(values) for name, values in np.load(weights).items()},
+        np.load(batch),
+    )
+    size, hidden = state["linear.weight"].shape
+    net = nn.ModuleDict({"lstm": nn.LSTM(size, hidden), "linear": nn.Linear(hidden, size)})
+    net.load_state_dict(state)
+    x, targets = (
+        torch.from_numpy(given["x"]).view(steps, -1, size),
+        torch.from_numpy(given["truth"].argmax(1)),
+    )
+
+    def logits() -> Tensor:
+        return net.linear(net.lstm(x)[0]).flatten(0, 1)
+
+    outputs = numbered([logits().softmax(1).detach().numpy()])
+    optimiser = torch.optim.Adam(net.parameters(), 1e-3, weight_decay=1e-5, fused=True)
+    return Task(_stepper(optimiser, lambda: functional.cross_entropy(logits(), targets)), outputs)
+
+
+def _stepper(optimiser: torch.optim.Optimizer, loss: Callable[[], Tensor]) -> Callable[[], None]:
+    def step() -> None:
+        optimiser.zero_grad()
+        loss().backward()
+        optimiser.step()
+
+    return step
+
+
+def _convolution(layer: dict[str, Any], array: Callable[[str], np.ndarray | None]) -> nn.Sequential:
+    kernel, groups, is_normalised = array("weights"), layer["groups"], array("scales") is not None
+    filters, channels, size, _ = kernel.shape
+    convolution = nn.Conv2d(
+        channels * groups,
+        filters,
+        size,
+        layer["stride"],
+        layer["border"],
+        groups=groups,
+        bias=not is_normalised,
+    )
+    convolution.weight.data = torch.from_numpy(kernel)
+    block = nn.Sequential(convolution)
+    if is_normalised:
+        block.append(norm := nn.BatchNorm2d(filters))
+        for term, name in _NORM_TERMS.items():
+            getattr(norm, term).data = torch.from_numpy(array(name))
+    else:
+        convolution.bias.data = torch.from_numpy(array("biases"))
+    return block.append(_ACTIVATIONS[layer["activation"]]())
+
+
+def _yolo(x: Tensor, classes: int, scale: float) -> Tensor:
+    x = x.unflatten(1, (-1, classes + 5))
+    y = x.sigmoid()
+    y[:, :, 2:4] = x[:, :, 2:4]
+    if scale != 1:
+        y[:, :, :2].mul_(scale).sub_((scale - 1) / 2)
+    return y.flatten(1, 2)
