@@ -96,9 +96,9 @@ class _Run:
                         return self._end()
         except DivergedError as error:
             raise self._diverged(error) from error
-        except (PydnError, BrokenPipeError):
-            # Bad data or a closed log leaves the network whole, so the work so far is kept.
-            with suppress(PydnError, BrokenPipeError):
+        except (PydnError, OSError):
+            # Bad data, or a log that is closed or full, leaves the network whole, so the work so far is kept.
+            with suppress(PydnError, OSError):
                 self._save_rolling()
             raise
 

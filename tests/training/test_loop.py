@@ -234,6 +234,16 @@ def test_bad_data_keeps_the_work_so_far():
     assert iteration_of(LAST) == 7
 
 
+@pytest.mark.parametrize("failure", [BrokenPipeError(), OSError(errno.ENOSPC, "No space left on device")])
+def test_a_log_that_cannot_be_written_keeps_the_work_so_far(failure):
+    def report(event):
+        raise failure
+
+    with pytest.raises(type(failure)):
+        train(job(), report)
+    assert iteration_of(LAST) == 1
+
+
 def test_saving_and_scoring_are_tried_first():
     def fail():
         raise PydnError("no valid list")
