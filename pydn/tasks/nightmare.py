@@ -67,7 +67,7 @@ def dream(
     """The picture after each round of gradient ascent, each step at a random layer and scale."""
     features = cache(partial(Features, network))
     features(settings.layer)  # a layer that is not there is an error, though the range around it is clipped
-    picture = image / np.float32(255)
+    picture = _as_floats(image)
     for number in range(settings.rounds):
         picture = _moved(picture, settings) if number else picture
         start = sketch = _sketch(picture) if settings.polished else picture
@@ -90,7 +90,7 @@ def reconstruct(
     """The picture after each round of descent on ½‖f(image) − f(picture)‖², starting from noise."""
     features = Features(network, settings.layer)
     # A picture of many tiles has too many features to keep.
-    target = lru_cache(maxsize=1)(partial(features.of, image / np.float32(255)))
+    target = lru_cache(maxsize=1)(partial(features.of, _as_floats(image)))
     picture = (0.5 + _NOISE * rng.standard_normal(image.shape, np.float32)).clip(0, 1)
     velocity = np.zeros_like(picture)
     for number in range(settings.rounds):
@@ -167,6 +167,10 @@ def _moved(picture: Pixels, settings: Settings) -> Pixels:
     left, top = int(width * (1 - zoom) / 2), int(height * (1 - zoom) / 2)
     middle = window(picture, left, top, max(int(width * zoom), 1), max(int(height * zoom), 1))
     return resize(middle, width, height)
+
+
+def _as_floats(image: ByteImage) -> Pixels:
+    return np.divide(image, 255, dtype=np.float32)
 
 
 def _as_bytes(picture: Pixels) -> ByteImage:

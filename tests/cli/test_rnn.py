@@ -10,6 +10,9 @@ import numpy as np
 import pytest
 
 import pydn
+from pydn.backends.reference import Backend
+from pydn.network.loading import load_network
+from pydn.tasks.rnn import TextModel
 
 ROOT = Path(__file__).parents[2]
 PHRASE = "naïve\0\x1b[2J\n".encode()
@@ -136,10 +139,12 @@ def test_the_bundled_model_writes_words_and_repeats_with_srand(cli, device):
     assert (ROOT / "data/shakespeare.weights").stat().st_size <= 5_000_000
 
 
-def test_the_bundled_model_on_text_that_it_never_saw(cli, corpus):
-    text = (corpus / "datasets/shakespeare/shakespeare.txt").read_bytes()
-    result = cli("rnn", "valid", stdin=text[len(text) * 95 // 100 :])
-    assert float(re.search(r"BPC: ([\d.]+)", result.err)[1]) <= 2.4
+def test_the_bundled_model_on_text_that_it_never_saw(corpus):
+    text = np.fromfile(corpus / "datasets/shakespeare/shakespeare.txt", np.uint8)
+    # Passages side by side are scored much faster than one text, and a little worse.
+    passages = text[len(text) * 95 // 100 :].reshape(30, -1).T
+    network = load_network(ROOT / "cfg/shakespeare.cfg", ROOT / "data/shakespeare.weights", Backend())
+    assert TextModel(network).loss(passages) / np.log(2) <= 2.4
 
 
 def test_valid_is_the_mean_surprise_of_one_step_at_a_time(trained, device):
