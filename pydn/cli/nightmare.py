@@ -15,7 +15,7 @@ import numpy as np
 
 from pydn.cli import console
 from pydn.cli.batch import Batch, make_folder, output_file
-from pydn.cli.flags import FRACTION, POSITIVE, Number, command, ignored, option, switch
+from pydn.cli.flags import FRACTION, POSITIVE, Decorator, Number, combined, command, ignored, option, switch
 from pydn.cli.loading import Arguments, Loader, loader_flags
 from pydn.errors import PydnError
 from pydn.tasks import nightmare as task
@@ -36,26 +36,36 @@ _RECONSTRUCTION_FLAGS = {"momentum", "lambda_", "smooth"}
 _FPS = 10
 _COUNT = click.IntRange(0)
 
+_flags: Decorator[Any] = combined(
+    option("-rounds", POSITIVE, "Pictures to make, each from the last.  [default: 1]", metavar="N"),
+    option("-iters", _COUNT, "Steps in a round.  [default: 10; bundled 24; -reconstruct 50]", metavar="N"),
+    option("-rate", Number(-1e6, 1e6), "The size of a step.  [default: 0.04; bundled 0.036]", metavar="X"),
+    option(
+        "-range", POSITIVE, "Draw on this many layers around LAYER.  [default: 1; bundled 2]", metavar="N"
+    ),
+    option("-octaves", POSITIVE, "Draw on this many scales.  [default: 4; bundled 3]", metavar="N"),
+    option(
+        "-thresh", Number(-1e6, 1e6), "Boost features this many σ above the mean.  [default: 1]", metavar="X"
+    ),
+    option("-norm", click.BOOL, "Make every step the same size.  [default: 1]", metavar="0|1"),
+    option(
+        "-zoom", Number(0, 4, min_open=True), "Between rounds, keep this share of each side.", metavar="X"
+    ),
+    option("-rotate", Number(-360, 360), "Between rounds, turn by this many radians.", metavar="X"),
+    switch("-reconstruct", "Rebuild the image from noise and the layer's output alone."),
+    option("-momentum", FRACTION, "Of -reconstruct.  [default: 0.9]", metavar="X"),
+    option("-lambda", Number(0, 1e6), "Its smoothing.  [default: 0.01]", metavar="X", parameter="lambda_"),
+    option("-smooth", click.IntRange(0, 1000), "That smoothing's radius.  [default: 1]", metavar="N"),
+    option("-prefix", Path, "Write the pictures into this folder.", metavar="DIR"),
+    option("-out", str, "Also write the rounds as X.mp4, or the last as X.jpg or X.png.", metavar="FILE"),
+    option("-srand", _COUNT, "Repeat a run.", metavar="N"),
+    loader_flags,
+    ignored("nightmare opens no window", "-dont_show"),
+)
+
 
 @command("nightmare")
-@option("-rounds", POSITIVE, "Pictures to make, each from the last.  [default: 1]", metavar="N")
-@option("-iters", _COUNT, "Steps in a round.  [default: 10; bundled 24; -reconstruct 50]", metavar="N")
-@option("-rate", Number(-1e6, 1e6), "The size of a step.  [default: 0.04; bundled 0.036]", metavar="X")
-@option("-range", POSITIVE, "Draw on this many layers around LAYER.  [default: 1; bundled 2]", metavar="N")
-@option("-octaves", POSITIVE, "Draw on this many scales.  [default: 4; bundled 3]", metavar="N")
-@option("-thresh", Number(-1e6, 1e6), "Boost features this many σ above the mean.  [default: 1]", metavar="X")
-@option("-norm", click.BOOL, "Make every step the same size.  [default: 1]", metavar="0|1")
-@option("-zoom", Number(0, 4, min_open=True), "Between rounds, keep this share of each side.", metavar="X")
-@option("-rotate", Number(-360, 360), "Between rounds, turn by this many radians.", metavar="X")
-@switch("-reconstruct", "Rebuild the image from noise and the layer's output alone.")
-@option("-momentum", FRACTION, "Of -reconstruct.  [default: 0.9]", metavar="X")
-@option("-lambda", Number(0, 1e6), "Its smoothing.  [default: 0.01]", metavar="X", parameter="lambda_")
-@option("-smooth", click.IntRange(0, 1000), "That smoothing's radius.  [default: 1]", metavar="N")
-@option("-prefix", Path, "Write the pictures into this folder.", metavar="DIR")
-@option("-out", str, "Also write the rounds as X.mp4, or the last as X.jpg or X.png.", metavar="FILE")
-@option("-srand", _COUNT, "Repeat a run.", metavar="N")
-@loader_flags
-@ignored("nightmare opens no window", "-dont_show")
+@_flags
 def nightmare(
     words: Sequence[str],
     loader: Loader,

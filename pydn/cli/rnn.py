@@ -44,13 +44,20 @@ def _unused(*usages: str) -> Decorator[Any]:
     return ignored("it is for another of the rnn commands", *usages)
 
 
+_generate_flags: Decorator[Any] = combined(
+    _seed,
+    option("-len", click.IntRange(0), "How many symbols to write.", 1000, metavar="N", parameter="length"),
+    option("-temp", Number(0), "Higher is wilder; 0 always takes the likeliest symbol.", 0.7, metavar="X"),
+    option("-srand", SEED, "The random seed, which makes a run repeatable.", metavar="N"),
+    option("-tokens", str, "A file with each id's token, one on each line.", metavar="FILE"),
+    _tokenized,
+    loader_flags,
+    _unused("-clear", "-file F"),
+)
+
+
 @command("generate")
-@_seed
-@option("-len", click.IntRange(0), "How many symbols to write.", 1000, metavar="N", parameter="length")
-@option("-temp", Number(0), "Higher is wilder; 0 always takes the likeliest symbol.", 0.7, metavar="X")
-@option("-srand", SEED, "The random seed, which makes a run repeatable.", metavar="N")
-@option("-tokens", str, "A file with each id's token, one on each line.", metavar="FILE")
-@combined(_tokenized, loader_flags, _unused("-clear", "-file F"))
+@_generate_flags
 def generate(
     words: Sequence[str],
     loader: Loader,
@@ -79,11 +86,20 @@ def generate(
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
+_train_flags: Decorator[Any] = combined(
+    option("-file", str, f"The text.  [default: {DARKNET_TEXT}]", metavar="FILE"),
+    option(
+        "-holdout", Number(0, 0.5), "The share, at its end, kept for the held-out loss.", 0.05, metavar="X"
+    ),
+    _tokenized,
+    training_flags,
+    _unused("-len N", "-temp X", "-tokens F"),
+    ignored("it is the text that `rnn generate` starts from; the random seed is -srand", "-seed T"),
+)
+
+
 @command("train")
-@option("-file", str, f"The text.  [default: {DARKNET_TEXT}]", metavar="FILE")
-@option("-holdout", Number(0, 0.5), "The share, at its end, kept for the held-out loss.", 0.05, metavar="X")
-@combined(_tokenized, training_flags, _unused("-len N", "-temp X", "-tokens F"))
-@ignored("it is the text that `rnn generate` starts from; the random seed is -srand", "-seed T")
+@_train_flags
 def train(
     words: Sequence[str],
     loader: Loader,
@@ -113,9 +129,17 @@ def train(
     return run_training(job, lambda step: rnn_line(step, len(text)), write=console.say)
 
 
+_valid_flags: Decorator[Any] = combined(
+    option("-file", str, "The text, in place of stdin.", metavar="FILE"),
+    _seed,
+    _tokenized,
+    loader_flags,
+    _unused("-len N", "-temp X", "-tokens F", "-srand N", "-clear"),
+)
+
+
 @command("valid")
-@option("-file", str, "The text, in place of stdin.", metavar="FILE")
-@combined(_seed, _tokenized, loader_flags, _unused("-len N", "-temp X", "-tokens F", "-srand N", "-clear"))
+@_valid_flags
 def valid(words: Sequence[str], loader: Loader, file: str | None, tokenized: bool, seed: str | None) -> None:
     """[MODEL] [WEIGHTS] [TEXT]
 
@@ -135,9 +159,15 @@ def valid(words: Sequence[str], loader: Loader, file: str | None, tokenized: boo
     log.info("BPC: %.4f, over %d symbols.", score.bits_per_symbol, score.symbols)
 
 
+_vec_flags: Decorator[Any] = combined(
+    _seed,
+    loader_flags,
+    _unused("-len N", "-temp X", "-tokens F", "-srand N", "-clear", "-file F", "-tokenized"),
+)
+
+
 @command("vec")
-@combined(_seed, loader_flags)
-@_unused("-len N", "-temp X", "-tokens F", "-srand N", "-clear", "-file F", "-tokenized")
+@_vec_flags
 def vec(words: Sequence[str], loader: Loader, seed: str | None) -> int:
     """[MODEL] [WEIGHTS]
 
