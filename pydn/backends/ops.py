@@ -11,6 +11,10 @@ from typing import NamedTuple
 from pydn.backends.geometry import Array, Shape, Window
 from pydn.backends.reference import Backend
 
+HALVING = Window.square(2, 2)
+RISING = frozenset({"linear", "relu", "relu6", "leaky", "revleaky", "relie", "logistic"})
+"""Activations that give the same result before a maximum as after it."""
+
 
 class Op(ABC):
     @abstractmethod
@@ -46,18 +50,34 @@ class Filters:
 
 @dataclass(frozen=True)
 class Convolve(Op):
-    """activation(convolution of x), or with a second input, after(that + residual)."""
+    """activation(convolution of x), or with a second input, after(that + residual), or else that `pooled`."""
 
     filters: Filters
     window: Window
     activation: str = "linear"
     after: str = "linear"
+    pooled: bool = False  # by HALVING; the sides are even, and the activation is one of RISING
 
     def evaluate(self, backend: Backend, *inputs: Array) -> Array:
         x, *residual = inputs
-        y = backend.convolve(x, self.filters.weights, self.window) * self.filters.scale + self.filters.bias
-        y = backend.activate(self.activation, y)
-        return backend.activate(self.after, y + residual[0]) if residual else y
+        y = backend.activate(self.activation, self.sums(backend, x) * self.filters.scale + self.filters.bias)
+        if residual:
+            return backend.activate(self.after, y + residual[0])
+        return backend.max_pool(y, HALVING) if self.pooled else y
+
+    def sums(self, backend: Backend, x: Array) -> Array:
+        return backend.convolve(x, self.filters.weights, self.window)
+
+
+@dataclass(frozen=True)
+class XnorConvolve(Convolve):
+    """The input counts by its signs, 0 as −1, and the weights of each filter are ± one magnitude."""
+
+    border: float = 0.0  # what the padding counts as
+
+    def sums(self, backend: Backend, x: Array) -> Array:
+        signs = backend.pad(backend.array(backend.xp.where(x > 0, 1, -1)), self.window, self.border)
+        return backend.convolve(signs, self.filters.weights, self.window.unpadded())
 
 
 @dataclass(frozen=True)
@@ -86,6 +106,18 @@ class Activate(Op):
 
     def evaluate(self, backend: Backend, *inputs: Array) -> Array:
         return backend.activate(self.activation, inputs[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Blend(Op):
+    """a·σ(x) + b·x + c, with terms for each channel: the activation of a yolo head."""
+
+    a: Array
+    b: Array
+    c: Array
+
+    def evaluate(self, backend: Backend, *inputs: Array) -> Array:
+        return self.a * backend.activate("logistic", inputs[0]) + self.b * inputs[0] + self.c
 
 
 @dataclass(frozen=True)

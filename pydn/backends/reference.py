@@ -24,6 +24,16 @@ class NormTerms(NamedTuple):
     bias: Array
 
 
+class Update(NamedTuple):
+    """The constants of one step of an optimiser."""
+
+    rate: float
+    decay: float  # times a value is added to its gradient
+    momentum: float
+    square_momentum: float = 0.0
+    epsilon: float = 0.0
+
+
 class Backend:
     """Runs on NumPy or CuPy (`xp`), in float32 or, to check gradients, float64.
 
@@ -76,6 +86,15 @@ class Backend:
                 output[...] = op.evaluate(self, *inputs)
 
         return run
+
+    # Joining tensors
+
+    def add(self, a: Array, b: Array) -> Array:
+        return a + b
+
+    def concatenate(self, parts: Sequence[Array]) -> Array:
+        """Along the channels."""
+        return self.xp.concatenate(parts, -1)
 
     # Activations
 
@@ -139,8 +158,9 @@ class Backend:
 
     # Products
 
-    def matmul(self, a: Array, b: Array) -> Array:
-        return a @ b
+    def affine(self, matrix: Array, bias: Array) -> Callable[[Array], Array]:
+        """A function from (rows, inputs) to (rows, outputs), for a matrix that is used many times."""
+        return lambda rows: rows @ matrix.T + bias
 
     def convolve(self, x: Array, weights: Array, window: Window) -> Array:
         groups = x.shape[-1] // weights.shape[1]
@@ -193,6 +213,18 @@ class Backend:
             return share
 
         return self.scatter(claim, window, len(x), Shape.of(x))
+
+    # Optimisers, which change their arrays in place
+
+    def sgd(self, value: Array, gradient: Array, velocity: Array, step: Update) -> None:
+        velocity[...] = step.momentum * velocity + (gradient + step.decay * value)
+        value -= step.rate * velocity
+
+    def adam(self, value: Array, gradient: Array, m: Array, v: Array, step: Update) -> None:
+        g = gradient + step.decay * value
+        m[...] = step.momentum * m + (1 - step.momentum) * g
+        v[...] = step.square_momentum * v + (1 - step.square_momentum) * g * g
+        value -= step.rate * m / (self.xp.sqrt(v) + step.epsilon)
 
 
 def _pixels(x: Array) -> int:

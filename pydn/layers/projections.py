@@ -5,11 +5,10 @@ A convolutional or connected layer is one projection, and a recurrent layer is s
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
 from types import ModuleType
 
 from pydn.backends.geometry import Array, Shape, Window, flatten, unflatten
-from pydn.backends.ops import Call, Convolve, Filters, Node
+from pydn.backends.ops import Call, Convolve, Filters, Node, XnorConvolve
 from pydn.backends.reference import Backend
 from pydn.formats.dialect import Layout
 from pydn.layers.base import Lowering, Pass
@@ -42,17 +41,19 @@ class Projection(ABC):
         """The linear map alone."""
 
     def forward(self, run: Pass, x: Array, time_steps: int = 1) -> tuple[Array, Backward]:
-        """With `time_steps`, each step's rows are normalised by their own statistics."""
         z, transform_backward = self.transform(run, x)
-        if time_steps == 1 or not (self.norm and run.uses_batch_statistics):
-            y, backward = self._finish(run, z)
-            return y, lambda dy: transform_backward(backward(dy))
+        y, backward = self.finish(run, z, time_steps)
+        return y, lambda dy: transform_backward(backward(dy))
 
+    def finish(self, run: Pass, z: Array, time_steps: int) -> tuple[Array, Backward]:
+        """What follows the linear map. Each time step's rows are normalised by their own statistics."""
+        if time_steps == 1 or not (self.norm and run.uses_batch_statistics):
+            return self._finish(run, z)
         ys, backwards = zip(*(self._finish(run, step) for step in run.xp.split(z, time_steps)), strict=True)
 
         def backward_by_step(dy: Array) -> Array:
             steps = zip(backwards, run.xp.split(dy, time_steps), strict=True)
-            return transform_backward(run.xp.concatenate([backward(step) for backward, step in steps]))
+            return run.xp.concatenate([backward(step) for backward, step in steps])
 
         return run.xp.concatenate(ys), backward_by_step
 
@@ -68,12 +69,28 @@ class Projection(ABC):
 
         return y, backward
 
+    def folded(self, backend: Backend) -> tuple[Array, Array]:
+        """The scale and the bias that follow the linear map at inference."""
+        if self.norm:
+            return self.norm.folded(self.bias.value)
+        return backend.zeros(self.bias.size) + 1, self.bias.value
+
     def _folded(self, lowering: Lowering, weights: Callable[[], Array]) -> Filters:
         if self not in lowering.folded:
-            ones = lowering.backend.zeros(self.bias.size) + 1
-            scale, offset = self.norm.folded(self.bias.value) if self.norm else (ones, self.bias.value)
-            lowering.folded[self] = Filters(weights(), scale, offset)
+            lowering.folded[self] = Filters(weights(), *self.folded(lowering.backend))
         return lowering.folded[self]
+
+    def _convolve(self, run: Pass, x: Array, kernel: Array, window: Window) -> tuple[Array, Backward]:
+        backend, groups = run.backend, x.shape[-1] // kernel.shape[1]
+
+        def backward(dz: Array) -> Array:
+            run.accumulate(
+                self.weights,
+                lambda: backend.convolve_weight_gradient(x, dz, window, groups).reshape(self.weights.shape),
+            )
+            return backend.convolve_input_gradient(dz, kernel, window, Shape.of(x)) if run.propagates else None
+
+        return backend.convolve(x, kernel, window), backward
 
 
 class Dense(Projection):
@@ -84,14 +101,15 @@ class Dense(Projection):
         return [Stored(self.bias), matrix, *(self.norm.stored() if self.norm else ())]
 
     def transform(self, run: Pass, x: Array) -> tuple[Array, Backward]:
-        rows, matrix, product = flatten(x), self.weights.value, run.backend.matmul
+        z, backward = self._convolve(
+            run, flatten(x)[:, None, None], self.weights.value[:, :, None, None], Window.square(1)
+        )
 
-        def backward(dz: Array) -> Array:
-            dz = dz[:, 0, 0]
-            run.accumulate(self.weights, lambda: product(dz.T, rows))
-            return unflatten(product(dz, matrix), Shape.of(x)) if run.propagates else None
+        def backward_to_shape(dz: Array) -> Array:
+            dx = backward(dz)
+            return unflatten(dx, Shape.of(x)) if run.propagates else None
 
-        return product(rows, matrix.T)[:, None, None], backward
+        return z, backward_to_shape
 
     def lower(self, lowering: Lowering, x: Node) -> Node:
         """A convolution whose window is the whole input."""
@@ -116,35 +134,21 @@ class Convolution(Projection):
         return [*others, kernel._replace(trailing=2 * self.weights.size * layout.adam_moments)]
 
     def transform(self, run: Pass, x: Array) -> tuple[Array, Backward]:
-        return self._convolve(run, x, self.weights.value, self.window)
+        return self._convolve(run, x, self._kernel(run.xp), self.window)
 
-    def _convolve(self, run: Pass, x: Array, kernel: Array, window: Window) -> tuple[Array, Backward]:
-        backend, groups = run.backend, x.shape[-1] // kernel.shape[1]
+    def _kernel(self, xp: ModuleType) -> Array:
+        return self.weights.value
 
-        def backward(dz: Array) -> Array:
-            run.accumulate(self.weights, lambda: backend.convolve_weight_gradient(x, dz, window, groups))
-            return (
-                backend.convolve_input_gradient(dz, kernel, window, Shape.of(x)) if run.propagates else None
-            )
-
-        return backend.convolve(x, kernel, window), backward
+    def _filters(self, lowering: Lowering) -> Filters:
+        return self._folded(lowering, lambda: self._kernel(lowering.backend.xp))
 
     def lower(self, lowering: Lowering, x: Node, activation: str) -> Node:
-        op = Convolve(self._folded(lowering, lambda: self.weights.value), self.window, activation)
+        op = Convolve(self._filters(lowering), self.window, activation)
         return Node(op, (x,), self.output_shape(x.shape))
 
 
 class BinaryConvolution(Convolution):
     """Each filter acts as ±(the mean of its magnitudes). The gradient goes straight to the real weights."""
-
-    def transform(self, run: Pass, x: Array) -> tuple[Array, Backward]:
-        return self._convolve(run, x, self._kernel(run.xp), self.window)
-
-    def lower(self, lowering: Lowering, x: Node, activation: str) -> Node:
-        op = Convolve(
-            self._folded(lowering, lambda: self._kernel(lowering.backend.xp)), self.window, activation
-        )
-        return Node(op, (x,), self.output_shape(x.shape))
 
     def _kernel(self, xp: ModuleType) -> Array:
         real = self.weights.value
@@ -172,12 +176,12 @@ class XnorConvolution(BinaryConvolution):
         return z, backward
 
     def lower(self, lowering: Lowering, x: Node, activation: str) -> Node:
-        signs = Node(
-            Call(lambda x: self._padded_signs(lowering.backend, x)), (x,), self.window.padded(x.shape)
-        )
-        y = super().lower(lowering, x, activation)
-        assert isinstance(y.op, Convolve)
-        return Node(replace(y.op, window=self.window.unpadded()), (signs,), y.shape)
+        filters, shape = self._filters(lowering), self.output_shape(x.shape)
+        if not self.scales_input:
+            return Node(XnorConvolve(filters, self.window, activation, border=self.border), (x,), shape)
+        scale = Call(lambda x: self._padded_signs(lowering.backend, x))
+        signs = Node(scale, (x,), self.window.padded(x.shape))
+        return Node(Convolve(filters, self.window.unpadded(), activation), (signs,), shape)
 
     def _padded_signs(self, backend: Backend, x: Array) -> Array:
         magnitude = abs(x).mean(-1, keepdims=True) if self.scales_input else backend.array(1)

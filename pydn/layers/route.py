@@ -51,13 +51,13 @@ class Route(Layer):
                 if not _aligned(shapes):
                     gradient = unflatten(gradient, shape.with_channels(shape.channels // self.groups))
                 if self.groups > 1:
-                    whole = run.backend.zeros(len(dy), *shape.sides, shape.channels)
-                    whole[..., self._part(shape.channels)] = gradient
-                    gradient = whole
+                    nothing = run.xp.broadcast_to(run.backend.zeros(gradient.shape[-1]), gradient.shape)
+                    groups = [gradient if group == self.group_id else nothing for group in range(self.groups)]
+                    gradient = run.backend.concatenate(groups)
                 gradients.append(gradient)
             return gradients
 
-        return parts[0] if len(parts) == 1 else run.xp.concatenate(parts, -1), backprop
+        return parts[0] if len(parts) == 1 else run.backend.concatenate(parts), backprop
 
     def lower(self, lowering: Lowering, *inputs: Node) -> Node:
         shapes = [node.shape for node in inputs]

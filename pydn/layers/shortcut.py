@@ -73,7 +73,7 @@ class Shortcut(Layer):
     def forward(self, run: Pass, *inputs: Array) -> tuple[Array, Backprop]:
         shapes = [Shape.of(x) for x in inputs]
         if self._is_plain(shapes):
-            y, backward = run.activate(self.activation, inputs[0] + inputs[1])
+            y, backward = run.activate(self.activation, run.backend.add(*inputs))
             return y, lambda dy: [backward(dy)] * 2
 
         weights, weights_backward = self._weights(run, shapes[0].channels)

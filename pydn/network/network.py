@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -80,17 +80,9 @@ class Network:
         """The layers that inference runs up to. A detection head works from its input, on few of its cells."""
         return [head.sources[0] for head in self.graph.detectors] or [self.graph.layers[-1].index]
 
-    @contextmanager
-    def outputs(self, x: Array) -> Iterator[list[Array]]:
+    def outputs(self, x: Array) -> AbstractContextManager[list[Array]]:
         """The outputs of the detection heads, or of the last layer, valid inside the `with` block."""
-        heads = self.graph.detectors
-        with self.infer(x, self.results) as outputs:
-            run = self.inference_pass(len(x), Shape.of(x))
-            yield (
-                [head.forward(run, y)[0] for head, y in zip(heads, outputs, strict=True)]
-                if heads
-                else outputs
-            )
+        return self.infer(x, [head.index for head in self.graph.detectors] or self.results)
 
     def trace(self, x: Array) -> list[Array]:
         """Every layer's output, from the plain graph."""

@@ -1,9 +1,10 @@
 """darknet's update rules. A gradient is the sum over the rows of one batch."""
 
+import math
 from abc import ABC, abstractmethod
 
 from pydn.backends.geometry import Array
-from pydn.backends.reference import Backend
+from pydn.backends.reference import Backend, Update
 from pydn.layers.parameters import Parameter, Role
 from pydn.network.settings import Settings
 
@@ -34,11 +35,8 @@ class Sgd(Optimiser):
 
     def _apply(self, parameter: Parameter, gradient: Array, rate: float, rows: int) -> None:
         (velocity,) = self.buffers[parameter]
-        velocity *= self.settings.momentum
-        velocity += gradient
-        if parameter.role is Role.WEIGHT:
-            velocity += self.settings.decay * rows * parameter.value
-        parameter.value -= rate / rows * velocity
+        decay = self.settings.decay * rows if parameter.role is Role.WEIGHT else 0.0
+        self.backend.sgd(parameter.value, gradient, velocity, Update(rate / rows, decay, self.settings.momentum))
 
 
 class Adam(Optimiser):
@@ -49,12 +47,10 @@ class Adam(Optimiser):
     def _apply(self, parameter: Parameter, gradient: Array, rate: float, rows: int) -> None:
         (m, v), t = self.buffers[parameter], self.updates[parameter]
         b1, b2 = self.settings.b1, self.settings.b2
-        g = gradient + self.settings.decay * rows * parameter.value
-        m += (1 - b1) * (g - m)
-        v += (1 - b2) * (g * g - v)
-        parameter.value -= (
-            rate / (1 - b1**t) * m / (self.backend.xp.sqrt(v / (1 - b2**t)) + self.settings.eps)
-        )
+        # Both moments start from 0. As in the paper's section 2, the correction goes into the rate and ε.
+        root = math.sqrt(1 - b2**t)
+        step = Update(rate * root / (1 - b1**t), self.settings.decay * rows, b1, b2, self.settings.eps * root)
+        self.backend.adam(parameter.value, gradient, m, v, step)
 
 
 def optimiser_for(settings: Settings, backend: Backend) -> Optimiser:

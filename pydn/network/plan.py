@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from pydn.backends.geometry import Array, Shape
+from pydn.backends.geometry import Array, Shape, Window
 from pydn.backends.memory import require_memory
-from pydn.backends.ops import Activate, Add, Concatenate, Convolve, Node, Slice, Step
+from pydn.backends.ops import RISING, Activate, Add, Concatenate, Convolve, MaxPool, Node, Op, Slice, Step
 from pydn.layers.base import INPUT, Lowering
 from pydn.network.graph import Graph
 
@@ -72,21 +72,34 @@ def _in_order(results: Sequence[Node]) -> list[Node]:
 
 
 def _fuse(results: Sequence[Node]) -> None:
-    """A convolution takes over the activation or the addition that is its only consumer."""
+    """A convolution takes over the activation, the addition or the pooling that is its only consumer."""
     nodes = _in_order(results)
     uses = Counter([*results, *(source for node in nodes for source in node.inputs)])
     for node in nodes:
         for source in node.inputs:
-            if not isinstance(source.op, Convolve) or len(source.inputs) > 1 or uses[source] > 1:
-                continue
-            if isinstance(node.op, Add):
-                node.op = replace(source.op, after=node.op.activation)
-            elif isinstance(node.op, Activate) and source.op.activation == "linear":
-                node.op = replace(source.op, activation=node.op.activation)
-            else:
-                continue
-            node.inputs = (*source.inputs, *(other for other in node.inputs if other is not source))
-            node.origin = source.origin
+            if uses[source] == 1 and (fused := _fused(source, node.op)):
+                node.op, node.origin = fused, source.origin
+                node.inputs = (*source.inputs, *(other for other in node.inputs if other is not source))
+
+
+def _fused(source: Node, consumer: Op | None) -> Convolve | None:
+    op = source.op
+    if not isinstance(op, Convolve) or len(source.inputs) > 1 or op.pooled:
+        return None
+    match consumer:
+        case Add(activation):
+            return replace(op, after=activation)
+        case Activate(activation) if op.activation == "linear":
+            return replace(op, activation=activation)
+        case MaxPool(window) if op.activation in RISING and _halves(window, source.shape):
+            is_grouped = op.filters.weights.shape[1] < source.inputs[0].shape.channels
+            return None if is_grouped else replace(op, pooled=True)
+    return None
+
+
+def _halves(window: Window, shape: Shape) -> bool:
+    axes = zip(window, shape.sides, strict=True)
+    return all((axis.size, axis.stride, axis.before, 2 * axis.positions(side)) == (2, 2, 0, side) for axis, side in axes)
 
 
 class _Home(NamedTuple):

@@ -115,6 +115,16 @@ def test_convolution(problem, activation, after, spare, thread_count, seed):
     check(ops.Convolve(folded, window, activation, after or "linear"), inputs, thread_count)
 
 
+@given(convolutions(), st.sampled_from([-1.0, 0.0]), st.sampled_from([0, 3]), threads, seeds)
+def test_xnor_on_bits_equals_the_float_reference(problem, border, spare, thread_count, seed):
+    rng, (rows, shape, filters, groups, window) = np.random.default_rng(seed), problem
+    weights = np.sign(kernel(rng, shape, filters, groups, window)) * rng.random((filters, 1, 1, 1), np.float32)
+    folded = ops.Filters(weights, *rng.standard_normal((2, filters), np.float32))
+    x = tensor(rng, rows, shape, spare)
+    x[abs(x) < 0.2] = 0
+    check(ops.XnorConvolve(folded, window, "leaky", border=border), [x], thread_count)
+
+
 @settings(max_examples=200)
 @given(convolutions(), st.sampled_from([0, 3]), threads, seeds)
 def test_convolution_gradients(problem, spare, thread_count, seed):
@@ -156,6 +166,7 @@ def test_elementwise(shape, activation, thread_count, seed):
     check(ops.Activate(activation), [a], thread_count)
     check(ops.Add(activation), [a, b], thread_count)
     check(ops.Repeat(3), [a], thread_count)
+    check(ops.Blend(*rng.standard_normal((3, shape.channels), np.float32)), [a], thread_count)
     for factor in (b, b[:, :1, :1].copy(), b[..., :1].copy()):
         check(ops.Multiply(activation), [a, factor], thread_count)
 

@@ -3,6 +3,7 @@
 from typing import Annotated, Any, NamedTuple, TypeAlias
 
 from pydn.backends.geometry import Array, Window
+from pydn.backends.reference import Update
 
 Pointer: TypeAlias = Annotated[Any, "float32"]
 """To float32 values. The planner gives an array, or None; a kernel sees the address of its first element."""
@@ -24,22 +25,30 @@ class Tensor(NamedTuple):
         assert stride is not None, "kernels need evenly spaced pixels"
         return cls(array, *array.shape, stride)  # type: ignore[call-arg]
 
+    @property
+    def pixels(self) -> int:
+        return self.rows * self.height * self.width
+
 
 NO_TENSOR = Tensor(None, 0, 0, 0, 0, 0)
 
 
 def pixel_stride(array: Array) -> int | None:
     """None unless each pixel's channels are adjacent, and the pixels evenly spaced."""
+    if array.flags.c_contiguous:
+        return array.shape[-1]
     *sides, channels = array.shape
     *steps, channel_step = (stride // array.itemsize for stride in array.strides)
     stride, pixels = None, 1
     for side, step in zip(reversed(sides), reversed(steps), strict=True):
         if side > 1:
             stride = step if stride is None else stride
-            if step != stride * pixels or stride < channels:
+            if step != stride * pixels or stride < 0:
                 return None
         pixels *= side
-    return (stride or channels) if channel_step == 1 or channels == 1 else None
+    if channel_step != 1 and channels > 1:
+        return None
+    return channels if stride is None else stride
 
 
 PIECEWISE, LOGISTIC, SWISH, MISH = range(4)
@@ -68,9 +77,12 @@ class Epilogue(NamedTuple):
     """What becomes of a convolution's sums: y = activation(sums), or after(that + residual)."""
 
     y: Tensor
-    activation: Activation
-    residual: Tensor
-    after: Activation
+    activation: Activation = ACTIVATIONS["linear"]
+    residual: Tensor = NO_TENSOR
+    after: Activation = ACTIVATIONS["linear"]
+    pooled: int = False  # y gets the maximum of each 2x2 block
+    line_spacing: int = 1  # the results may be spread out over y, as one phase of a strided gradient is
+    column_spacing: int = 1
 
 
 class Packed(NamedTuple):
@@ -92,7 +104,8 @@ class Packing(NamedTuple):
     channel_step: int
     y_step: int
     x_step: int
-    width: int  # of a filter
+    height: int  # of a filter
+    width: int
     scale: Pointer
     packed: Packed
 
@@ -103,9 +116,24 @@ class Convolution(NamedTuple):
     x: Tensor
     window: Window
     packed: Packed
+    grid: Tensor  # the shape of the sums; it has no data
     epilogue: Epilogue
     block: int  # pixels, lines or tiles, according to the kernel
     parts: int
+
+
+class Signs(NamedTuple):
+    x: Tensor
+    words: Tensor  # a bit for each of x's channels
+
+
+class Xnor(NamedTuple):
+    """A convolution whose input and packed weights are words of signs."""
+
+    convolution: Convolution
+    scale: Pointer  # [panel][PANEL]: what each differing bit adds
+    has_border: int
+    border: Pointer  # [panel][tap][PANEL]: what each tap adds when it lies outside the image
 
 
 class Pooling(NamedTuple):
@@ -126,6 +154,15 @@ class Elementwise(NamedTuple):
     lines: int  # in each item
 
 
+class Blend(NamedTuple):
+    """y = a·σ(x) + b·x + c."""
+
+    x: Tensor
+    terms: Pointer  # [a, b, c][channel]
+    y: Tensor
+    lines: int  # in each item
+
+
 class Transposition(NamedTuple):
     """Between a tensor and the same values as darknet's planes: [row][channel][pixel]."""
 
@@ -133,6 +170,16 @@ class Transposition(NamedTuple):
     planes: Pointer
     to_planes: int
     pixels: int  # in each item
+
+
+class Descent(NamedTuple):
+    value: Pointer
+    gradient: Pointer
+    m: Pointer
+    v: Pointer
+    step: Update
+    size: int
+    run: int  # values in each item
 
 
 COUNTER_SPACING = 8  # words: threads that count do not share a cache line
@@ -147,7 +194,7 @@ class Run(NamedTuple):
 
 
 class WeightGradient(NamedTuple):
-    """An item is one share of the pixels, for one part of the weights. The planner adds the shares up."""
+    """An item is one share of the pixels, for one part of the weights."""
 
     x: Tensor
     dy: Tensor
@@ -157,6 +204,14 @@ class WeightGradient(NamedTuple):
     block: int  # lines or tiles that are multiplied in one go
     shares: int
     parts: int
+
+
+class Unpacking(NamedTuple):
+    """From a `WeightGradient`'s sums to darknet's order."""
+
+    packed: Packed  # one share, with a single chunk
+    shares: int
+    target: Pointer
 
 
 class PoolingGradient(NamedTuple):

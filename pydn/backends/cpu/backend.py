@@ -1,9 +1,9 @@
 """The tuned backend: ops and hot operations as launches of kernels."""
 
 from collections.abc import Callable, Sequence
-from itertools import groupby, product
+from functools import cache
+from itertools import accumulate, groupby, product
 from math import ceil, prod
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,23 +13,18 @@ from pydn.backends.cores import usable_cores
 from pydn.backends.cpu import convolution, gradients, target
 from pydn.backends.cpu.arguments import (
     ACTIVATIONS,
-    NO_TENSOR,
-    Elementwise,
+    Descent,
     Epilogue,
-    Packed,
-    Pooling,
     PoolingGradient,
     Tensor,
     Transposition,
     pixel_stride,
 )
+from pydn.backends.cpu.launcher import ITEM_VALUES, Launcher, elementwise, max_pool
 from pydn.backends.cpu.normalization import IDENTITY, Normalizer
 from pydn.backends.cpu.program import Launch, Program, aligned_empty, run
 from pydn.backends.geometry import Array, Shape, Window
-from pydn.backends.reference import Backend, NormTerms
-
-_LINEAR = ACTIVATIONS["linear"]
-_ITEM_VALUES = 16_384  # enough to be worth claiming, in a kernel that does little with each
+from pydn.backends.reference import Backend, NormTerms, Update
 
 
 class CpuBackend(Backend):
@@ -38,7 +33,7 @@ class CpuBackend(Backend):
     def __init__(self, threads: int | None = None) -> None:
         super().__init__()
         self.threads = threads or usable_cores()
-        self._packed: WeakKeyDictionary[ops.Filters, Packed] = WeakKeyDictionary()
+        self._launcher = Launcher(self.threads)
 
     def __str__(self) -> str:
         return f"{self.name} ({target.INSTRUCTIONS}, {self.threads} thread{'s' * (self.threads > 1)})"
@@ -50,16 +45,10 @@ class CpuBackend(Backend):
 
     def compile(self, steps: Sequence[ops.Step]) -> Callable[[], None]:
         """Each run of steps that have kernels becomes one program. The reference evaluates the others."""
-        packing: dict[ops.Filters, tuple[Packed, Launch]] = {}
-        launches = [(step, self._launch(step, packing)) for step in steps]
-        if packing:
-            run(self.threads, *(launch for _, launch in packing.values()))
-            self._packed.update({filters: packed for filters, (packed, _) in packing.items()})
-
         stages: list[Callable[[], None]] = []
-        for has_kernels, stage in groupby(launches, key=lambda pair: pair[1] is not None):
+        for has_kernels, stage in groupby(self._launcher.launches(steps), key=lambda pair: bool(pair[1])):
             if has_kernels:
-                stages.append(Program([launch for _, launch in stage if launch], self.threads))
+                stages.append(Program([launch for _, launches in stage for launch in launches], self.threads))
             else:
                 stages.append(super().compile([step for step, _ in stage]))
 
@@ -69,41 +58,17 @@ class CpuBackend(Backend):
 
         return run_stages
 
-    def _launch(self, step: ops.Step, packing: dict[ops.Filters, tuple[Packed, Launch]]) -> Launch | None:
-        y, (x, other, *_) = Tensor.of(step.output), [*map(Tensor.of, step.inputs), NO_TENSOR]
-        match step.op:
-            case ops.Convolve(filters, window, activation, after) if {
-                activation,
-                after,
-            } <= ACTIVATIONS.keys():
-                if filters not in self._packed and filters not in packing:
-                    packing[filters] = convolution.pack(
-                        filters.weights, filters.scale, filters.bias, x.channels
-                    )
-                packed = self._packed.get(filters) or packing[filters][0]
-                epilogue = Epilogue(y, ACTIVATIONS[activation], other, ACTIVATIONS[after])
-                return convolution.convolve(x, window, packed, epilogue, self.threads)
-            case ops.MaxPool(window):
-                return _max_pool(x, window, y)
-            case ops.Repeat():
-                return _elementwise(x, y)
-            case ops.Activate(activation) | ops.Add(activation) if activation in ACTIVATIONS:
-                return _elementwise(x, y, activation, other)
-            case ops.Multiply(activation) if activation in ACTIVATIONS and other.channels == y.channels:
-                return _elementwise(x, y, activation, other, multiplies=True)
-        return None
-
     # Into and out of darknet's order
 
     def copy(self, source: Array, target: Array) -> None:
         planes = source.transpose(0, 3, 1, 2)
-        if planes.flags.c_contiguous and planes.dtype == self.dtype and source.size > _ITEM_VALUES:
+        if planes.flags.c_contiguous and planes.dtype == self.dtype and source.size > ITEM_VALUES:
             run(self.threads, _transposition(Tensor.of(target), planes, to_planes=False))
         else:
             super().copy(source, target)
 
     def export(self, tensor: Array) -> NDArray[np.float32]:
-        if tensor.size <= _ITEM_VALUES:
+        if tensor.size <= ITEM_VALUES:
             return super().export(tensor)
         planes = np.empty((len(tensor), tensor[0].size), np.float32)
         run(self.threads, _transposition(self._tensor(tensor), planes, to_planes=True))
@@ -111,18 +76,25 @@ class CpuBackend(Backend):
 
     # The plain graph
 
+    def add(self, a: Array, b: Array) -> Array:
+        if not _is_worth_a_kernel(a) or a.shape != b.shape:
+            return super().add(a, b)
+        y = self.empty(*a.shape)
+        run(self.threads, elementwise(self._tensor(a), Tensor.of(y), b=self._tensor(b)))
+        return y
+
+    def concatenate(self, parts: Sequence[Array]) -> Array:
+        if not _is_worth_a_kernel(parts[0]):
+            return super().concatenate(parts)
+        *starts, channels = accumulate((part.shape[-1] for part in parts), initial=0)
+        y = self.empty(*parts[0].shape[:3], channels)
+        places = map(Tensor.of, np.split(y, starts[1:], -1))
+        run(self.threads, *map(elementwise, map(self._tensor, parts), places))
+        return y
+
     def convolve(self, x: Array, weights: Array, window: Window) -> Array:
-        filters = len(weights)
-        y = self.empty(len(x), *window.output(Shape.of(x)).sides, filters)
-        packed, packing = convolution.pack(
-            weights, np.ones(filters, np.float32), self.zeros(filters), x.shape[-1]
-        )
-        epilogue = Epilogue(Tensor.of(y), _LINEAR, NO_TENSOR, _LINEAR)
-        run(
-            self.threads,
-            packing,
-            convolution.convolve(self._tensor(x), window, packed, epilogue, self.threads),
-        )
+        y = self.empty(len(x), *window.output(Shape.of(x)).sides, len(weights))
+        run(self.threads, *self._convolution(self._tensor(x), weights, window, Epilogue(Tensor.of(y))))
         return y
 
     def convolve_input_gradient(self, dy: Array, weights: Array, window: Window, shape: Shape) -> Array:
@@ -130,28 +102,51 @@ class CpuBackend(Backend):
         if any(axis.stride > 1 and axis.dilation > 1 for axis in window):
             return super().convolve_input_gradient(dy, weights, window, shape)
         _, depth, *sides = weights.shape
-        turned = (
-            weights.reshape(shape.channels // depth, -1, depth, *sides)
-            .swapaxes(1, 2)
-            .reshape(shape.channels, -1, *sides)
-        )
+        grouped = weights.reshape(shape.channels // depth, -1, depth, *sides)
+        turned = grouped.swapaxes(1, 2).reshape(shape.channels, -1, *sides)
         phases = list(product(*map(gradients.phases, window, shape.sides)))
-        parts = (self.convolve(dy, turned[..., y.taps, x.taps], Window(y.axis, x.axis)) for y, x in phases)
-        if window.y.stride == window.x.stride == 1:
-            return next(parts)
         dx = self.empty(len(dy), *shape.sides, shape.channels)
         if len(phases) < window.y.stride * window.x.stride:
             dx[...] = 0
-        for (y, x), part in zip(phases, parts, strict=True):
-            dx[:, y.positions, x.positions] = part
+        source, launches = self._tensor(dy), []
+        for y, x in phases:
+            target = Tensor.of(dx)._replace(data=dx[:, y.start :, x.start :])
+            epilogue = Epilogue(target, line_spacing=window.y.stride, column_spacing=window.x.stride)
+            launches += self._convolution(source, turned[..., y.taps, x.taps], Window(y.axis, x.axis), epilogue)
+        run(self.threads, *launches)
         return dx
+
+    def _convolution(self, x: Tensor, weights: Array, window: Window, epilogue: Epilogue) -> list[Launch]:
+        packed, packing = convolution.pack(weights, x.channels)
+        return [packing, convolution.convolve(x, window, packed, epilogue, self.threads)]
+
+    def affine(self, matrix: Array, bias: Array) -> Callable[[Array], Array]:
+        """The matrix is packed once, and there is one program for each number of rows."""
+        outputs, inputs = matrix.shape
+        packed, packing = convolution.pack(matrix[:, :, None, None], inputs, bias=bias)
+        run(self.threads, packing)
+
+        @cache
+        def prepared(rows: int) -> tuple[Array, Array, Program]:
+            x, y = self.empty(rows, 1, 1, inputs), self.empty(rows, 1, 1, outputs)
+            epilogue = Epilogue(Tensor.of(y))
+            launch = convolution.convolve(Tensor.of(x), Window.square(1), packed, epilogue, self.threads)
+            return x[:, 0, 0], y[:, 0, 0], Program([launch], self.threads)
+
+        def apply(rows: Array) -> Array:
+            x, y, program = prepared(len(rows))
+            x[...] = rows
+            program()
+            return y.copy()
+
+        return apply
 
     def convolve_weight_gradient(self, x: Array, dy: Array, window: Window, groups: int) -> Array:
         return gradients.weight_gradient(self._tensor(x), self._tensor(dy), window, groups, self.threads)
 
     def max_pool(self, x: Array, window: Window) -> Array:
         y = self.empty(len(x), *window.output(Shape.of(x)).sides, x.shape[-1])
-        run(self.threads, _max_pool(self._tensor(x), window, Tensor.of(y)))
+        run(self.threads, max_pool(self._tensor(x), window, Tensor.of(y)))
         return y
 
     def max_pool_gradient(self, x: Array, y: Array, dy: Array, window: Window) -> Array:
@@ -195,38 +190,35 @@ class CpuBackend(Backend):
         normalizer = Normalizer(self._tensor(x), IDENTITY, activation, self.threads, self._tensor(dy))
         return normalizer.backward(self.empty(*x.shape))
 
+    def sgd(self, value: Array, gradient: Array, velocity: Array, step: Update) -> None:
+        if not self._descend("sgd", step, value, gradient, velocity, velocity):
+            super().sgd(value, gradient, velocity, step)
+
+    def adam(self, value: Array, gradient: Array, m: Array, v: Array, step: Update) -> None:
+        if not self._descend("adam", step, value, gradient, m, v):
+            super().adam(value, gradient, m, v, step)
+
+    def _descend(self, kernel: str, step: Update, value: Array, gradient: Array, m: Array, v: Array) -> bool:
+        """Whether the arrays suited the kernel."""
+        if np.size(gradient) < ITEM_VALUES or not all(array.flags.c_contiguous for array in (value, m, v)):
+            return False
+        gradient = np.ascontiguousarray(gradient, self.dtype)
+        job = Descent(value, gradient, m, v, Update(*map(float, step)), value.size, ITEM_VALUES)
+        run(self.threads, Launch(f"descent.{kernel}", job, ceil(value.size / ITEM_VALUES)))
+        return True
+
     def _tensor(self, array: Array) -> Tensor:
         """Any array as one that a kernel can read, copied if it must be."""
-        readable = array.dtype == self.dtype and pixel_stride(array)
+        readable = array.dtype == self.dtype and pixel_stride(array) is not None
         return Tensor.of(array if readable else np.ascontiguousarray(array, self.dtype))
 
 
 def _is_worth_a_kernel(x: Array, activation: str = "linear") -> bool:
     """NumPy is done with a small tensor before a launch is ready."""
-    return x.ndim == 4 and x.size >= _ITEM_VALUES and activation in ACTIVATIONS
-
-
-def _lines(y: Tensor, cost: int = 1) -> tuple[int, int]:
-    """Output lines in each item, and the number of items."""
-    lines = ceil(_ITEM_VALUES / (y.width * y.channels * cost))
-    return lines, ceil(y.rows * y.height / lines)
-
-
-def _max_pool(x: Tensor, window: Window, y: Tensor) -> Launch:
-    lines, items = _lines(y, window.area)
-    return Launch("pooling.max_pool", Pooling(x, window, y, lines), items)
-
-
-def _elementwise(
-    a: Tensor, y: Tensor, activation: str = "linear", b: Tensor = NO_TENSOR, *, multiplies: bool = False
-) -> Launch:
-    lines, items = _lines(y)
-    return Launch(
-        "elementwise.elementwise", Elementwise(a, b, multiplies, ACTIVATIONS[activation], y, lines), items
-    )
+    return x.ndim == 4 and x.size >= ITEM_VALUES and activation in ACTIVATIONS
 
 
 def _transposition(tensor: Tensor, planes: Array, *, to_planes: bool) -> Launch:
-    pixels = max(4096 // tensor.channels, 16)
+    pixels = max(256 // tensor.channels, 1) * 16
     items = tensor.rows * ceil(tensor.height * tensor.width / pixels)
     return Launch("elementwise.transpose", Transposition(tensor, planes, to_planes, pixels), items)

@@ -18,9 +18,10 @@ _BLOCK_PIXELS = 96  # enough to pay for fetching a chunk of weights
 _WINOGRAD_TILES = 54
 _ITEM_WORK = 150_000  # multiply-adds that are worth claiming as an item: a few microseconds
 _ITEMS_PER_THREAD = 4  # so that threads finish a step at about the same time
+_ONE_PIXEL = Window.square(1)
 
 
-def pack(weights: Array, scale: Array, bias: Array, channels: int) -> tuple[Packed, Launch]:
+def pack(weights: Array, channels: int, scale: Array = None, bias: Array = None) -> tuple[Packed, Launch]:
     """Room for the packed weights of a convolution of `channels`, and the launch that fills it.
 
     `weights` may be any view: transposed and flipped ones are read in place.
@@ -33,24 +34,34 @@ def pack(weights: Array, scale: Array, bias: Array, channels: int) -> tuple[Pack
     chunk -= chunk % LANES if LANES < chunk < depth else 0
 
     biases = np.zeros((groups, panels * PANEL), np.float32)
-    biases[:, : filters // groups] = bias.reshape(groups, -1)
+    if bias is not None:
+        biases[:, : filters // groups] = bias.reshape(groups, -1)
+    scale = np.ones(filters, np.float32) if scale is None else scale
     room = aligned_empty(groups * panels * PANEL * depth * taps)
     packed = Packed(room, biases, groups, filters // groups, panels, depth, chunk, taps)
     steps = (stride // weights.itemsize for stride in weights.strides)
-    return packed, Launch("packing.pack", Packing(weights, *steps, width, scale, packed), groups * panels)  # type: ignore[call-arg]
+    return packed, Launch("packing.pack", Packing(weights, *steps, height, width, scale, packed), groups * panels)  # type: ignore[call-arg]
+
+
+def job_for(x: Tensor, window: Window, packed: Packed, epilogue: Epilogue) -> Convolution:
+    """Not yet cut up."""
+    sides = window.y.positions(x.height), window.x.positions(x.width)
+    return Convolution(x, window, packed, Tensor(None, x.rows, *sides, epilogue.y.channels, 0), epilogue, 0, 1)
 
 
 def convolve(x: Tensor, window: Window, packed: Packed, epilogue: Epilogue, threads: int) -> Launch:
-    y = epilogue.y
-    work = y.rows * y.height * y.width * y.channels * packed.channels * packed.taps
-    job = Convolution(x, window, packed, epilogue, block=0, parts=1)
+    job = job_for(x, window, packed, epilogue)
     if packed.channels * packed.groups < x.channels:
-        return _depthwise(job, items_for(4 * work, threads))
-    if window == Window.square(1):
-        return _pointwise(job, items_for(work, threads))
-    if suits_winograd(window, packed.groups, packed.channels, y):
-        return _winograd(job, min(threads, items_for(work, threads)))
-    return _windowed(job, items_for(work, threads))
+        return _depthwise(job, items_for(4 * _work(job), threads))
+    if window == _ONE_PIXEL and job.grid.pixels == epilogue.y.pixels:
+        return _pointwise(job, items_for(_work(job), threads))
+    if suits_winograd(window, packed.groups, packed.channels, job.grid):
+        return _winograd(job, min(threads, items_for(_work(job), threads)))
+    return Launch("direct.windowed", *in_lines(job, threads))
+
+
+def _work(job: Convolution) -> int:
+    return job.grid.pixels * job.grid.channels * job.packed.channels * job.packed.taps
 
 
 def items_for(work: int, threads: int) -> int:
@@ -69,7 +80,7 @@ def even(total: int, most: int) -> int:
 
 
 def _pointwise(job: Convolution, items: int) -> Launch:
-    pixels = job.x.rows * job.x.height * job.x.width
+    pixels = job.x.pixels
     # Small weights stay in the cache anyway, and then threads do best to keep to their own pixels.
     most = pixels // items if job.packed.channels * job.packed.filters < _BLOCK_VALUES else pixels
     block = ceil(even(pixels, min(most, _BLOCK_PIXELS)) / TILE_ROWS) * TILE_ROWS
@@ -78,17 +89,19 @@ def _pointwise(job: Convolution, items: int) -> Launch:
     return Launch("direct.pointwise", job._replace(block=block, parts=parts), blocks * parts, block * PANEL)
 
 
-def _windowed(job: Convolution, items: int) -> Launch:
-    y = job.epilogue.y
+def in_lines(job: Convolution, threads: int) -> tuple[Convolution, int, int]:
+    """The job in blocks of lines, its items and its scratch."""
+    y = job.grid
     lines = even(y.height, ceil(_BLOCK_PIXELS / y.width))
+    lines += lines % 2 * job.epilogue.pooled
     blocks = y.rows * ceil(y.height / lines)
-    parts = _parts(job.packed, blocks, items)
+    parts = _parts(job.packed, blocks, items_for(_work(job), threads))
     scratch = strip_size(job.x, job.window, y, lines) + lines * y.width * PANEL
-    return Launch("direct.windowed", job._replace(block=lines, parts=parts), blocks * parts, scratch)
+    return job._replace(block=lines, parts=parts), blocks * parts, scratch
 
 
 def _depthwise(job: Convolution, items: int) -> Launch:
-    y, across = job.epilogue.y, job.window.x
+    y, across = job.grid, job.window.x
     in_cache = _BLOCK_VALUES // (job.x.width * job.x.channels * job.window.y.stride)
     lines = even(y.height, min(in_cache, ceil(y.rows * y.height / items)))
     overrun = 5 * (across.stride * job.x.channels + LANES)
@@ -123,7 +136,7 @@ def suits_winograd(window: Window, groups: int, channels: int, y: Tensor) -> boo
 
 def _winograd(job: Convolution, threads: int) -> Launch:
     """Each part transforms the input again, and each block the filters, so both are kept few."""
-    packed, tiles = job.packed, tile_count(job.epilogue.y)
+    packed, tiles = job.packed, tile_count(job.grid)
     blocks = ceil(tiles / _WINOGRAD_TILES)
     if blocks > 1:
         blocks = ceil(blocks / threads) * threads if blocks >= threads else blocks

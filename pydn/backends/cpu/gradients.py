@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pydn.backends.cpu.arguments import PART_CHANNELS, PART_FILTERS, Tensor, WeightGradient
+from pydn.backends.cpu.arguments import PART_CHANNELS, PART_FILTERS, Packed, Tensor, Unpacking, WeightGradient
 from pydn.backends.cpu.convolution import even, items_for, strip_size, suits_winograd, tile_count
-from pydn.backends.cpu.program import Launch, run
+from pydn.backends.cpu.program import Launch, aligned_empty, run
 from pydn.backends.cpu.target import PANEL
 from pydn.backends.geometry import Array, Axis, Window
 
@@ -19,7 +19,7 @@ _BLOCK_TILES = 48
 class Phase(NamedTuple):
     """Along one axis, the input positions that the same taps reach. Their gradient is a plain convolution."""
 
-    positions: slice
+    start: int  # and every stride from there
     taps: slice  # in reverse
     axis: Axis  # of that convolution, over dy
 
@@ -34,12 +34,14 @@ def phases(axis: Axis, length: int) -> Iterator[Phase]:
             before = span - 1 - shift
             backwards = Axis(taps, 1, before, count + span - 1 - outputs - before, axis.dilation)
             last_tap = first_tap + (taps - 1) * axis.stride
-            yield Phase(slice(start, None, axis.stride), slice(last_tap, None, -axis.stride), backwards)
+            yield Phase(start, slice(last_tap, None, -axis.stride), backwards)
 
 
 def weight_gradient(x: Tensor, dy: Tensor, window: Window, groups: int, threads: int) -> Array:
+    if window == Window.square(1):
+        x, dy = _in_long_lines(x), _in_long_lines(dy)
     filters, channels = dy.channels, x.channels // groups
-    items = items_for(dy.rows * dy.height * dy.width * filters * channels * window.area, threads)
+    items = items_for(dy.pixels * filters * channels * window.area, threads)
     job = WeightGradient(x, dy, window, None, groups, block=1, shares=1, parts=1)
     if channels == 1 and filters == groups:
         kernel, job, scratch = _depthwise(job, items)
@@ -49,11 +51,22 @@ def weight_gradient(x: Tensor, dy: Tensor, window: Window, groups: int, threads:
         kernel, job, scratch = _dense(job, min(items, threads))
 
     panels = ceil(filters // job.groups / PANEL)
-    sums = np.zeros((job.shares, job.groups, panels, window.area, channels, PANEL), np.float32)
-    run(threads, Launch(kernel, job._replace(sums=sums), job.shares * job.parts, scratch))
-    by_filter = (sums[0] if job.shares == 1 else sums.sum(0)).transpose(0, 1, 4, 3, 2)
-    real = by_filter.reshape(job.groups, panels * PANEL, -1)[:, : filters // job.groups]
-    return real.reshape(filters, channels, window.y.size, window.x.size)
+    sums = aligned_empty(job.shares * job.groups * panels * window.area * channels * PANEL)
+    sums[:] = 0
+    packed = Packed(sums, None, job.groups, filters // job.groups, panels, channels, channels, window.area)
+    gradient = np.empty((filters, channels, window.y.size, window.x.size), np.float32)
+    run(
+        threads,
+        Launch(kernel, job._replace(sums=sums), job.shares * job.parts, scratch),
+        Launch("weight_gradient.unpack", Unpacking(packed, job.shares, gradient), job.groups * panels),
+    )
+    return gradient
+
+
+def _in_long_lines(x: Tensor) -> Tensor:
+    """The same pixels as one image, whose lines are as near to a block as divides them."""
+    width = next(width for width in range(_BLOCK_PIXELS, 0, -1) if x.pixels % width == 0)
+    return x._replace(rows=1, height=x.pixels // width, width=width)
 
 
 def _lines(dy: Tensor) -> tuple[int, int]:
@@ -66,7 +79,7 @@ def _dense(job: WeightGradient, items: int) -> tuple[str, WeightGradient, int]:
     """A part copies all of the input again, and a share has sums of its own: split whichever costs less."""
     x, dy = job.x, job.dy
     (lines, blocks), panels = _lines(dy), job.groups * ceil(dy.channels // job.groups / PANEL)
-    weights_are_larger = job.window.area * dy.channels > 0.1 * x.rows * x.height * x.width
+    weights_are_larger = job.window.area * dy.channels > 0.1 * x.pixels
     parts = min(items, panels) if weights_are_larger else 1
     job = job._replace(block=lines, shares=min(ceil(items / parts), blocks), parts=parts)
     return (
@@ -77,9 +90,8 @@ def _dense(job: WeightGradient, items: int) -> tuple[str, WeightGradient, int]:
 
 
 def _depthwise(job: WeightGradient, items: int) -> tuple[str, WeightGradient, int]:
-    lines = max(
-        _lines(job.dy)[0], even(job.dy.height, 4)
-    )  # or the lines above and below would be most of each strip
+    # With fewer than 4 lines, those above and below would be most of each strip.
+    lines = max(_lines(job.dy)[0], even(job.dy.height, 4))
     blocks = job.dy.rows * ceil(job.dy.height / lines)
     scratch = strip_size(job.x, job.window, job.dy, lines) + 2 * job.window.x.dilation * job.x.channels
     return (

@@ -30,7 +30,8 @@ Unit = tuple[str, ...]
 # The units of a set are compiled side by side, when one of their kernels is first wanted.
 _SETS: list[list[Unit]] = [
     [("runner", "packing", "direct"), ("winograd", "pooling", "elementwise")],
-    [("weight_gradient", "normalization"), ("winograd_gradient",)],
+    [("weight_gradient", "normalization"), ("winograd_gradient", "descent")],
+    [("xnor",)],
 ]
 
 _PACKAGE = Path(__file__).parent
@@ -110,11 +111,9 @@ def _path(unit: Unit) -> Path:
 
 @cache
 def _fingerprint() -> str:
-    """Of all that the code depends on: the kernels' sources and their imports, the compiler and the processor."""
-    shared = [
-        _PACKAGE / name
-        for name in ("arguments.py", "compiler.py", "library.py", "target.py", "../geometry.py")
-    ]
+    """Of all that the code depends on: the kernels and their imports, the compiler and the processor."""
+    names = ("arguments", "compiler", "library", "target", "../geometry", "../reference")
+    shared = [_PACKAGE / f"{name}.py" for name in names]
     sources = b"".join(path.read_bytes() for path in [*shared, *sorted(_PACKAGE.glob("kernels/*.py"))])
     machine = f"{llvmlite.__version__} {target.TRIPLE} {target.CPU} {target.FEATURES}".encode()
     return f"{zlib.crc32(sources):08x}-{zlib.crc32(machine):08x}-{target.LANES}"

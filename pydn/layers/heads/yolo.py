@@ -8,8 +8,9 @@ import numpy as np
 
 from pydn.backends.activations import logistic
 from pydn.backends.geometry import Array, Shape
+from pydn.backends.ops import Blend, Node
 from pydn.formats.keys import Keyed, choice, flag, integers, real, reals
-from pydn.layers.base import Layer, Pass
+from pydn.layers.base import Layer, Lowering, Pass
 from pydn.layers.heads.grid import Grid, Priors
 from pydn.layers.heads.iou_loss import giou, iou_delta
 from pydn.layers.heads.truth import Matches
@@ -76,6 +77,15 @@ class YoloBase(YoloLoss):
         if self.scale_x_y != 1:
             y[..., self._xy] = self.scale_x_y * y[..., self._xy] - (self.scale_x_y - 1) / 2
         return y
+
+    def lower(self, lowering: Lowering, *inputs: Node) -> Node:
+        """`_activate`, as a·σ(x) + b·x + c."""
+        a, b, c = terms = np.zeros((3, len(self._own_anchors), self._depth))
+        (b if self.new_coords else a)[:] = 1
+        a[:, self._wh], b[:, self._wh] = 0, 1
+        terms[..., self._xy] *= self.scale_x_y
+        c[:, self._xy] = (1 - self.scale_x_y) / 2
+        return Node(Blend(*lowering.backend.array(terms.reshape(3, -1))), inputs, inputs[0].shape)
 
     def _activation_gradient(self, run: Pass, x: Array, y: Array, dy: Array) -> Array:
         dx = dy.copy() if self.new_coords else dy * logistic(run.xp, x) * logistic(run.xp, -x)

@@ -5,17 +5,21 @@ from collections.abc import Callable, Sequence
 from typing import ClassVar
 
 from pydn.backends.geometry import Array, Shape
+from pydn.backends.ops import Call, Node
 from pydn.formats.dialect import Layout
 from pydn.formats.keys import integer
-from pydn.layers.base import Backprop, Layer, Pass, State
+from pydn.layers.base import Backprop, Layer, Lowering, Pass, State
 from pydn.layers.connected import Connecting
 from pydn.layers.convolutional import Convolving
 from pydn.layers.parameters import Stored
-from pydn.layers.projections import Projection
+from pydn.layers.projections import Backward, Projection
+from pydn.layers.recurrent.banks import Bank, bank
 from pydn.layers.strided import MAX_SIDE
 
 StepBackprop = Callable[[Array, State], tuple[Sequence[Array], State]]
 """From the gradients of a step's output and new state to those of its drives and old state."""
+
+Stepped = tuple[Array, State, StepBackprop]
 
 
 class Recurrent(Layer):
@@ -29,6 +33,8 @@ class Recurrent(Layer):
     """If not, each mini-batch starts from zeros. Either way, gradients stop at the mini-batch's start."""
 
     driving: list[Projection]
+    inner: Sequence[Sequence[Projection]] = ()
+    """The other projections, in groups that share an input."""
 
     @abstractmethod
     def projections(self, layout: Layout) -> list[Projection]:
@@ -38,7 +44,12 @@ class Recurrent(Layer):
     def state_shapes(self, shape: Shape) -> list[Shape]: ...
 
     @abstractmethod
-    def step(self, run: Pass, drives: Sequence[Array], state: State) -> tuple[Array, State, StepBackprop]: ...
+    def step(self, run: Pass, banks: Sequence[Bank], drives: Sequence[Array], state: State) -> Stepped:
+        """`banks` has one for each group of `inner`."""
+
+    def emit(self, banks: Sequence[Bank], outputs: Array, time_steps: int) -> tuple[Array, Backward]:
+        """From the outputs of all the steps to the layer's."""
+        return outputs, lambda dy: dy
 
     def declare_parameters(self) -> None:
         self.parameters = [
@@ -49,28 +60,42 @@ class Recurrent(Layer):
         return [array for projection in self.projections(layout) for array in projection.stored(layout)]
 
     def forward(self, run: Pass, *inputs: Array) -> tuple[Array, Backprop]:
-        (x,), xp, steps = inputs, run.xp, run.time_steps
-        driven = [projection.forward(run, x, steps) for projection in self.driving] or [(x, lambda dx: dx)]
-        inner = run.propagating()
+        return self._unroll(run, self._banks(run), inputs[0])
 
-        state = self._first_state(run, len(x) // steps, Shape.of(x))
+    def lower(self, lowering: Lowering, *inputs: Node) -> Node:
+        banks = self._banks(lowering.run)
+        call = Call(lambda x: self._unroll(lowering.run, banks, x)[0])
+        return Node(call, inputs, self.output_shape(inputs[0].shape))
+
+    def _banks(self, run: Pass) -> list[Bank]:
+        return [bank(run, self.driving), *(bank(run.propagating(), group) for group in self.inner)]
+
+    def _unroll(self, run: Pass, banks: Sequence[Bank], x: Array) -> tuple[Array, Backprop]:
+        xp, steps, (driving, *inner) = run.xp, run.time_steps, banks
+        drives, drives_backward = driving.forward(x, steps) if self.driving else ([x], lambda dxs: dxs[0])
+        streams, inner_run = len(x) // steps, run.propagating()
+        moments = [slice(start, start + streams) for start in range(0, len(x), streams)]
+
+        state = self._first_state(run, streams, Shape.of(x))
         outputs, step_backprops = [], []
-        for drives in zip(*(xp.split(drive, steps) for drive, _ in driven), strict=True):
-            y, state, step_backprop = self.step(inner, drives, state)
+        for now in moments:
+            y, state, step_backprop = self.step(inner_run, inner, [drive[now] for drive in drives], state)
             outputs.append(y)
             step_backprops.append(step_backprop)
         run.states[self.index] = state
+        y, emit_backward = self.emit(inner, xp.concatenate(outputs), steps)
 
         def backprop(dy: Array) -> list[Array]:
-            d_state, d_drives = tuple(map(xp.zeros_like, state)), []
-            for step_backprop, d_output in zip(step_backprops[::-1], xp.split(dy, steps)[::-1], strict=True):
-                d_step, d_state = step_backprop(d_output, d_state)
+            d_outputs, d_state, d_drives = emit_backward(dy), tuple(map(xp.zeros_like, state)), []
+            for now in reversed(moments):
+                d_step, d_state = step_backprops.pop()(d_outputs[now], d_state)
                 d_drives.append(d_step)
-            by_drive = zip(driven, zip(*d_drives[::-1], strict=True), strict=True)
-            dxs = [backward(xp.concatenate(d_drive)) for (_, backward), d_drive in by_drive]
-            return [sum(dxs) if run.propagates else None]
+            dx = drives_backward([xp.concatenate(d_drive) for d_drive in zip(*d_drives[::-1], strict=True)])
+            for used in banks:
+                used.learn()
+            return [dx]
 
-        return xp.concatenate(outputs), backprop
+        return y, backprop
 
     def _first_state(self, run: Pass, streams: int, shape: Shape) -> State:
         shapes = [(streams, *part.sides, part.channels) for part in self.state_shapes(shape)]

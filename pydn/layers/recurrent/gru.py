@@ -7,7 +7,8 @@ from pydn.formats.dialect import Layout
 from pydn.formats.keys import flag
 from pydn.layers.base import Layer, Pass, State
 from pydn.layers.projections import Projection
-from pydn.layers.recurrent.base import OverVectors, Recurrent, StepBackprop
+from pydn.layers.recurrent.banks import Bank
+from pydn.layers.recurrent.base import OverVectors, Recurrent, Stepped
 
 
 class Gru(Recurrent, OverVectors):
@@ -21,6 +22,7 @@ class Gru(Recurrent, OverVectors):
         (state,) = self.state_shapes(inputs[0])
         self.driving = [self.project(inputs[0], self.output, "linear") for _ in "zrh"]
         self.recurring = [self.project(state, self.output, "linear") for _ in "zrh"]
+        self.inner = [self.recurring[:2], self.recurring[2:]]
         self.declare_parameters()
 
     def projections(self, layout: Layout) -> list[Projection]:
@@ -29,21 +31,20 @@ class Gru(Recurrent, OverVectors):
     def state_shapes(self, shape: Shape) -> list[Shape]:
         return [self.output_shape(shape)]
 
-    def step(self, run: Pass, drives: Sequence[Array], state: State) -> tuple[Array, State, StepBackprop]:
+    def step(self, run: Pass, banks: Sequence[Bank], drives: Sequence[Array], state: State) -> Stepped:
         (old_h,) = state
-        wz, wz_backward = self.recurring[0].forward(run, old_h)
-        wr, wr_backward = self.recurring[1].forward(run, old_h)
+        (wz, wr), gates_backward = banks[0].forward(old_h)
         z, z_backward = run.activate("logistic", wz + drives[0])
         r, r_backward = run.activate("logistic", wr + drives[1])
-        wh, wh_backward = self.recurring[2].forward(run, r * old_h)
+        (wh,), wh_backward = banks[1].forward(r * old_h)
         candidate, candidate_backward = run.activate("tanh" if self.tanh else "logistic", wh + drives[2])
         h = z * old_h + (1 - z) * candidate
 
         def backprop(dy: Array, d_state: State) -> tuple[list[Array], State]:
             dh = dy + d_state[0]
             d_candidate = candidate_backward(dh * (1 - z))
-            d_reset_h = wh_backward(d_candidate)
+            d_reset_h = wh_backward([d_candidate])
             d_z, d_r = z_backward(dh * (old_h - candidate)), r_backward(d_reset_h * old_h)
-            return [d_z, d_r, d_candidate], (dh * z + d_reset_h * r + wz_backward(d_z) + wr_backward(d_r),)
+            return [d_z, d_r, d_candidate], (dh * z + d_reset_h * r + gates_backward([d_z, d_r]),)
 
         return h, (h,), backprop

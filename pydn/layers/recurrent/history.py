@@ -7,7 +7,8 @@ from pydn.formats.dialect import Layout
 from pydn.formats.keys import integer
 from pydn.layers.base import Layer, Pass, State
 from pydn.layers.projections import Projection
-from pydn.layers.recurrent.base import Recurrent, StepBackprop
+from pydn.layers.recurrent.banks import Bank
+from pydn.layers.recurrent.base import Recurrent, Stepped
 
 
 class History(Recurrent):
@@ -30,7 +31,7 @@ class History(Recurrent):
     def state_shapes(self, shape: Shape) -> list[Shape]:
         return [self.output_shape(shape)]
 
-    def step(self, run: Pass, drives: Sequence[Array], state: State) -> tuple[Array, State, StepBackprop]:
+    def step(self, run: Pass, banks: Sequence[Bank], drives: Sequence[Array], state: State) -> Stepped:
         channels = drives[0].shape[-1]
         y = run.xp.concatenate([drives[0], state[0][..., :-channels]], -1)
 

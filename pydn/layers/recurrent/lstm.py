@@ -9,12 +9,13 @@ from pydn.formats.dialect import Layout
 from pydn.formats.keys import flag, real
 from pydn.layers.base import Layer, Pass, State, activation_key
 from pydn.layers.projections import Backward, Projection
-from pydn.layers.recurrent.base import Medium, OverMaps, OverVectors, Recurrent, StepBackprop
+from pydn.layers.recurrent.banks import Bank
+from pydn.layers.recurrent.base import Medium, OverMaps, OverVectors, Recurrent, Stepped
 
 GATES = "figo"
 
-GatesBackprop = Callable[[Sequence[Array]], tuple[Sequence[Array], Array]]
-"""From the gradients of the gates' sums to those of the drives and of the old h."""
+Gates = tuple[Sequence[Array], Callable[[Sequence[Array]], tuple[Sequence[Array], Array]]]
+"""The gates' sums, and the way from their gradients to those of the drives and of the old h."""
 
 
 class LstmRecurrence(Recurrent, Medium):
@@ -31,6 +32,7 @@ class LstmRecurrence(Recurrent, Medium):
         self.peeping = {
             gate: self.project(state, self.output, self.activation) for gate in "fio" if self.peephole
         }
+        self.inner = [self.recurring]
         self.declare_parameters()
 
     def state_shapes(self, shape: Shape) -> list[Shape]:
@@ -39,18 +41,15 @@ class LstmRecurrence(Recurrent, Medium):
     def cell_limit(self, run: Pass) -> float:
         return math.inf
 
-    def gate_inputs(self, run: Pass, drives: Sequence[Array], h: Array) -> tuple[list[Array], GatesBackprop]:
+    def gate_inputs(self, run: Pass, banks: Sequence[Bank], drives: Sequence[Array], h: Array) -> Gates:
         """Wh + Ux for each gate."""
-        recurrences, backwards = zip(*(w.forward(run, h) for w in self.recurring), strict=True)
+        recurrences, backward = banks[0].forward(h)
+        sums = [u + w for u, w in zip(drives, recurrences, strict=True)]
+        return sums, lambda d_gates: (d_gates, backward(d_gates))
 
-        def backprop(d_gates: Sequence[Array]) -> tuple[Sequence[Array], Array]:
-            return d_gates, sum(backward(d) for backward, d in zip(backwards, d_gates, strict=True))
-
-        return [u + w for u, w in zip(drives, recurrences, strict=True)], backprop
-
-    def step(self, run: Pass, drives: Sequence[Array], state: State) -> tuple[Array, State, StepBackprop]:
+    def step(self, run: Pass, banks: Sequence[Bank], drives: Sequence[Array], state: State) -> Stepped:
         old_h, old_c = state
-        sums, sums_backprop = self.gate_inputs(run, drives, old_h)
+        sums, sums_backprop = self.gate_inputs(run, banks, drives, old_h)
         f, f_backward, f_peep = self._gate(run, "f", sums[0], old_c)
         i, i_backward, i_peep = self._gate(run, "i", sums[1], old_c)
         g, g_backward = run.activate(self.lstm_activation, sums[2])
@@ -58,16 +57,18 @@ class LstmRecurrence(Recurrent, Medium):
         o, o_backward, o_peep = self._gate(run, "o", sums[3], c)
         squashed, squash_backward = run.activate(self.lstm_activation, c)
         h, limit = o * squashed, self.cell_limit(run)
+        is_limited = limit < math.inf
 
         def backprop(dy: Array, d_state: State) -> tuple[Sequence[Array], State]:
             dh = dy + d_state[0]
             d_o = o_backward(dh * squashed)
-            dc = d_state[1] * (abs(c) < limit) + squash_backward(dh * o) + o_peep(d_o)
+            carried = d_state[1] * (abs(c) < limit) if is_limited else d_state[1]
+            dc = carried + squash_backward(dh * o) + o_peep(d_o)
             d_f, d_i, d_g = f_backward(dc * old_c), i_backward(dc * g), g_backward(dc * i)
             d_drives, d_old_h = sums_backprop([d_f, d_i, d_g, d_o])
             return d_drives, (d_old_h, dc * f + f_peep(d_f) + i_peep(d_i))
 
-        return h, (h, c.clip(-limit, limit)), backprop
+        return h, (h, c.clip(-limit, limit) if is_limited else c), backprop
 
     def _gate(self, run: Pass, name: str, z: Array, c: Array) -> tuple[Array, Backward, Backward]:
         """A gate, the backward pass to its sum, and the one from there to the cell."""
@@ -118,6 +119,7 @@ class ConvLstm(LstmRecurrence, OverMaps):
             self.recurring = [
                 self.project(inputs[0].with_channels(2 * self.output), self.output, self.activation)
             ]
+            self.inner = [self.recurring, self.expanding]
             self.declare_parameters()
 
     def projections(self, layout: Layout) -> list[Projection]:
@@ -127,16 +129,15 @@ class ConvLstm(LstmRecurrence, OverMaps):
         limit = 32 * run.trained_time_steps if self.state_constrain is None else self.state_constrain
         return limit or math.inf
 
-    def gate_inputs(self, run: Pass, drives: Sequence[Array], h: Array) -> tuple[list[Array], GatesBackprop]:
+    def gate_inputs(self, run: Pass, banks: Sequence[Bank], drives: Sequence[Array], h: Array) -> Gates:
         if not self.bottleneck:
-            return super().gate_inputs(run, drives, h)
-        z, narrow_backward = self.recurring[0].forward(run, run.xp.concatenate([h, drives[0]], -1))
+            return super().gate_inputs(run, banks, drives, h)
+        (z,), narrow_backward = banks[0].forward(run.xp.concatenate([h, drives[0]], -1))
         neck, neck_backward = run.activate(self.lstm_activation, z)
-        sums, backwards = zip(*(u.forward(run, neck) for u in self.expanding), strict=True)
+        sums, expand_backward = banks[1].forward(neck)
 
         def backprop(d_gates: Sequence[Array]) -> tuple[Sequence[Array], Array]:
-            d_neck = sum(backward(d) for backward, d in zip(backwards, d_gates, strict=True))
-            dh, dx = run.xp.split(narrow_backward(neck_backward(d_neck)), 2, -1)
+            dh, dx = run.xp.split(narrow_backward([neck_backward(expand_backward(d_gates))]), 2, -1)
             return [dx], dh
 
-        return list(sums), backprop
+        return sums, backprop

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from pydn.backends.geometry import Array, Shape
 from pydn.formats.dialect import Layout
 from pydn.formats.keys import flag, integer
-from pydn.layers.base import Backprop, Layer, Pass, State, activation_key
-from pydn.layers.projections import Projection
-from pydn.layers.recurrent.base import Medium, OverMaps, OverVectors, Recurrent, StepBackprop
+from pydn.layers.base import Layer, Pass, State, activation_key
+from pydn.layers.projections import Backward, Projection
+from pydn.layers.recurrent.banks import Bank
+from pydn.layers.recurrent.base import Medium, OverMaps, OverVectors, Recurrent, Stepped
 
 
 class PlainRecurrence(Recurrent, Medium):
@@ -28,6 +29,7 @@ class PlainRecurrence(Recurrent, Medium):
         self.driving = [self.project(inputs[0], self.hidden, self.activation)]
         self.recurring = self.project(state, self.hidden, state_activation)
         self.emitting = self.project(state, self.output, self.activation)
+        self.inner = [[self.recurring], [self.emitting]]
         self.declare_parameters()
 
     def projections(self, layout: Layout) -> list[Projection]:
@@ -36,20 +38,20 @@ class PlainRecurrence(Recurrent, Medium):
     def state_shapes(self, shape: Shape) -> list[Shape]:
         return [self.inner_shape(shape, self.hidden)]
 
-    def step(self, run: Pass, drives: Sequence[Array], state: State) -> tuple[Array, State, StepBackprop]:
-        recurrence, recurrence_backward = self.recurring.forward(run, state[0])
+    def step(self, run: Pass, banks: Sequence[Bank], drives: Sequence[Array], state: State) -> Stepped:
+        (recurrence,), recurrence_backward = banks[0].forward(state[0])
         h = drives[0] + recurrence + state[0] if self.shortcut else drives[0] + recurrence
 
         def backprop(dy: Array, d_state: State) -> tuple[list[Array], State]:
             dh = dy + d_state[0]
-            return [dh], (recurrence_backward(dh) + dh if self.shortcut else recurrence_backward(dh),)
+            d_old_h = recurrence_backward([dh])
+            return [dh], (d_old_h + dh if self.shortcut else d_old_h,)
 
         return h, (h,), backprop
 
-    def forward(self, run: Pass, *inputs: Array) -> tuple[Array, Backprop]:
-        states, backprop = super().forward(run, *inputs)
-        y, backward = self.emitting.forward(run.propagating(), states, run.time_steps)
-        return y, lambda dy: backprop(backward(dy))
+    def emit(self, banks: Sequence[Bank], outputs: Array, time_steps: int) -> tuple[Array, Backward]:
+        (y,), backward = banks[1].forward(outputs, time_steps)
+        return y, lambda dy: backward([dy])
 
 
 class Rnn(PlainRecurrence, OverVectors):

@@ -2,7 +2,7 @@
 
 from pydn.backends.cpu.arguments import LOGISTIC, PIECEWISE, SWISH, Activation
 from pydn.backends.cpu.kernels.jit import inline
-from pydn.backends.cpu.kernels.simd import Vector, if_greater, power_of_two
+from pydn.backends.cpu.kernels.simd import Vector, if_greater, maximum, power_of_two
 
 _ROUNDER = 1.5 * 2**23  # adding it leaves a float32 no bits for a fraction
 
@@ -10,7 +10,7 @@ _ROUNDER = 1.5 * 2**23  # adding it leaves a float32 no bits for a fraction
 @inline
 def exp(x: Vector) -> Vector:
     """eˣ = 2ⁿ·eʳ with |r| ≤ ½ ln 2, to 3e-7 (Cephes' polynomial). x is held to ±40, and a NaN stays one."""
-    x = if_greater(x, 40, 40, if_greater(-40, x, -40, x))
+    x = if_greater(x, 40, 40, maximum(-40, x))
     n = x * 1.44269504 + _ROUNDER - _ROUNDER
     r = x - n * 0.693359375 + n * 2.12194440e-4
     series = (((1.3981999e-3 * r + 8.3334519e-3) * r + 4.1665796e-2) * r + 1.6666665e-1) * r + 0.5
@@ -20,8 +20,7 @@ def exp(x: Vector) -> Vector:
 @inline
 def activate(x: Vector, activation: Activation) -> Vector:
     if activation.kind == PIECEWISE:
-        leaked = x * activation.slope
-        y = if_greater(leaked, x, leaked, x)
+        y = maximum(x * activation.slope, x)
         return if_greater(y, activation.ceiling, activation.ceiling, y)
     e = exp(x)
     if activation.kind == LOGISTIC:

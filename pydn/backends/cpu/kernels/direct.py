@@ -1,7 +1,7 @@
 """Direct convolution. The register tile is up to TILE_ROWS neighbouring pixels by one panel of filters."""
 
 from pydn.backends.cpu.arguments import Convolution, Pointer
-from pydn.backends.cpu.kernels.epilogue import finish
+from pydn.backends.cpu.kernels.epilogue import finish, finish_rectangle
 from pydn.backends.cpu.kernels.packing import chunk_at, panel_filters, panels_of
 from pydn.backends.cpu.kernels.products import Walk, multiply, straight
 from pydn.backends.cpu.kernels.simd import load, store
@@ -32,10 +32,8 @@ def pointwise(job: Convolution, item: int, sums: Pointer) -> None:
 
 def windowed(job: Convolution, item: int, strip: Pointer) -> None:
     """Any window. A block is some output lines. Scratch: their padded input, then [line][pixel][PANEL]."""
-    packed, (down, across), channels, length = job.packed, job.window, job.x.channels, job.epilogue.y.width
-    pixel, lines, pitch, sums = load_block(
-        job.x, job.window, job.epilogue.y, job.block, item // job.parts, strip
-    )
+    packed, (down, across), channels, length = job.packed, job.window, job.x.channels, job.grid.width
+    row, top, lines, pitch, sums = load_block(job.x, job.window, job.grid, job.block, item // job.parts, strip)
     first_panel, last_panel = panels_of(job, item)
     for panel in range(first_panel, last_panel):
         first, width = panel_filters(packed, panel)
@@ -51,7 +49,7 @@ def windowed(job: Convolution, item: int, strip: Pointer) -> None:
                 start, start_step = (target, PANEL) if channel else (packed.bias + panel * PANEL, 0)
                 multiply(a, length, across.stride * channels, walk, b, width, start, start_step, target)
             channel += packed.chunk
-        finish(job.epilogue, sums, PANEL, pixel, lines * length, first, width)
+        finish_rectangle(job.epilogue, sums, length, row, top, 0, lines, length, first, width)
 
 
 def depthwise(job: Convolution, item: int, strip: Pointer) -> None:
@@ -60,12 +58,11 @@ def depthwise(job: Convolution, item: int, strip: Pointer) -> None:
     A block is some output lines. Scratch: their padded input, then [pixel][LANES] for one line. A line's last
     tile runs on past its end, into scratch whose sums are never stored.
     """
-    packed, (down, across), channels, length = job.packed, job.window, job.x.channels, job.epilogue.y.width
-    pixel, lines, pitch, sums = load_block(
-        job.x, job.window, job.epilogue.y, job.block, item // job.parts, strip
-    )
+    packed, (down, across), channels, length = job.packed, job.window, job.x.channels, job.grid.width
+    row, top, lines, pitch, sums = load_block(job.x, job.window, job.grid, job.block, item // job.parts, strip)
     step = across.stride * channels
     for line in range(lines):
+        pixel = (row * job.epilogue.y.height + (top + line) * job.epilogue.line_spacing) * job.epilogue.y.width
         for c in range(0, channels, LANES):
             for column in range(0, length, 5):
                 s0 = s1 = s2 = s3 = s4 = load(packed.bias + c)
@@ -86,4 +83,4 @@ def depthwise(job: Convolution, item: int, strip: Pointer) -> None:
                 store(tile + 2 * LANES, s2)
                 store(tile + 3 * LANES, s3)
                 store(tile + 4 * LANES, s4)
-            finish(job.epilogue, sums, LANES, pixel + line * length, length, c, min(LANES, channels - c))
+            finish(job.epilogue, sums, LANES, pixel, length, c, min(LANES, channels - c))

@@ -1,13 +1,13 @@
 """Sums, products, activations, upsampling and copies, one vector of channels at a time."""
 
-from pydn.backends.cpu.arguments import Elementwise, Pointer, Tensor, Transposition
-from pydn.backends.cpu.kernels.activations import activate
+from pydn.backends.cpu.arguments import Blend, Elementwise, Pointer, Tensor, Transposition
+from pydn.backends.cpu.kernels.activations import activate, exp
 from pydn.backends.cpu.kernels.jit import inline
-from pydn.backends.cpu.kernels.simd import load_first, store_first
+from pydn.backends.cpu.kernels.simd import gather, load_first, scatter, store_first
 from pydn.backends.cpu.kernels.strips import pixel_at
 from pydn.backends.cpu.target import LANES
 
-__all__ = ["elementwise", "transpose"]
+__all__ = ["blend", "elementwise", "transpose"]
 
 
 @inline
@@ -34,18 +34,27 @@ def elementwise(job: Elementwise, item: int, scratch: Pointer) -> None:
                 store_first(target, activate(value, job.activation), y.channels - c)
 
 
+def blend(job: Blend, item: int, scratch: Pointer) -> None:
+    """An item is some output lines."""
+    x, y, count = job.x, job.y, job.x.channels
+    for pixel in range(item * job.lines * x.width, min((item + 1) * job.lines, x.rows * x.height) * x.width):
+        for c in range(0, count, LANES):
+            value, terms = load_first(x.data + (pixel * x.stride + c), count - c), job.terms + c
+            a, b = load_first(terms, count - c), load_first(terms + count, count - c)
+            e = exp(value)
+            result = a * (e / (e + 1)) + b * value + load_first(terms + 2 * count, count - c)
+            store_first(y.data + (pixel * y.stride + c), result, count - c)
+
+
 def transpose(job: Transposition, item: int, scratch: Pointer) -> None:
     """An item is a run of one row's pixels, short enough to stay in the L1 cache."""
     x, area = job.tensor, job.tensor.height * job.tensor.width
     row, run = divmod(item, (area + job.pixels - 1) // job.pixels)
-    first = run * job.pixels
+    first, stop = run * job.pixels, min((run + 1) * job.pixels, area)
     for c in range(x.channels):
-        plane, pixels = (
-            job.planes + ((row * x.channels + c) * area + first),
-            x.data + ((row * area + first) * x.stride + c),
-        )
-        for p in range(min(job.pixels, area - first)):
+        plane, pixels = job.planes + (row * x.channels + c) * area, x.data + (row * area * x.stride + c)
+        for p in range(first, stop, LANES):
             if job.to_planes:
-                plane[p] = pixels[p * x.stride]
+                store_first(plane + p, gather(pixels + p * x.stride, x.stride, stop - p), stop - p)
             else:
-                pixels[p * x.stride] = plane[p]
+                scatter(pixels + p * x.stride, x.stride, load_first(plane + p, stop - p), stop - p)

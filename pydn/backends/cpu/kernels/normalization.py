@@ -80,7 +80,7 @@ def gradient_sums(job: Normalization, item: int, scratch: Pointer) -> None:
 
 
 def input_gradient(job: Normalization, item: int, scratch: Pointer) -> None:
-    """dx = (dz − offset − tilt·standard)·scale·gain, where offset and tilt account for the batch's moments."""
+    """dx = (dz − offset − tilt·standard)·scale·gain, where offset and tilt come from the moments."""
     for pixel in range(item * job.pixels, _stop(job, item)):
         for c in range(0, job.x.channels, LANES):
             (standard, dz), terms = _before_activation(job, pixel, c), job.terms + c

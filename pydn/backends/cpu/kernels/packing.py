@@ -2,7 +2,8 @@
 
 from pydn.backends.cpu.arguments import Convolution, Packed, Packing, Pointer
 from pydn.backends.cpu.kernels.jit import inline
-from pydn.backends.cpu.target import PANEL
+from pydn.backends.cpu.kernels.simd import gather, if_greater, load_first, maximum, store
+from pydn.backends.cpu.target import LANES, PANEL
 
 __all__ = ["pack"]
 
@@ -31,16 +32,18 @@ def pack(job: Packing, panel: int, scratch: Pointer) -> None:
     """An item is a panel. Each filter is multiplied by its scale, and a short panel is filled with zeros."""
     packed = job.packed
     first, width = panel_filters(packed, panel)
-    for channel in range(packed.channels):
-        start = channel - channel % packed.chunk
-        depth = min(packed.chunk, packed.channels - start)
-        for tap in range(packed.taps):
-            place = channel * job.channel_step + tap // job.width * job.y_step + tap % job.width * job.x_step
-            source = job.source + (first * job.filter_step + place)
-            target = chunk_at(packed, panel, start) + (tap * depth + channel - start) * PANEL
-            for i in range(width):
-                weight = source[i * job.filter_step] * job.scale[first + i]
-                # Filters that decayed to nothing would breed subnormals, which some processors crawl through.
-                target[i] = 0 if abs(weight) < 1e-25 else weight
-            for i in range(width, PANEL):
-                target[i] = 0
+    for i in range(0, PANEL, LANES):
+        scale, start = load_first(job.scale + (first + i), width - i), 0
+        while start < packed.channels:
+            depth, chunk = min(packed.chunk, packed.channels - start), chunk_at(packed, panel, start) + i
+            for c in range(depth):
+                source = job.source + ((first + i) * job.filter_step + (start + c) * job.channel_step)
+                target = chunk + c * PANEL
+                for y in range(job.height):
+                    for x in range(job.width):
+                        place = source + (y * job.y_step + x * job.x_step)
+                        w = scale * gather(place, job.filter_step, width - i)
+                        # Filters that decayed to nothing would breed subnormals, which slow some processors.
+                        store(target, if_greater(1e-25, maximum(w, 0 - w), 0, w))
+                        target += depth * PANEL
+            start += depth

@@ -4,7 +4,7 @@ import math
 
 from pydn.backends.cpu.arguments import Pointer, Pooling, PoolingGradient
 from pydn.backends.cpu.kernels.jit import inline
-from pydn.backends.cpu.kernels.simd import if_greater, load_first, splat, store_first
+from pydn.backends.cpu.kernels.simd import if_greater, load_first, maximum, splat, store_first
 from pydn.backends.cpu.kernels.strips import pixel_at
 from pydn.backends.cpu.target import LANES
 from pydn.backends.geometry import Axis
@@ -32,7 +32,7 @@ def max_pool(job: Pooling, item: int, scratch: Pointer) -> None:
                 for i in range(height):
                     for j in range(width):
                         value = load_first(corner + ((i * x.width + j) * x.stride + c), x.channels - c)
-                        best = if_greater(best, value, best, value)
+                        best = maximum(best, value)
                 store_first(y.data + ((line * y.width + column) * y.stride + c), best, x.channels - c)
 
 

@@ -12,7 +12,7 @@ def run(job: Run, thread: int, scratch: Pointer) -> None:
     """Do items of each step until none is left, then wait for those that others are still doing.
 
     A thread starts on its own share of a step, whose input it probably computed and still has in its cache,
-    and then steals. It only ever waits for items in progress, so one that is late or never comes stalls nobody.
+    and then steals. It only waits for items in progress, so one that is late or never comes stalls nobody.
     """
     for step in range(job.steps):
         kernel, arguments, items = job.table[3 * step], job.table[3 * step + 1], job.table[3 * step + 2]

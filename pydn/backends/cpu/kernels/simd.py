@@ -126,11 +126,52 @@ def if_greater(builder: Any, a: Vector, b: Vector, then: Vector, otherwise: Vect
     return builder.select(builder.fcmp_ordered(">", a, b), then, otherwise)
 
 
+@_primitive(VECTOR, VECTOR, VECTOR)
+def maximum(builder: Any, a: Vector, b: Vector) -> Vector:
+    """b, if either is a NaN."""
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+@_primitive(VECTOR, VECTOR)
+def square_root(builder: Any, value: Vector) -> Vector:
+    return _call(builder, f"llvm.sqrt.v{LANES}f32", _FLOATS, value)
+
+
 @_primitive(VECTOR, VECTOR)
 def power_of_two(builder: Any, whole: Vector) -> Vector:
     """2 to the power of whole numbers from -126 to 127."""
     exponent = builder.add(builder.fptosi(whole, _INTS), _INTS([127] * LANES))
     return builder.bitcast(builder.shl(exponent, _INTS([23] * LANES)), _FLOATS)
+
+
+# Bits. A word of 32 lives in a float's slot, and a vector of counts in a vector's lanes.
+
+
+@_primitive(types.int64, VECTOR)
+def sign_bits(builder: Any, value: Vector) -> Any:
+    """A bit for each lane, set if it is positive."""
+    positive = builder.fcmp_ordered(">", value, _FLOATS(None))
+    return builder.zext(builder.bitcast(positive, ir.IntType(LANES)), _I64)
+
+
+@_primitive(types.void, POINTER, types.int32)
+def store_word(builder: Any, target: Pointer, bits: Any) -> None:
+    builder.store(bits, builder.bitcast(target, _I32.as_pointer()))
+
+
+@_primitive(VECTOR, VECTOR, POINTER, VECTOR)
+def count_differences(builder: Any, counts: Vector, word: Pointer, words: Vector) -> Vector:
+    """Add to each count the number of bits in which that lane's word differs from the one at `word`."""
+    one = _broadcast(builder, builder.load(builder.bitcast(word, _I32.as_pointer())))
+    differences = _call(
+        builder, f"llvm.ctpop.v{LANES}i32", _INTS, builder.xor(one, builder.bitcast(words, _INTS))
+    )
+    return builder.bitcast(builder.add(builder.bitcast(counts, _INTS), differences), _FLOATS)
+
+
+@_primitive(VECTOR, VECTOR)
+def counts_as_floats(builder: Any, counts: Vector) -> Vector:
+    return builder.sitofp(builder.bitcast(counts, _INTS), _FLOATS)
 
 
 # Memory
@@ -169,6 +210,26 @@ def store_first(builder: Any, target: Pointer, value: Vector, count: Any) -> Non
         with part:
             masked = (value, address, _I32(4), _first_lanes(builder, count))
             _call(builder, f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), *masked)
+
+
+@_primitive(VECTOR, POINTER, types.int64, types.int64)
+def gather(builder: Any, source: Pointer, step: Any, count: Any) -> Vector:
+    """At most `count` values that lie `step` apart, then zeros."""
+    masked = (_spaced(builder, source, step), _I32(4), _first_lanes(builder, count), _FLOATS(None))
+    return _call(builder, f"llvm.masked.gather.v{LANES}f32.v{LANES}p0", _FLOATS, *masked)
+
+
+@_primitive(types.void, POINTER, types.int64, VECTOR, types.int64)
+def scatter(builder: Any, target: Pointer, step: Any, value: Vector, count: Any) -> None:
+    """The inverse of `gather`."""
+    masked = (value, _spaced(builder, target, step), _I32(4), _first_lanes(builder, count))
+    _call(builder, f"llvm.masked.scatter.v{LANES}f32.v{LANES}p0", ir.VoidType(), *masked)
+
+
+def _spaced(builder: Any, pointer: Any, step: Any) -> Any:
+    offsets = builder.mul(_broadcast(builder, step), ir.VectorType(_I64, LANES)([4 * i for i in range(LANES)]))
+    addresses = builder.add(_broadcast(builder, builder.ptrtoint(pointer, _I64)), offsets)
+    return builder.inttoptr(addresses, ir.VectorType(pointer.type, LANES))
 
 
 @_primitive(types.void, POINTER)

@@ -55,10 +55,10 @@ def copy_strip(strip: Pointer, x: Tensor, row: int, top: int, left: int, height:
 @inline
 def load_block(
     x: Tensor, window: Window, y: Tensor, size: int, block: int, strip: Pointer
-) -> tuple[int, int, int, Pointer]:
+) -> tuple[int, int, int, int, Pointer]:
     """Copy the padded input that one block of `size` output lines sees. A block lies in one row.
 
-    Returns the block's first pixel, its lines, the strip's step from line to line, and the scratch left.
+    Returns the block's row, first line and lines, the strip's step between lines, and the scratch left.
     """
     down, across = window
     row, number = divmod(block, (y.height + size - 1) // size)
@@ -68,4 +68,4 @@ def load_block(
     width = (y.width - 1) * across.stride + (across.size - 1) * across.dilation + 1
     copy_strip(strip, x, row, line * down.stride - down.before, -across.before, height, width)
     pitch = width * x.channels
-    return (row * y.height + line) * y.width, lines, pitch, strip + aligned(height * pitch)
+    return row, line, lines, pitch, strip + aligned(height * pitch)

@@ -1,12 +1,13 @@
-"""The gradient of a convolution's weights: dW[tap][channel][filter] = Σ over pixels of x[pixel + tap]·dy[pixel]."""
+"""A convolution's weight gradient: dW[tap][channel][filter] = Σ over pixels of x[pixel + tap]·dy[pixel]."""
 
-from pydn.backends.cpu.arguments import Pointer, WeightGradient
+from pydn.backends.cpu.arguments import Pointer, Unpacking, WeightGradient
+from pydn.backends.cpu.kernels.packing import chunk_at, panel_filters
 from pydn.backends.cpu.kernels.products import Walk, multiply
-from pydn.backends.cpu.kernels.simd import load, load_first, splat, store
-from pydn.backends.cpu.kernels.strips import copy, load_block
+from pydn.backends.cpu.kernels.simd import load, load_first, scatter, splat, store
+from pydn.backends.cpu.kernels.strips import copy, load_block, pixel_at
 from pydn.backends.cpu.target import LANES, PANEL
 
-__all__ = ["dense_gradient", "depthwise_gradient"]
+__all__ = ["dense_gradient", "depthwise_gradient", "unpack"]
 
 
 def dense_gradient(job: WeightGradient, item: int, strip: Pointer) -> None:
@@ -22,7 +23,7 @@ def dense_gradient(job: WeightGradient, item: int, strip: Pointer) -> None:
     joined = across.size if job.groups == 1 and across.dilation == 1 else 1
 
     for block in range(share * blocks // job.shares, (share + 1) * blocks // job.shares):
-        pixel, lines, pitch, b = load_block(x, job.window, dy, job.block, block, strip)
+        row, top, lines, pitch, b = load_block(x, job.window, dy, job.block, block, strip)
         walk = Walk(lines, down.stride * pitch, 1, 0, dy.width, across.stride * x.channels)
         for panel in range(
             part * job.groups * panels // job.parts, (part + 1) * job.groups * panels // job.parts
@@ -30,7 +31,7 @@ def dense_gradient(job: WeightGradient, item: int, strip: Pointer) -> None:
             group, first = panel // panels, panel % panels * PANEL
             width = min(PANEL, filters - first)
             for p in range(lines * dy.width):
-                copy(b + p * PANEL, dy.data + ((pixel + p) * dy.stride + group * filters + first), width)
+                copy(b + p * PANEL, pixel_at(dy, row, top, p) + (group * filters + first), width)
             sums = (
                 job.sums + (share * job.groups * panels + panel) * down.size * across.size * channels * PANEL
             )
@@ -52,10 +53,10 @@ def depthwise_gradient(job: WeightGradient, share: int, strip: Pointer) -> None:
     blocks, panels = dy.rows * ((dy.height + job.block - 1) // job.block), (x.channels + PANEL - 1) // PANEL
     tap_step, taps = across.dilation * x.channels, down.size * across.size
     for block in range(share * blocks // job.shares, (share + 1) * blocks // job.shares):
-        pixel, lines, pitch, _ = load_block(x, job.window, dy, job.block, block, strip)
+        row, top, lines, pitch, _ = load_block(x, job.window, dy, job.block, block, strip)
         for line in range(lines):
             for c in range(0, x.channels, LANES):
-                gradients = dy.data + ((pixel + line * dy.width) * dy.stride + c)
+                gradients = pixel_at(dy, row, top + line, 0) + c
                 sums = job.sums + ((share * panels + c // PANEL) * taps * PANEL + c % PANEL)
                 for i in range(down.size):
                     for j in range(0, across.size, 3):
@@ -71,3 +72,16 @@ def depthwise_gradient(job: WeightGradient, share: int, strip: Pointer) -> None:
                             target = sums + (i * across.size + tap) * PANEL
                             store(target, load(target) + s0)
                             s0, s1 = s1, s2
+
+
+def unpack(job: Unpacking, panel: int, scratch: Pointer) -> None:
+    """An item is a panel. Its shares are added up in order, so that a run can be repeated exactly."""
+    packed = job.packed
+    (first, width), size = panel_filters(packed, panel), packed.channels * packed.taps
+    for i in range(0, width, LANES):
+        for c in range(packed.channels):
+            for tap in range(packed.taps):
+                total, place = splat(0), (tap * packed.channels + c) * PANEL + i
+                for share in range(job.shares):
+                    total += load(chunk_at(packed, share * packed.groups * packed.panels + panel, 0) + place)
+                scatter(job.target + ((first + i) * size + c * packed.taps + tap), size, total, width - i)

@@ -8,7 +8,7 @@ transformed, they would take four times the memory, and streaming that costs mor
 """
 
 from pydn.backends.cpu.arguments import Convolution, Pointer
-from pydn.backends.cpu.kernels.epilogue import finish
+from pydn.backends.cpu.kernels.epilogue import finish_rectangle
 from pydn.backends.cpu.kernels.jit import function, inline
 from pydn.backends.cpu.kernels.packing import chunk_at, panel_filters, panels_of
 from pydn.backends.cpu.kernels.products import multiply, straight
@@ -60,7 +60,7 @@ def _store_tile(
     job: Convolution, tile: int, panel: int, points: Pointer, plane: int, scratch: Pointer
 ) -> None:
     """Aᵀ m A for one panel, and on to the epilogue."""
-    y, half, sums = job.epilogue.y, scratch, scratch + 36 * LANES
+    y, half, sums = job.grid, scratch, scratch + 36 * LANES
     first, width = panel_filters(job.packed, panel)
     for c in range(0, width, LANES):
         for i in range(6):
@@ -68,9 +68,8 @@ def _store_tile(
         for j in range(4):
             _output_transform(half + j * 6 * LANES, LANES, sums + (j * PANEL + c), 4 * PANEL)
     row, line, column = tile_position(y, tile)
-    for i in range(min(4, y.height - line)):
-        pixel = (row * y.height + line + i) * y.width + column
-        finish(job.epilogue, sums + i * 4 * PANEL, PANEL, pixel, min(4, y.width - column), first, width)
+    lines, columns = min(4, y.height - line), min(4, y.width - column)
+    finish_rectangle(job.epilogue, sums, 4, row, line, column, lines, columns, first, width)
 
 
 def winograd(job: Convolution, item: int, scratch: Pointer) -> None:
@@ -80,7 +79,7 @@ def winograd(job: Convolution, item: int, scratch: Pointer) -> None:
     zeros, and room for one patch. Each of the 36 planes is a cache line longer than it needs to be, to keep
     the planes out of each other's cache sets.
     """
-    packed, y, chunk = job.packed, job.epilogue.y, job.packed.chunk
+    packed, y, chunk = job.packed, job.grid, job.packed.chunk
     first_tile = item // job.parts * job.block
     tiles = min(job.block, tile_count(y) - first_tile)
     chunks = (packed.channels + chunk - 1) // chunk

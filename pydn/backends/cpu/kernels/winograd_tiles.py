@@ -24,7 +24,7 @@ def tile_position(y: Tensor, tile: int) -> tuple[int, int, int]:
 def square_at(
     x: Tensor, row: int, top: int, left: int, side: int, spare: Pointer
 ) -> tuple[Pointer, int, int]:
-    """A square of pixels and its steps down and across: in place if it can be read there, or else in `spare`."""
+    """A square of pixels and its steps down and across: in place if possible, or else in `spare`."""
     if 0 <= top <= x.height - side and 0 <= left <= x.width - side and x.channels % LANES == 0:
         return pixel_at(x, row, top, left), x.width * x.stride, x.stride
     copy_strip(spare, x, row, top, left, side, side)

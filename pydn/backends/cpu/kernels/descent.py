@@ -1,0 +1,29 @@
+"""The optimisers' updates, as `Backend.sgd` and `Backend.adam` define them. An item is a run of values."""
+
+from pydn.backends.cpu.arguments import Descent, Pointer
+from pydn.backends.cpu.kernels.simd import load_first, square_root, store_first
+from pydn.backends.cpu.target import LANES
+
+__all__ = ["adam", "sgd"]
+
+
+def sgd(job: Descent, item: int, scratch: Pointer) -> None:
+    step, stop = job.step, min((item + 1) * job.run, job.size)
+    for i in range(item * job.run, stop, LANES):
+        value = load_first(job.value + i, stop - i)
+        g = load_first(job.gradient + i, stop - i) + step.decay * value
+        velocity = step.momentum * load_first(job.m + i, stop - i) + g
+        store_first(job.m + i, velocity, stop - i)
+        store_first(job.value + i, value - step.rate * velocity, stop - i)
+
+
+def adam(job: Descent, item: int, scratch: Pointer) -> None:
+    step, stop = job.step, min((item + 1) * job.run, job.size)
+    for i in range(item * job.run, stop, LANES):
+        value = load_first(job.value + i, stop - i)
+        g = load_first(job.gradient + i, stop - i) + step.decay * value
+        m = step.momentum * load_first(job.m + i, stop - i) + (1 - step.momentum) * g
+        v = step.square_momentum * load_first(job.v + i, stop - i) + (1 - step.square_momentum) * g * g
+        store_first(job.m + i, m, stop - i)
+        store_first(job.v + i, v, stop - i)
+        store_first(job.value + i, value - step.rate * m / (square_root(v) + step.epsilon), stop - i)

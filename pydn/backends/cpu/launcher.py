@@ -1,0 +1,92 @@
+"""From the steps of an inference plan to launches of kernels."""
+
+from collections.abc import Sequence
+from math import ceil
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from pydn.backends import ops
+from pydn.backends.cpu import convolution, xnor
+from pydn.backends.cpu.arguments import (
+    ACTIVATIONS,
+    NO_TENSOR,
+    Blend,
+    Elementwise,
+    Epilogue,
+    Packed,
+    Pooling,
+    Tensor,
+)
+from pydn.backends.cpu.program import Launch, run
+from pydn.backends.geometry import Window
+
+ITEM_VALUES = 16_384  # enough to be worth claiming, in a kernel that does little with each
+
+Packing = dict[ops.Filters, tuple[Packed, Launch]]
+
+
+class Launcher:
+    """It keeps packed weights for as long as their `Filters` live, so that plans share them."""
+
+    def __init__(self, threads: int) -> None:
+        self._threads = threads
+        self._packed: WeakKeyDictionary[ops.Filters, Packed] = WeakKeyDictionary()
+
+    def launches(self, steps: Sequence[ops.Step]) -> list[tuple[ops.Step, list[Launch]]]:
+        """A step that has no kernel gets none."""
+        packing: Packing = {}
+        launches = [(step, self._for_step(step, packing)) for step in steps]
+        if packing:
+            run(self._threads, *(launch for _, launch in packing.values()))
+            self._packed.update({filters: packed for filters, (packed, _) in packing.items()})
+        return launches
+
+    def _for_step(self, step: ops.Step, packing: Packing) -> list[Launch]:
+        y, (x, other, *_) = Tensor.of(step.output), [*map(Tensor.of, step.inputs), NO_TENSOR]
+        match step.op:
+            case ops.Convolve() as op if op.activation in ACTIVATIONS and op.after in ACTIVATIONS:
+                epilogue = Epilogue(y, ACTIVATIONS[op.activation], other, ACTIVATIONS[op.after], op.pooled)
+                return self._convolve(op, x, epilogue, packing)
+            case ops.MaxPool(window):
+                return [max_pool(x, window, y)]
+            case ops.Repeat():
+                return [elementwise(x, y)]
+            case ops.Activate(activation) | ops.Add(activation) if activation in ACTIVATIONS:
+                return [elementwise(x, y, activation, other)]
+            case ops.Multiply(activation) if activation in ACTIVATIONS and other.channels == y.channels:
+                return [elementwise(x, y, activation, other, multiplies=True)]
+            case ops.Blend(a, b, c):
+                lines, items = _lines(y, cost=4)
+                return [Launch("elementwise.blend", Blend(x, np.stack([a, b, c]), y, lines), items)]
+        return []
+
+    def _convolve(self, op: ops.Convolve, x: Tensor, epilogue: Epilogue, packing: Packing) -> list[Launch]:
+        filters = op.filters
+        if isinstance(op, ops.XnorConvolve):
+            is_grouped = filters.weights.shape[1] < x.channels
+            return [] if is_grouped else xnor.convolve(op, x, epilogue, self._threads)
+        if filters not in self._packed and filters not in packing:
+            packing[filters] = convolution.pack(filters.weights, x.channels, filters.scale, filters.bias)
+        packed = self._packed.get(filters) or packing[filters][0]
+        return [convolution.convolve(x, op.window, packed, epilogue, self._threads)]
+
+
+def _lines(y: Tensor, cost: int = 1) -> tuple[int, int]:
+    """Output lines in each item, and the number of items."""
+    lines = ceil(ITEM_VALUES / (y.width * y.channels * cost))
+    return lines, ceil(y.rows * y.height / lines)
+
+
+def max_pool(x: Tensor, window: Window, y: Tensor) -> Launch:
+    lines, items = _lines(y, window.area)
+    return Launch("pooling.max_pool", Pooling(x, window, y, lines), items)
+
+
+def elementwise(
+    a: Tensor, y: Tensor, activation: str = "linear", b: Tensor = NO_TENSOR, *, multiplies: bool = False
+) -> Launch:
+    lines, items = _lines(y)
+    return Launch(
+        "elementwise.elementwise", Elementwise(a, b, multiplies, ACTIVATIONS[activation], y, lines), items
+    )

@@ -1,0 +1,39 @@
+"""Planning an XNOR convolution on packed bits."""
+
+from math import ceil
+
+import numpy as np
+
+from pydn.backends.cpu.arguments import Epilogue, Packed, Signs, Tensor, Xnor
+from pydn.backends.cpu.convolution import in_lines, job_for
+from pydn.backends.cpu.program import Launch
+from pydn.backends.cpu.target import PANEL
+from pydn.backends.geometry import Array
+from pydn.backends.ops import XnorConvolve
+
+
+def convolve(op: XnorConvolve, x: Tensor, epilogue: Epilogue, threads: int) -> list[Launch]:
+    """The weights are packed here and now: as bits they are too small to be worth sharing between plans."""
+    weights = op.filters.weights.transpose(0, 2, 3, 1).reshape(-1, op.window.area, x.channels)
+    filters, taps, words = len(weights), op.window.area, ceil(x.channels / 32)
+    positive = np.pad(np.ascontiguousarray(weights > 0), [(0, 0), (0, 0), (0, -x.channels % 32)])
+    bits = np.packbits(positive, -1, "little")
+    scale = abs(weights[:, 0, 0]) * op.filters.scale
+
+    # Σ = scale·(K − 2·differences) + bias, and a tap on the border adds (border − −1)·Σ of its weights.
+    bias = _in_panels(op.filters.bias + scale * np.float32(taps * x.channels))
+    packed = Packed(_in_panels(bits.view(np.uint32)), bias, 1, filters, len(bias), words, words, taps)
+    border = _in_panels((op.border + 1) * op.filters.scale[:, None] * weights.sum(-1))
+
+    signs = Tensor.of(np.empty((x.rows, x.height, x.width, words), np.float32))
+    job, items, scratch = in_lines(job_for(signs, op.window, packed, epilogue), threads)
+    return [
+        Launch("xnor.pack_signs", Signs(x, signs), x.rows * x.height),
+        Launch("xnor.xnor", Xnor(job, _in_panels(-2 * scale), op.border != -1, border), items, scratch),
+    ]
+
+
+def _in_panels(values: Array) -> Array:
+    """From [filter][...] to [panel][...][PANEL]."""
+    filled = np.pad(values.reshape(len(values), -1), [(0, -len(values) % PANEL), (0, 0)])
+    return filled.reshape(-1, PANEL, filled.shape[1]).swapaxes(1, 2).copy()
