@@ -21,7 +21,7 @@ from pydn.network.loading import load_network
 from pydn.tasks.classifier import Prediction, classifier_classes, finished_classifier, is_classifier
 from pydn.tasks.detector import Criteria, Detector, detector_classes
 from pydn.tasks.models import ModelFiles, class_names, find_file, find_model
-from pydn.vision.boxes import Detection
+from pydn.vision.boxes import Box, Detection
 from pydn.vision.images import as_image
 
 

@@ -61,6 +61,9 @@ class Convolve(Op):
     def evaluate(self, backend: Backend, *inputs: Array) -> Array:
         x, *residual = inputs
         y = backend.activate(self.activation, self.sums(backend, x) * self.filters.scale + self.filters.bias)
+        return self.finish(backend, y, *residual)
+
+    def finish(self, backend: Backend, y: Array, *residual: Array) -> Array:
         if residual:
             return backend.activate(self.after, y + residual[0])
         return backend.max_pool(y, HALVING) if self.pooled else y
@@ -76,8 +79,12 @@ class XnorConvolve(Convolve):
     border: float = 0.0  # what the padding counts as
 
     def sums(self, backend: Backend, x: Array) -> Array:
-        signs = backend.pad(backend.array(backend.xp.where(x > 0, 1, -1)), self.window, self.border)
-        return backend.convolve(signs, self.filters.weights, self.window.unpadded())
+        return backend.convolve(self.signs(backend, x), self.filters.weights, self.window.unpadded())
+
+    def signs(self, backend: Backend, x: Array) -> Array:
+        """With the padding."""
+        one = backend.array(1)
+        return backend.pad(backend.xp.where(x > 0, one, -one), self.window, self.border)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """The entry point: finds the command, runs it, and turns whatever goes wrong into a message and an exit status."""
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -115,6 +117,11 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    # OpenBLAS's idle threads would spin on the cores that pydn's own need.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    # Most objects come from imports and live to the end, so looking for garbage among them is wasted time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         # Names and paths in any script, or in no encoding at all, must not stop a run.
         if isinstance(stream, io.TextIOWrapper):

@@ -1,7 +1,6 @@
 """Finding, opening and replacing files, with the operating system's failures put in the user's terms."""
 
 import os
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -53,7 +52,7 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
             return
         target = path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        temporary = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
+        temporary = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.tmp")
         try:
             with temporary.open("xb") as file:
                 yield file

@@ -80,7 +80,7 @@ class BatchNorm(Layer):
 
 
 class LocalResponseNorm(Layer):
-    """y = x·(κ + α·Σx²)^−β, summing over neighbouring channels."""
+    """y = x·(κ + α·Σx²)^−β, summing over neighbouring channels, less the x² of channel ⌊size/2⌋."""
 
     sections = ("lrn", "normalization")
 
@@ -92,7 +92,7 @@ class LocalResponseNorm(Layer):
     def forward(self, run: Pass, *inputs: Array) -> tuple[Array, Backprop]:
         (x,) = inputs
         before, after = (self.size - 1) // 2, self.size // 2
-        # darknet's running sum never adds channel size/2, yet later subtracts it. Trained weights rely on that.
+        # darknet's running sum never adds channel size/2, yet later subtracts it. Weights rely on that.
         missed = (..., slice(after, after + 1))
         squares = x * x
         sums = _sum_neighbours(squares, before, after) - squares[missed].sum(-1, keepdims=True)

@@ -88,7 +88,9 @@ class Projection(ABC):
                 self.weights,
                 lambda: backend.convolve_weight_gradient(x, dz, window, groups).reshape(self.weights.shape),
             )
-            return backend.convolve_input_gradient(dz, kernel, window, Shape.of(x)) if run.propagates else None
+            return (
+                backend.convolve_input_gradient(dz, kernel, window, Shape.of(x)) if run.propagates else None
+            )
 
         return backend.convolve(x, kernel, window), backward
 

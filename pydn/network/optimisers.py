@@ -36,7 +36,9 @@ class Sgd(Optimiser):
     def _apply(self, parameter: Parameter, gradient: Array, rate: float, rows: int) -> None:
         (velocity,) = self.buffers[parameter]
         decay = self.settings.decay * rows if parameter.role is Role.WEIGHT else 0.0
-        self.backend.sgd(parameter.value, gradient, velocity, Update(rate / rows, decay, self.settings.momentum))
+        self.backend.sgd(
+            parameter.value, gradient, velocity, Update(rate / rows, decay, self.settings.momentum)
+        )
 
 
 class Adam(Optimiser):

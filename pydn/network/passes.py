@@ -28,7 +28,7 @@ class Tape:
         input_gradient: bool = False,
     ) -> None:
         self.outputs: dict[int, Array] = {INPUT: x}
-        self._backend = pass_for(layers[0]).backend
+        self._sum: Callable[[Array, Array], Array] = pass_for(layers[0]).backend.add
         self._backprops: list[tuple[Layer, Backprop]] = []
         self._wanted = {INPUT} if input_gradient else set()  # the outputs whose gradient leads somewhere
         for layer in layers:
@@ -46,7 +46,7 @@ class Tape:
 
         def add(index: int, gradient: Array | None) -> None:
             if gradient is not None and index in self._wanted:
-                gradients[index] = self._backend.add(gradients[index], gradient) if index in gradients else gradient
+                gradients[index] = self._sum(gradients[index], gradient) if index in gradients else gradient
 
         for index, gradient in seeds:
             add(index, gradient)

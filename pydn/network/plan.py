@@ -99,7 +99,10 @@ def _fused(source: Node, consumer: Op | None) -> Convolve | None:
 
 def _halves(window: Window, shape: Shape) -> bool:
     axes = zip(window, shape.sides, strict=True)
-    return all((axis.size, axis.stride, axis.before, 2 * axis.positions(side)) == (2, 2, 0, side) for axis, side in axes)
+    return all(
+        (axis.size, axis.stride, axis.before, 2 * axis.positions(side)) == (2, 2, 0, side)
+        for axis, side in axes
+    )
 
 
 class _Home(NamedTuple):

@@ -10,7 +10,7 @@ from pydn.backends.cpu import program
 from pydn.backends.cpu.arguments import ACTIVATIONS
 from pydn.backends.cpu.backend import CpuBackend
 from pydn.backends.geometry import Axis, Shape, Window
-from pydn.backends.reference import Backend, NormTerms
+from pydn.backends.reference import Backend, NormTerms, Update
 
 REFERENCE = Backend(dtype=np.float64)
 GUARD = 12345.0
@@ -115,10 +115,25 @@ def test_convolution(problem, activation, after, spare, thread_count, seed):
     check(ops.Convolve(folded, window, activation, after or "linear"), inputs, thread_count)
 
 
+@given(convolutions(), st.sampled_from(sorted(ops.RISING)), threads, seeds)
+def test_convolution_with_pooling(problem, activation, thread_count, seed):
+    rng, (rows, shape, filters, _, window) = np.random.default_rng(seed), problem
+    sides = window.output(shape).sides
+    window = Window(
+        *(a._replace(after=a.after + n % 2 * a.stride) for a, n in zip(window, sides, strict=True))
+    )
+    folded = ops.Filters(
+        kernel(rng, shape, filters, 1, window), *rng.standard_normal((2, filters), np.float32)
+    )
+    check(ops.Convolve(folded, window, activation, pooled=True), [tensor(rng, rows, shape)], thread_count)
+
+
 @given(convolutions(), st.sampled_from([-1.0, 0.0]), st.sampled_from([0, 3]), threads, seeds)
 def test_xnor_on_bits_equals_the_float_reference(problem, border, spare, thread_count, seed):
     rng, (rows, shape, filters, groups, window) = np.random.default_rng(seed), problem
-    weights = np.sign(kernel(rng, shape, filters, groups, window)) * rng.random((filters, 1, 1, 1), np.float32)
+    weights = np.sign(kernel(rng, shape, filters, groups, window)) * rng.random(
+        (filters, 1, 1, 1), np.float32
+    )
     folded = ops.Filters(weights, *rng.standard_normal((2, filters), np.float32))
     x = tensor(rng, rows, shape, spare)
     x[abs(x) < 0.2] = 0
@@ -171,6 +186,34 @@ def test_elementwise(shape, activation, thread_count, seed):
         check(ops.Multiply(activation), [a, factor], thread_count)
 
 
+@settings(max_examples=30)
+@given(st.integers(1, 40), st.integers(1, 300), st.integers(1, 300), threads, seeds)
+def test_an_affine_map_can_be_used_again(rows, inputs, outputs, thread_count, seed):
+    rng = np.random.default_rng(seed)
+    matrix, bias = rng.standard_normal((inputs, outputs), np.float32).T, rng.random(outputs, np.float32)
+    xs = [rng.standard_normal((count, inputs), np.float32) for count in (rows, rows, 1)]
+    ys = list(map(CpuBackend(thread_count).affine(matrix, bias), xs))
+    for x, y in zip(xs, ys, strict=True):
+        assert_close(y, x.astype(np.float64) @ matrix.T + bias)
+
+
+@pytest.mark.parametrize("channels", [1, 7, 40])
+def test_joining_tensors(channels):
+    rng, shape = np.random.default_rng(channels), Shape(91, 93, channels)
+    a, b = tensor(rng, 2, shape, spare=1), np.broadcast_to(rng.random(channels, np.float32), (2, *shape[:3]))
+    np.testing.assert_array_equal(CpuBackend().add(a, b), a + b)
+    np.testing.assert_array_equal(CpuBackend().concatenate([a, b, a]), np.concatenate([a, b, a], -1))
+
+
+@pytest.mark.parametrize(("rule", "buffers"), [("sgd", 1), ("adam", 2)])
+def test_optimisers(rule, buffers):
+    want = np.random.default_rng(0).random((2 + buffers, 40_003))
+    got, step = want.astype(np.float32), Update(0.1, 0.02, 0.9, 0.99, 1e-3)
+    getattr(REFERENCE, rule)(*want, step)
+    getattr(CpuBackend(), rule)(*got, step)
+    assert_close(got, want)
+
+
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_activations_are_accurate_at_the_extremes(activation):
     x = np.float32([-1e6, -200, -90, -41, -20, -1e-3, 0, 1e-3, 20, 41, 90, 200, 1e6, np.nan]).reshape(
@@ -193,11 +236,13 @@ def test_darknets_order_both_ways(rows, shape, seed):
     np.testing.assert_array_equal(target, x)
 
 
-@given(st.integers(1, 70), st.sampled_from(list(ACTIVATIONS)), st.booleans(), threads, seeds)
-def test_batch_norm(channels, activation, from_moments, thread_count, seed):
+@given(
+    st.integers(1, 70), st.sampled_from(list(ACTIVATIONS)), st.booleans(), st.integers(0, 1), threads, seeds
+)
+def test_batch_norm(channels, activation, from_moments, spare, thread_count, seed):
     rng, tuned = np.random.default_rng(seed), CpuBackend(thread_count)
     shape = Shape(37, 2 + 500 // channels, channels)  # large enough for the kernels to be used
-    x, dy = tensor(rng, 2, shape, spare=1), tensor(rng, 2, shape, spare=2)
+    x, dy = tensor(rng, 2, shape, spare), tensor(rng, 2, shape, 2 * spare)
     x += 30  # a mean that dwarfs the spread
     exact_x, exact_dy = x.astype(np.float64), dy.astype(np.float64)
     for got, want in zip(tuned.moments(x), REFERENCE.moments(exact_x), strict=True):

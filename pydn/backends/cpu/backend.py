@@ -112,7 +112,9 @@ class CpuBackend(Backend):
         for y, x in phases:
             target = Tensor.of(dx)._replace(data=dx[:, y.start :, x.start :])
             epilogue = Epilogue(target, line_spacing=window.y.stride, column_spacing=window.x.stride)
-            launches += self._convolution(source, turned[..., y.taps, x.taps], Window(y.axis, x.axis), epilogue)
+            launches += self._convolution(
+                source, turned[..., y.taps, x.taps], Window(y.axis, x.axis), epilogue
+            )
         run(self.threads, *launches)
         return dx
 

@@ -40,13 +40,17 @@ def pack(weights: Array, channels: int, scale: Array = None, bias: Array = None)
     room = aligned_empty(groups * panels * PANEL * depth * taps)
     packed = Packed(room, biases, groups, filters // groups, panels, depth, chunk, taps)
     steps = (stride // weights.itemsize for stride in weights.strides)
-    return packed, Launch("packing.pack", Packing(weights, *steps, height, width, scale, packed), groups * panels)  # type: ignore[call-arg]
+    return packed, Launch(
+        "packing.pack", Packing(weights, *steps, height, width, scale, packed), groups * panels
+    )  # type: ignore[call-arg]
 
 
 def job_for(x: Tensor, window: Window, packed: Packed, epilogue: Epilogue) -> Convolution:
     """Not yet cut up."""
     sides = window.y.positions(x.height), window.x.positions(x.width)
-    return Convolution(x, window, packed, Tensor(None, x.rows, *sides, epilogue.y.channels, 0), epilogue, 0, 1)
+    return Convolution(
+        x, window, packed, Tensor(None, x.rows, *sides, epilogue.y.channels, 0), epilogue, 0, 1
+    )
 
 
 def convolve(x: Tensor, window: Window, packed: Packed, epilogue: Epilogue, threads: int) -> Launch:

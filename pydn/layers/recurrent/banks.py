@@ -37,11 +37,15 @@ class DenseBank(Bank):
     def __init__(self, run: Pass, projections: Sequence[Projection]) -> None:
         super().__init__(run, projections)
         # The matrix takes in the biases, and batch norm too where that is a fixed scale and bias.
-        self._is_folded = not projections[0].norm or not (run.uses_batch_statistics or run.gradients is not None)
+        self._is_folded = not projections[0].norm or not (
+            run.uses_batch_statistics or run.gradients is not None
+        )
         self._matrix = run.xp.concatenate([p.weights.value for p in projections])
         bias = run.backend.zeros(len(self._matrix))
         if self._is_folded:
-            scale, bias = map(run.xp.concatenate, zip(*(p.folded(run.backend) for p in projections), strict=True))
+            scale, bias = map(
+                run.xp.concatenate, zip(*(p.folded(run.backend) for p in projections), strict=True)
+            )
             self._matrix *= scale[:, None]
         self._product = run.backend.affine(self._matrix, bias)
         self._uses: list[tuple[Array, Array]] = []

@@ -1,6 +1,7 @@
 """The backend that records: convolution, pooling and activations become ONNX's own operators."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
@@ -51,6 +52,9 @@ class RecordingBackend(Backend):
     def record(self, op: ops.Op, *inputs: Symbol) -> Symbol:
         if type(op) is ops.Convolve:
             return self._fused_convolution(op, *inputs)
+        if type(op) is ops.XnorConvolve:
+            signs = op.signs(self, inputs[0])
+            return self._fused_convolution(replace(op, window=op.window.unpadded()), signs, *inputs[1:])
         if type(op) is ops.Repeat:
             return _resized(inputs[0], op.factor)
         if type(op) not in _EVALUATED:
@@ -83,7 +87,7 @@ class RecordingBackend(Backend):
     def _fused_convolution(self, op: ops.Convolve, x: Symbol, *residual: Symbol) -> Symbol:
         weights = op.filters.weights * op.filters.scale[:, None, None, None]
         y = self.activate(op.activation, self.convolve(x, weights, op.window, op.filters.bias))
-        return self.activate(op.after, y + residual[0]) if residual else y
+        return op.finish(self, y, *residual)
 
 
 def tensor(kind: str, shape: Shape) -> Symbol:

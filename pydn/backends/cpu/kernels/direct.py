@@ -33,7 +33,9 @@ def pointwise(job: Convolution, item: int, sums: Pointer) -> None:
 def windowed(job: Convolution, item: int, strip: Pointer) -> None:
     """Any window. A block is some output lines. Scratch: their padded input, then [line][pixel][PANEL]."""
     packed, (down, across), channels, length = job.packed, job.window, job.x.channels, job.grid.width
-    row, top, lines, pitch, sums = load_block(job.x, job.window, job.grid, job.block, item // job.parts, strip)
+    row, top, lines, pitch, sums = load_block(
+        job.x, job.window, job.grid, job.block, item // job.parts, strip
+    )
     first_panel, last_panel = panels_of(job, item)
     for panel in range(first_panel, last_panel):
         first, width = panel_filters(packed, panel)
@@ -59,10 +61,14 @@ def depthwise(job: Convolution, item: int, strip: Pointer) -> None:
     tile runs on past its end, into scratch whose sums are never stored.
     """
     packed, (down, across), channels, length = job.packed, job.window, job.x.channels, job.grid.width
-    row, top, lines, pitch, sums = load_block(job.x, job.window, job.grid, job.block, item // job.parts, strip)
+    row, top, lines, pitch, sums = load_block(
+        job.x, job.window, job.grid, job.block, item // job.parts, strip
+    )
     step = across.stride * channels
     for line in range(lines):
-        pixel = (row * job.epilogue.y.height + (top + line) * job.epilogue.line_spacing) * job.epilogue.y.width
+        pixel = (
+            row * job.epilogue.y.height + (top + line) * job.epilogue.line_spacing
+        ) * job.epilogue.y.width
         for c in range(0, channels, LANES):
             for column in range(0, length, 5):
                 s0 = s1 = s2 = s3 = s4 = load(packed.bias + c)

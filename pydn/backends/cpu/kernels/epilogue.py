@@ -48,6 +48,9 @@ def finish_rectangle(
             for c in range(p * PANEL, p * PANEL + width, LANES):
                 best = maximum(load(upper + c), load(upper + (c + PANEL)))
                 store(upper + c, maximum(best, maximum(load(lower + c), load(lower + (c + PANEL)))))
-        down, across = (top + line >> shrink) * epilogue.line_spacing, (left >> shrink) * epilogue.column_spacing
+        down, across = (
+            (top + line >> shrink) * epilogue.line_spacing,
+            (left >> shrink) * epilogue.column_spacing,
+        )
         pixel = (row * y.height + down) * y.width + across
         finish(epilogue, upper, PANEL << shrink, pixel, columns >> shrink, channel, width)

@@ -227,7 +227,9 @@ def scatter(builder: Any, target: Pointer, step: Any, value: Vector, count: Any)
 
 
 def _spaced(builder: Any, pointer: Any, step: Any) -> Any:
-    offsets = builder.mul(_broadcast(builder, step), ir.VectorType(_I64, LANES)([4 * i for i in range(LANES)]))
+    offsets = builder.mul(
+        _broadcast(builder, step), ir.VectorType(_I64, LANES)([4 * i for i in range(LANES)])
+    )
     addresses = builder.add(_broadcast(builder, builder.ptrtoint(pointer, _I64)), offsets)
     return builder.inttoptr(addresses, ir.VectorType(pointer.type, LANES))
 
