@@ -21,7 +21,7 @@ from pydn.network.loading import load_network
 from pydn.tasks.classifier import Prediction, classifier_classes, finished_classifier, is_classifier
 from pydn.tasks.detector import Criteria, Detector, detector_classes
 from pydn.tasks.models import ModelFiles, class_names, find_file, find_model
-from pydn.vision.boxes import Box, Detection
+from pydn.vision.boxes import Detection
 from pydn.vision.images import as_image
 
 
@@ -41,7 +41,7 @@ def load(
     Args:
         cfg: A cfg file. Or its path without the suffix, or a name that `pydn models` lists: these bring
             their weights with them.
-        weights: A weights file. Layers that it does not hold, or all without it, are initialised for training.
+        weights: A weights file. Layers that it lacks, or all without it, are initialised for training.
         names: The class names, or a file of them. By default they are looked for beside the cfg.
         size: The input's (width, height), in place of the cfg's.
         device: "auto", "cpu", "cuda", or "numpy" for the reference backend.
@@ -134,7 +134,8 @@ class Network:
 
     def __repr__(self) -> str:
         graph = self._engine.graph
-        return f"<pydn.Network {graph.path.name}: {graph.input_shape}, {graph.dialect.name}, on {self._engine.backend.name}>"
+        details = f"{graph.input_shape}, {graph.dialect.name}, on {self._engine.backend.name}"
+        return f"<pydn.Network {graph.path.name}: {details}>"
 
     @cached_property
     def _names(self) -> list[str]:

@@ -196,7 +196,7 @@ IMAGENET |= {"angle": 7, "hue": 0.1, "saturation": 0.75, "exposure": 0.75}
 # A run of a thousand or so small batches. B2 is low so that Adam soon forgets the large first gradients.
 SHORT_RUN: Keys = {"batch": 8, "subdivisions": 1, "adam": 1, "B1": 0.9, "B2": 0.99, "decay": 0.0005}
 SHORT_RUN |= {"learning_rate": 0.002, "burn_in": 100, "power": 1, "max_batches": 1600, "policy": "sgdr"}
-SHORT_RUN |= {"hue": 0.02, "saturation": 1.4, "exposure": 1.3, "mosaic": 1, "max_chart_loss": 40}
+SHORT_RUN |= {"hue": 0.02, "saturation": 1.4, "exposure": 1.3, "mosaic": 1}
 
 
 # Networks

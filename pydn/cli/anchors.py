@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import click
 import numpy as np
@@ -33,7 +32,7 @@ _WIDEST_GRID = 32  # a width up to this is in cells, as [region] counts, and so 
 _MOST_CLASSES = 100_000
 
 
-_flags: Decorator[Any] = combined(
+_flags: Decorator = combined(
     option(
         "-num_of_clusters",
         click.IntRange(1, 100),

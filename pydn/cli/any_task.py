@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 _RUNNERS = {Task.DETECTOR: detect.test, Task.CLASSIFIER: classify.predict, Task.TEXT: rnn.valid}
 
 
-_train_flags: Decorator[Any] = combined(
+_train_flags: Decorator = combined(
     switch("-show_imgs", "Save the first augmented images as aug_*.jpg."),
     click.option("-map", "-topk", "score", is_flag=True, hidden=True),  # implied by a valid list
     click.option("-file", hidden=True),  # darknet's way to name a text
@@ -95,7 +95,7 @@ def train(
     return status
 
 
-_test_flags: Decorator[Any] = combined(
+_test_flags: Decorator = combined(
     option("-list", LISTS, "The list to score on.  [default: test, or else valid]", parameter="key"),
     option("-thresh", FRACTION, "The least score at which a detector's box counts.", metavar="X"),
     classify.top_flag,

@@ -11,7 +11,8 @@ from pydn.cli import console
 from pydn.errors import PydnError
 from pydn.formats.files import exists, identity
 from pydn.formats.text import decode_line
-from pydn.tasks.sources import ahead, expand
+from pydn.tasks.sources import expand
+from pydn.training.prefetch import ahead
 
 Prepared = TypeVar("Prepared")
 

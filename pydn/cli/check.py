@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -29,9 +28,7 @@ _NOTICES_OF_A_KIND = 5
 _PERCENTILES = (10, 50, 90)
 
 
-_all: Decorator[Any] = switch(
-    "-all", f"List every notice, not just {_NOTICES_OF_A_KIND} of each kind.", "every"
-)
+_all: Decorator = switch("-all", f"List every notice, not just {_NOTICES_OF_A_KIND} of each kind.", "every")
 
 
 @command("check")

@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 _DARKNETS_DATA = Path("cfg/imagenet1k.data")
 
-top_flag: Decorator[Any] = option(
+top_flag: Decorator = option(
     "-t",
     click.IntRange(0),
     "How many classes count, if not the .data file's `top`.",

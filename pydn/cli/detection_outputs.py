@@ -47,7 +47,7 @@ class Outputs:
         if self.json:
             objects = [Found(d.class_id, d.name, _relative(d.box, image), d.confidence) for d in detections]
             self.json.add(frame_record(self.json.count + 1, path, objects))
-        # Each picture would overwrite the last, so only a user at the prompt gets to see any but the final one.
+        # Each picture would overwrite the last, so only a user at the prompt sees any but the final one.
         self._latest = image, detections
         if self.batch.interactive:
             self.flush()

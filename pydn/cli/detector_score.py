@@ -97,7 +97,7 @@ class ListRun:
         return self.batch.status
 
 
-_map_flags: Decorator[Any] = combined(
+_map_flags: Decorator = combined(
     option("-iou_thresh", FRACTION, "The overlap above which a box has found an object.", 0.5, metavar="X"),
     option(
         "-points", click.IntRange(0, 10_001), "11 for VOC 2007, 101 for COCO, 0 for the area.", 0, metavar="N"
@@ -162,7 +162,7 @@ def report_map(
     return run.finish(start)
 
 
-_valid_flags: Decorator[Any] = combined(
+_valid_flags: Decorator = combined(
     option("-out", str, "The start of the files' names.", metavar="STEM"),
     _flags,
     ignored("as in darknet, the result files hold every box that has any score to speak of", "-thresh X"),
@@ -204,7 +204,7 @@ def _entries(run: ListRun, thresh: float, nms: float) -> Iterator[Entry]:
             bar.show(position + 1)
 
 
-_recall_flags: Decorator[Any] = combined(
+_recall_flags: Decorator = combined(
     _flags,
     ignored("as in darknet, recall has fixed thresholds", "-thresh X", "-iou_thresh X"),
 )

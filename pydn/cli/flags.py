@@ -1,10 +1,10 @@
-"""darknet's style of flags on top of Click: one dash or two, anywhere on the line, and the first one counts."""
+"""darknet's style of flags on top of Click: one dash or two, anywhere on the line, and the first counts."""
 
 import logging
 import math
 import re
 from collections.abc import Callable, Container, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -12,7 +12,7 @@ from pydn.errors import PydnError, did_you_mean
 
 log = logging.getLogger(__name__)
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Function = Callable[..., Any]
 Decorator = Callable[[Function], Function]
 
 HELP_FLAGS = ["-help", "-h", "--help"]
@@ -91,7 +91,7 @@ def command(name: str) -> Callable[[Callable[..., Any]], Command]:
     return make
 
 
-def switch(name: str, help: str, parameter: str | None = None) -> Decorator[Function]:
+def switch(name: str, help: str, parameter: str | None = None) -> Decorator:
     return click.option(name, parameter or name.lstrip("-"), is_flag=True, help=help)
 
 
@@ -103,12 +103,12 @@ def option(
     *,
     metavar: str | None = None,
     parameter: str | None = None,
-) -> Decorator[Function]:
+) -> Decorator:
     settings = {"type": kind, "default": default, "show_default": default is not None, "metavar": metavar}
     return click.option(name, parameter or name.lstrip("-"), help=help, **settings)
 
 
-def ignored(reason: str, *usages: str) -> Decorator[Function]:
+def ignored(reason: str, *usages: str) -> Decorator:
     """darknet's flags that this command accepts and does not act on, such as "-fullscreen" or "-fps N"."""
 
     def notice(ctx: click.Context, parameter: click.Parameter, value: Any) -> None:
@@ -127,7 +127,7 @@ def ignored(reason: str, *usages: str) -> Decorator[Function]:
     return add
 
 
-def combined(*decorators: Decorator[Function]) -> Decorator[Function]:
+def combined(*decorators: Decorator) -> Decorator:
     """Several flags as one decorator, listed in this order."""
 
     def add(function: Function) -> Function:

@@ -4,7 +4,6 @@ import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from pydn.cli import console
 from pydn.cli.flags import Decorator, combined, command, option, switch
@@ -20,7 +19,7 @@ _REPOSITORY = re.compile(r"\w[\w.-]*/[\w.-]+")
 _FILE_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
 
 
-_flags: Decorator[Any] = combined(
+_flags: Decorator = combined(
     option("-out", str, "The files' path without a suffix, or a folder for them.", metavar="STEM"),
     switch("-force", "Overwrite files that are there already."),
 )

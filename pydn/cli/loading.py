@@ -156,7 +156,7 @@ def loader_flags(function: Callable[..., Any]) -> Callable[..., Any]:
         loader = Loader(**{field.name: flags.pop(field.name) for field in fields(Loader)})
         return function(loader=loader, **flags)
 
-    add_flags: Decorator[Callable[..., Any]] = combined(
+    add_flags: Decorator = combined(
         option("-width", POSITIVE, "The network's input width, in place of the cfg's.", metavar="N"),
         option("-height", POSITIVE, "Its height. Either alone makes a square.", metavar="N"),
         option(

@@ -1,4 +1,4 @@
-"""The entry point: finds the command, runs it, and turns whatever goes wrong into a message and an exit status."""
+"""The entry point: finds the command, runs it, and turns any failure into a message and an exit status."""
 
 import atexit
 import gc

@@ -1,9 +1,9 @@
 """`pydn ops` and `pydn speed`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from pydn.cli import console
-from pydn.cli.flags import Decorator, command, switch
+from pydn.cli.flags import command, switch
 from pydn.cli.loading import Arguments, Loader, loader_flags
 from pydn.errors import PydnError
 from pydn.network.graph import Graph
@@ -13,7 +13,7 @@ from pydn.tasks.models import ModelFiles, find_cfg
 from pydn.zoo.catalog import MODELS
 
 _PASSES = 1000
-_layers_flag: Decorator[Callable[..., None]] = switch("-benchmark_layers", "Time each layer.")
+_layers_flag = switch("-benchmark_layers", "Time each layer.")
 
 
 @command("ops")

@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from pydn.cli import console
 from pydn.cli.flags import POSITIVE, Decorator, combined, command, option, switch
@@ -13,7 +12,7 @@ from pydn.tasks.project_new import NewProject, new_project
 
 _NAMES_SHOWN = 10
 
-_flags: Decorator[Any] = combined(
+_flags: Decorator = combined(
     option("-out", Path, "Where to put the project, if not in DIR.", metavar="FOLDER"),
     option(
         "-template", str, "The network to start from: a cfg, or a name such as yolov4-tiny.", metavar="CFG"

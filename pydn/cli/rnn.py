@@ -9,7 +9,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import click
 import numpy as np
@@ -33,13 +32,11 @@ DARKNET_TEXT = "data/shakespeare.txt"
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
-_seed: Decorator[Any] = option(
-    "-seed", str, "The text to start from.  [default: two newlines]", metavar="TEXT"
-)
-_tokenized: Decorator[Any] = switch("-tokenized", "Texts are token ids between white space, not bytes.")
+_seed: Decorator = option("-seed", str, "The text to start from.  [default: two newlines]", metavar="TEXT")
+_tokenized: Decorator = switch("-tokenized", "Texts are token ids between white space, not bytes.")
 
 
-def _unused(*usages: str) -> Decorator[Any]:
+def _unused(*usages: str) -> Decorator:
     """darknet takes every rnn flag in every rnn command."""
     return ignored("it is for another of the rnn commands", *usages)
 

@@ -53,7 +53,7 @@ def read_lines(path: Path, kind: str, limit: int = MAX_TEXT_BYTES) -> list[Line]
 
 
 def decode_line(line: str) -> str:
-    """A line of a stream that was read as UTF-8, cleaned like a file's. ASCII sent as UTF-16 comes out right."""
+    """A line of a stream read as UTF-8, cleaned like a file's. ASCII sent as UTF-16 comes out right."""
     return line.removeprefix("\udcff\udcfe").replace("\0", "").translate(_INVISIBLE).strip()
 
 

@@ -43,7 +43,7 @@ class Dropout(Layer, DropoutKeys):
         return (run.random.random(shape, np.float32) >= self.probability) / np.float32(1 - self.probability)
 
     def _block_gain(self, run: Pass, shape: tuple[int, ...]) -> NDArray[np.floating]:
-        """Ghiasi et al., 2018: seeds at the rate that drops `probability` of the map, each grown to a block."""
+        """Ghiasi et al., 2018: seeds grow to blocks, at the rate that drops `probability` of the map."""
         rows, height, width, channels = shape
         ramp = min(run.progress / 0.85, 1)
         full_side = self.dropblock_size_abs or self.dropblock_size_rel * min(height, width) or 7

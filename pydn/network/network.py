@@ -77,7 +77,7 @@ class Network:
 
     @cached_property
     def results(self) -> list[int]:
-        """The layers that inference runs up to. A detection head works from its input, on few of its cells."""
+        """The layers that inference runs up to. A detection head decodes its input, in few of its cells."""
         return [head.sources[0] for head in self.graph.detectors] or [self.graph.layers[-1].index]
 
     def outputs(self, x: Array) -> AbstractContextManager[list[Array]]:
@@ -125,7 +125,7 @@ class Network:
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        """Around any arithmetic. An untrained network overflows as a matter of course, so that is no warning."""
+        """Around any arithmetic. An untrained network overflows as a matter of course: no warning."""
         try:
             with self._lock, np.errstate(all="ignore"):
                 yield

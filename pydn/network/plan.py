@@ -1,4 +1,4 @@
-"""The inference plan for one input shape: layers lowered to ops, fused, and laid out in one block of memory."""
+"""The inference plan for one input shape: layers lowered to ops, fused, and laid out in memory."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -144,7 +144,7 @@ def _find_homes(nodes: list[Node]) -> dict[Node, _Home]:
 def _allocate(
     nodes: Sequence[Node], homes: dict[Node, _Home], results: Sequence[Node], rows: int
 ) -> tuple[dict[Node, int], int]:
-    """Each buffer's offset, and the total size. A buffer takes the first gap that is free for its lifetime."""
+    """Each buffer's offset, and the total size. A buffer takes the first gap free for its lifetime."""
     last_use = {homes[used].owner: time for time, node in enumerate(nodes) for used in (node, *node.inputs)}
     last_use |= {homes[result].owner: len(nodes) for result in results}
 

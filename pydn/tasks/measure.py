@@ -26,7 +26,7 @@ def time_passes(network: Network, passes: int, progress: Callable[[int], None] =
 
 
 def time_layers(network: Network, repeats: int = 5) -> dict[int, float]:
-    """The least seconds that each layer takes. One that is fused into another, or costs nothing, is absent."""
+    """The least seconds that each layer takes. One that is fused, or costs nothing, is absent."""
     seconds: dict[int, float] = defaultdict(float)
     x, backend = _grey_input(network), network.backend
     with network.working():

@@ -49,7 +49,7 @@ def find_cfg(written: str) -> Path:
 
 
 def find_model(model: str, weights: str | None = None, progress: Progress | None = None) -> ModelFiles:
-    """A cfg's path means just that file. A stem or a zoo name brings its weights too, unless they are given."""
+    """A cfg's path means just that file. A stem or a zoo name brings weights too, if none are given."""
     given = None if weights is None else find_file(weights)
     is_path = Path(model).suffix.lower() == ".cfg" or (exists(locate(model)) and not locate(model).is_dir())
     if is_path:

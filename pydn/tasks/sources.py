@@ -9,10 +9,7 @@ from pydn.errors import PydnError
 from pydn.formats.files import exists, locate
 from pydn.formats.lists import read_image_list
 from pydn.formats.text import read_lines
-from pydn.training.prefetch import ahead
 from pydn.vision.images import IMAGE_SUFFIXES, is_image
-
-__all__ = ["ahead", "expand"]
 
 _LIST_SUFFIXES = (".txt", ".list", ".lst")
 

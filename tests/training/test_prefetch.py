@@ -1,4 +1,5 @@
 import threading
+from itertools import count
 
 import pytest
 
@@ -42,3 +43,16 @@ def test_each_epoch_holds_every_index_once_in_a_new_order():
     assert sorted(indices[:20]) == sorted(indices[20:]) == list(range(20))
     assert indices[:20] != indices[20:]
     assert shuffled(20, 1, 15, 10) == indices[15:25]
+
+
+def test_reading_ahead_is_bounded_and_keeps_the_order():
+    numbers = count()
+    results = ahead(lambda number: 10 * number, numbers, depth=2)
+    assert [next(results)[1].result() for _ in range(5)] == [0, 10, 20, 30, 40]
+    assert next(numbers) == 5 + 2
+
+
+def test_a_failure_belongs_to_its_own_item():
+    (_, bad), (_, good) = [(item, future.exception()) for item, future in ahead(lambda x: 1 / x, [0, 1])]
+    assert isinstance(bad, ZeroDivisionError)
+    assert good is None

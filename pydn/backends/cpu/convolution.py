@@ -39,10 +39,9 @@ def pack(weights: Array, channels: int, scale: Array = None, bias: Array = None)
     scale = np.ones(filters, np.float32) if scale is None else scale
     room = aligned_empty(groups * panels * PANEL * depth * taps)
     packed = Packed(room, biases, groups, filters // groups, panels, depth, chunk, taps)
-    steps = (stride // weights.itemsize for stride in weights.strides)
-    return packed, Launch(
-        "packing.pack", Packing(weights, *steps, height, width, scale, packed), groups * panels
-    )  # type: ignore[call-arg]
+    by_filter, by_channel, down, across = (stride // weights.itemsize for stride in weights.strides)
+    job = Packing(weights, by_filter, by_channel, down, across, height, width, scale, packed)
+    return packed, Launch("packing.pack", job, groups * panels)
 
 
 def job_for(x: Tensor, window: Window, packed: Packed, epilogue: Epilogue) -> Convolution:

@@ -26,7 +26,7 @@ class CostKeys(Keyed, training=True):
             "seg": "pjreddie",
             "wgan": "pjreddie",
         },
-        f"The loss. `masked` is `sse` without the targets of {NO_TARGET}; `seg` is `sse` weighted by `noobj`.",
+        f"The loss. `masked` is `sse` without targets of {NO_TARGET}; `seg` is `sse` weighted by `noobj`.",
     )
     scale: float = real(1.0, "Multiplies the gradient.")
     noobj: float = real(1.0, "With `seg`, the weight of targets of 0.", fork="pjreddie")

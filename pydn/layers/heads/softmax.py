@@ -80,7 +80,7 @@ class Softmax(Head):
             # A label says nothing about the groups that its path does not pass through.
             on_path = over_siblings(np.maximum, flatten(target), self.tree, run.xp) > 0
             gradient = gradient * unflatten(on_path, Shape.of(y))
-        # darknet reports -Σ ln p over the non-zero targets. This is the same, and stays meaningful for soft ones.
+        # darknet reports -Σ ln p over the non-zero targets. This is the same, and suits soft ones too.
         return Loss(float(-(target * run.xp.log(run.xp.maximum(y, 1e-30))).sum()), gradient)
 
 
