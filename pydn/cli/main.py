@@ -112,6 +112,11 @@ def run(arguments: Sequence[str]) -> int:
         except MemoryError:
             console.report("there is not enough memory for this.")
             return FAILED
+        except BrokenPipeError:
+            raise
+        except OSError as error:  # such as a full disk behind stdout
+            console.report(PydnError(str(error.strerror or error).lower(), path=error.filename))
+            return FAILED
         except click.Abort:
             return INTERRUPTED
 
@@ -127,9 +132,13 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="surrogateescape" if stream.encoding == "utf-8" else "backslashreplace")
     try:
-        sys.exit(run(sys.argv[1:]))
+        status = run(sys.argv[1:])
     except KeyboardInterrupt:
-        sys.exit(INTERRUPTED)
+        status = INTERRUPTED
     except BrokenPipeError:
+        status = PIPE_CLOSED
+    try:
+        sys.stdout.flush()
+    except OSError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains as it exits
-        sys.exit(PIPE_CLOSED)
+    sys.exit(status)

@@ -15,7 +15,7 @@ import numpy as np
 
 from pydn.cli import console
 from pydn.cli.batch import Batch, make_folder, output_file
-from pydn.cli.flags import FRACTION, POSITIVE, Decorator, Number, combined, command, ignored, option, switch
+from pydn.cli.flags import FRACTION, POSITIVE, Number, combined, command, ignored, option, switch
 from pydn.cli.loading import Arguments, Loader, loader_flags
 from pydn.errors import PydnError
 from pydn.tasks import nightmare as task
@@ -36,7 +36,7 @@ _RECONSTRUCTION_FLAGS = {"momentum", "lambda_", "smooth"}
 _FPS = 10
 _COUNT = click.IntRange(0)
 
-_flags: Decorator[Any] = combined(
+_flags = combined(
     option("-rounds", POSITIVE, "Pictures to make, each from the last.  [default: 1]", metavar="N"),
     option("-iters", _COUNT, "Steps in a round.  [default: 10; bundled 24; -reconstruct 50]", metavar="N"),
     option("-rate", Number(-1e6, 1e6), "The size of a step.  [default: 0.04; bundled 0.036]", metavar="X"),

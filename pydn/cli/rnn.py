@@ -41,7 +41,7 @@ def _unused(*usages: str) -> Decorator:
     return ignored("it is for another of the rnn commands", *usages)
 
 
-_generate_flags: Decorator[Any] = combined(
+_generate_flags = combined(
     _seed,
     option("-len", click.IntRange(0), "How many symbols to write.", 1000, metavar="N", parameter="length"),
     option("-temp", Number(0), "Higher is wilder; 0 always takes the likeliest symbol.", 0.7, metavar="X"),
@@ -83,7 +83,7 @@ def generate(
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-_train_flags: Decorator[Any] = combined(
+_train_flags = combined(
     option("-file", str, f"The text.  [default: {DARKNET_TEXT}]", metavar="FILE"),
     option(
         "-holdout", Number(0, 0.5), "The share, at its end, kept for the held-out loss.", 0.05, metavar="X"
@@ -126,7 +126,7 @@ def train(
     return run_training(job, lambda step: rnn_line(step, len(text)), write=console.say)
 
 
-_valid_flags: Decorator[Any] = combined(
+_valid_flags = combined(
     option("-file", str, "The text, in place of stdin.", metavar="FILE"),
     _seed,
     _tokenized,
@@ -156,7 +156,7 @@ def valid(words: Sequence[str], loader: Loader, file: str | None, tokenized: boo
     log.info("BPC: %.4f, over %d symbols.", score.bits_per_symbol, score.symbols)
 
 
-_vec_flags: Decorator[Any] = combined(
+_vec_flags = combined(
     _seed,
     loader_flags,
     _unused("-len N", "-temp X", "-tokens F", "-srand N", "-clear", "-file F", "-tokenized"),

@@ -33,7 +33,7 @@ def layer_class(section: Section) -> type[Layer]:
     raise section.error(f"there is no section called [{section.name}]", fix=fix)
 
 
-def _subclasses(cls: type[Layer]) -> Iterator[type[Layer]]:
+def _subclasses(cls: type) -> Iterator[type[Layer]]:
     for subclass in cls.__subclasses__():
         yield subclass
         yield from _subclasses(subclass)

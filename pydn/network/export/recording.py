@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from pydn.backends.geometry import Shape
+from pydn.backends.geometry import Array, Shape
 from pydn.backends.ops import Node
 from pydn.errors import PydnError
 from pydn.layers.base import Layer, Lowering, Pass
@@ -47,7 +47,9 @@ def _activated(run: Pass, heads: dict[Detector, Symbol]) -> dict[str, Expression
 
 
 def _decoded(run: Pass, heads: dict[Detector, Symbol]) -> dict[str, Expression]:
-    classes, boxes, scores = max(head.classes for head in heads), [], []
+    classes = max(head.classes for head in heads)
+    boxes: list[Array] = []
+    scores: list[Array] = []
     for head, x in heads.items():
         with _blaming(head, run):
             its_boxes, its_scores = head.decode_all(run, x)
