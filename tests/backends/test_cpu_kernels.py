@@ -61,6 +61,7 @@ def convolutions(draw):
         window = Window.square(1)
     elif kind == "depthwise":
         groups = filters = channels = draw(st.integers(1, 70))
+        window = draw(st.sampled_from([window, Window.square(3, 1, 1), Window.square(3, 2, 1)]))
     elif kind == "winograd":
         groups, channels, filters = 1, 16 * draw(st.integers(1, 6)), draw(st.integers(16, 80))
         window = Window.square(3, 1, draw(st.integers(0, 2)))

@@ -51,7 +51,7 @@ def test_damaged_machine_code_is_compiled_again(tmp_path):
     library.kernel_address("runner.run")
     folder = Path("kernels", library._fingerprint())
     shutil.copytree(cache_folder() / folder, tmp_path / folder)
-    damaged = tmp_path / folder / "runner.o"
+    damaged = tmp_path / folder / "direct.pointwise.o"
     damaged.write_bytes(damaged.read_bytes()[:1000])
     assert "Compiling" in python("-c", FORWARD, PYDN_CACHE=str(tmp_path))
     assert "Compiling" not in python("-c", FORWARD, PYDN_CACHE=str(tmp_path))

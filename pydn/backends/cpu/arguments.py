@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any, NamedTuple, TypeAlias
 
+from pydn.backends.cpu.target import PANEL
 from pydn.backends.geometry import Array, Window
 from pydn.backends.reference import Update
 
@@ -235,6 +236,14 @@ class Normalization(NamedTuple):
     pixels: int  # in each item
 
 
-# The Winograd weight gradient's parts. Their sums for all 36 points should about fill the L2 cache.
-PART_CHANNELS = 32
-PART_FILTERS = 64
+# Winograd's method keeps a plane for each of its 36 points. Their sizes are constants, to spare the kernels
+# most of their address arithmetic. Together they should fit the L2 cache, and each is a cache line longer
+# than it needs to be, to keep them out of each other's cache sets.
+import os
+
+WINOGRAD_CHUNK = int(os.environ.get("CH", 32))
+WINOGRAD_TILES = int(os.environ.get("TI", 54))
+INPUT_PLANE = WINOGRAD_TILES * WINOGRAD_CHUNK + 16
+FILTER_PLANE = WINOGRAD_CHUNK * PANEL + 16
+SUM_PLANE = WINOGRAD_TILES * PANEL + 16
+PART_FILTERS = 64  # with one chunk of channels, a part of the weight gradient

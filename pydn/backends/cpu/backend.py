@@ -119,13 +119,13 @@ class CpuBackend(Backend):
         return dx
 
     def _convolution(self, x: Tensor, weights: Array, window: Window, epilogue: Epilogue) -> list[Launch]:
-        packed, packing = convolution.pack(weights, x.channels)
+        packed, packing = convolution.pack(weights, window, x.channels)
         return [packing, convolution.convolve(x, window, packed, epilogue, self.threads)]
 
     def affine(self, matrix: Array, bias: Array) -> Callable[[Array], Array]:
         """The matrix is packed once, and there is one program for each number of rows."""
         outputs, inputs = matrix.shape
-        packed, packing = convolution.pack(matrix[:, :, None, None], inputs, bias=bias)
+        packed, packing = convolution.pack(matrix[:, :, None, None], Window.square(1), inputs, bias=bias)
         run(self.threads, packing)
 
         @cache

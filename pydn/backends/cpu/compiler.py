@@ -1,6 +1,6 @@
-"""From Numba kernels to one object file that needs nothing but the C library.
+"""From Numba kernels to one object file that needs nothing but the C library and `tile`.
 
-Run as `python -m pydn.backends.cpu.compiler MODULE...`, which writes the file to standard output.
+Run as `python -m pydn.backends.cpu.compiler KERNEL...`, which writes the file to standard output.
 """
 
 import gc
@@ -17,34 +17,41 @@ from pydn.backends.cpu.kernels.jit import OPTIONS, field_types, inline
 from pydn.backends.cpu.kernels.simd import POINTER, reader
 from pydn.backends.cpu.target import target_machine
 
-_C_LIBRARY = ("memcpy", "memmove", "memset")
+_LINKED = ("llvm.", "memcpy", "memmove", "memset", "multiply")
+_KERNELS = "3cpu7kernels"  # the package, as it appears in a mangled name
 
 
-def compile_kernels(modules: Sequence[str]) -> bytes:
-    """Each function in the `__all__` of these modules of `kernels` becomes a C function of the same name."""
-    library, names = llvm.parse_assembly(""), []
-    for module in (importlib.import_module(f"{__package__}.kernels.{name}") for name in modules):
-        for name in module.__all__:
-            library.link_in(_entry_point(getattr(module, name), name))
-            names.append(name)
+def compile_kernels(kernels: Sequence[str]) -> bytes:
+    """Each `module.function` of `kernels` becomes a C function with the function's name."""
+    machine, library, names = target_machine(), llvm.parse_assembly(""), []
+    library.triple, library.data_layout = machine.triple, str(machine.target_data)
+    for module, name in (kernel.split(".") for kernel in kernels):
+        source = getattr(importlib.import_module(f"{__package__}.kernels.{module}"), name)
+        library.link_in(_in_llvm(source(), library) if module == "tile" else _entry_point(source, name))
+        names.append(name)
     for symbol in (*library.functions, *library.global_variables):
         if symbol.name not in names and not symbol.is_declaration:
             symbol.linkage = "internal"
+    # Inlined into its one caller, a helper's loops would compete with the caller's for registers.
+    for helper in library.functions:
+        if _KERNELS in helper.name and not any(b"alwaysinline" in listed for listed in helper.attributes):
+            helper.add_function_attribute("noinline")
 
     # The kernels are vectorised and unrolled by hand. LLVM's own attempts would triple the time to compile.
-    machine, options = target_machine(), llvm.create_pipeline_tuning_options(speed_level=3)
+    options = llvm.create_pipeline_tuning_options(speed_level=3)
     options.loop_vectorization = options.loop_unrolling = options.slp_vectorization = False
     builder = llvm.create_pass_builder(machine, options)
     builder.getModulePassManager().run(library, builder)
 
     # As no kernel raises, Numba's error reporting is unreachable, and is gone by now.
-    needed = [
-        f.name
-        for f in library.functions
-        if f.is_declaration and not f.name.startswith(("llvm.", *_C_LIBRARY))
-    ]
+    needed = [f.name for f in library.functions if f.is_declaration and not f.name.startswith(_LINKED)]
     assert not needed, f"a kernel can raise or allocate, so it needs {needed}"
     return machine.emit_object(library)
+
+
+def _in_llvm(module: Any, library: Any) -> Any:
+    module.triple, module.data_layout = library.triple, library.data_layout
+    return llvm.parse_assembly(str(module))
 
 
 def _entry_point(function: Callable[..., None], name: str) -> Any:

@@ -7,7 +7,19 @@ from math import ceil
 
 import numpy as np
 
-from pydn.backends.cpu.arguments import Convolution, Epilogue, Packed, Packing, Tensor
+from pydn.backends.cpu.arguments import (
+    FILTER_PLANE,
+    INPUT_PLANE,
+    PIECEWISE,
+    SUM_PLANE,
+    WINOGRAD_CHUNK,
+    WINOGRAD_TILES,
+    Convolution,
+    Epilogue,
+    Packed,
+    Packing,
+    Tensor,
+)
 from pydn.backends.cpu.program import Launch, aligned_empty
 from pydn.backends.cpu.target import LANES, PANEL, TILE_ROWS
 from pydn.backends.geometry import Array, Window
@@ -15,13 +27,15 @@ from pydn.backends.geometry import Array, Window
 _CHUNK_VALUES = 4608  # of one panel's weights: half of the L1 cache
 _BLOCK_VALUES = 32_768  # of a block's input: a quarter of the L2 cache
 _BLOCK_PIXELS = 96  # enough to pay for fetching a chunk of weights
-_WINOGRAD_TILES = 54
 _ITEM_WORK = 150_000  # multiply-adds that are worth claiming as an item: a few microseconds
 _ITEMS_PER_THREAD = 4  # so that threads finish a step at about the same time
 _ONE_PIXEL = Window.square(1)
+_SLIDING_WINDOWS = (Window.square(3, 1, 1), Window.square(3, 2, 1))
 
 
-def pack(weights: Array, channels: int, scale: Array = None, bias: Array = None) -> tuple[Packed, Launch]:
+def pack(
+    weights: Array, window: Window, channels: int, scale: Array = None, bias: Array = None
+) -> tuple[Packed, Launch]:
     """Room for the packed weights of a convolution of `channels`, and the launch that fills it.
 
     `weights` may be any view: transposed and flipped ones are read in place.
@@ -30,8 +44,10 @@ def pack(weights: Array, channels: int, scale: Array = None, bias: Array = None)
     # Depthwise filters lie side by side in a panel, as if one group of them read a single channel.
     groups = 1 if depth == 1 and filters == channels else channels // depth
     taps, panels = height * width, ceil(filters // groups / PANEL)
-    chunk = min(depth, max(_CHUNK_VALUES // (taps * PANEL), 32 if taps == 9 else 1))
+    chunk = min(depth, max(_CHUNK_VALUES // (taps * PANEL), 1))
     chunk -= chunk % LANES if LANES < chunk < depth else 0
+    if _is_winograd_filter(window, groups, depth, filters):
+        chunk = WINOGRAD_CHUNK
 
     biases = np.zeros((groups, panels * PANEL), np.float32)
     if bias is not None:
@@ -104,12 +120,20 @@ def in_lines(job: Convolution, threads: int) -> tuple[Convolution, int, int]:
 
 
 def _depthwise(job: Convolution, items: int) -> Launch:
-    y, across = job.grid, job.window.x
+    y, across, epilogue = job.grid, job.window.x, job.epilogue
+    is_plain = (
+        not epilogue.residual.channels
+        and epilogue.y.pixels == y.pixels
+        and epilogue.activation.kind == PIECEWISE
+    )
+    if is_plain and job.window in _SLIDING_WINDOWS:
+        lines = ceil(y.rows * y.height / items)
+        return Launch("depthwise.depthwise_3x3", job._replace(block=lines), ceil(y.rows * y.height / lines))
     in_cache = _BLOCK_VALUES // (job.x.width * job.x.channels * job.window.y.stride)
     lines = even(y.height, min(in_cache, ceil(y.rows * y.height / items)))
     overrun = 5 * (across.stride * job.x.channels + LANES)
     scratch = strip_size(job.x, job.window, y, lines) + y.width * LANES + overrun
-    return Launch("direct.depthwise", job._replace(block=lines), y.rows * ceil(y.height / lines), scratch)
+    return Launch("depthwise.depthwise", job._replace(block=lines), y.rows * ceil(y.height / lines), scratch)
 
 
 def strip_size(x: Tensor, window: Window, y: Tensor, lines: int) -> int:
@@ -127,29 +151,24 @@ def tile_count(y: Tensor) -> int:
 
 def suits_winograd(window: Window, groups: int, channels: int, y: Tensor) -> bool:
     """The transforms only pay with enough channels and tiles to share them, and need whole vectors."""
-    return (
-        all((axis.size, axis.stride, axis.dilation) == (3, 1, 1) for axis in window)
-        and groups == 1
-        and channels % LANES == 0
-        and min(channels, y.channels) >= 16
-        and min(y.height, y.width) >= 3
-        and tile_count(y) >= 6
-    )
+    is_large = min(y.height, y.width) >= 3 and tile_count(y) >= 6
+    return is_large and _is_winograd_filter(window, groups, channels, y.channels)
+
+
+def _is_winograd_filter(window: Window, groups: int, channels: int, filters: int) -> bool:
+    is_3x3 = all((axis.size, axis.stride, axis.dilation) == (3, 1, 1) for axis in window)
+    return is_3x3 and groups == 1 and channels % LANES == 0 and min(channels, filters) >= 16
 
 
 def _winograd(job: Convolution, threads: int) -> Launch:
     """Each part transforms the input again, and each block the filters, so both are kept few."""
     packed, tiles = job.packed, tile_count(job.grid)
-    blocks = ceil(tiles / _WINOGRAD_TILES)
+    blocks = ceil(tiles / WINOGRAD_TILES)
     if blocks > 1:
         blocks = ceil(blocks / threads) * threads if blocks >= threads else blocks
     block = ceil(tiles / blocks)
     blocks = ceil(tiles / block)
     parts = _parts(packed, blocks, threads)
-    planes = (
-        ceil(packed.channels / packed.chunk) * (block * packed.chunk + 32)
-        + (packed.chunk + block) * PANEL
-        + 64
-    )
+    planes = ceil(packed.channels / packed.chunk) * INPUT_PLANE + FILTER_PLANE + SUM_PLANE
     scratch = 36 * (planes + LANES + max(packed.channels, PANEL)) + 2 * PANEL
     return Launch("winograd.winograd", job._replace(block=block, parts=parts), blocks * parts, scratch)

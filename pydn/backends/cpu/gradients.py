@@ -6,14 +6,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pydn.backends.cpu.arguments import PART_CHANNELS, PART_FILTERS, Packed, Tensor, Unpacking, WeightGradient
+from pydn.backends.cpu.arguments import (
+    FILTER_PLANE,
+    INPUT_PLANE,
+    PART_FILTERS,
+    SUM_PLANE,
+    WINOGRAD_CHUNK,
+    WINOGRAD_TILES,
+    Packed,
+    Tensor,
+    Unpacking,
+    WeightGradient,
+)
 from pydn.backends.cpu.convolution import even, items_for, strip_size, suits_winograd, tile_count
 from pydn.backends.cpu.program import Launch, aligned_empty, run
 from pydn.backends.cpu.target import PANEL
 from pydn.backends.geometry import Array, Axis, Window
 
 _BLOCK_PIXELS = 128
-_BLOCK_TILES = 48
 
 
 class Phase(NamedTuple):
@@ -103,13 +113,13 @@ def _depthwise(job: WeightGradient, items: int) -> tuple[str, WeightGradient, in
 
 def _winograd(job: WeightGradient, items: int) -> tuple[str, WeightGradient, int]:
     parts, tiles = (
-        ceil(job.x.channels / PART_CHANNELS) * ceil(job.dy.channels / PART_FILTERS),
+        ceil(job.x.channels / WINOGRAD_CHUNK) * ceil(job.dy.channels / PART_FILTERS),
         tile_count(job.dy),
     )
     shares = 1 if parts % items == 0 or parts >= 4 * items else min(items, tiles)
-    block = even(ceil(tiles / shares), _BLOCK_TILES)
-    planes = block * (PART_CHANNELS + PANEL) + 64 + PART_FILTERS // PANEL * (PART_CHANNELS * PANEL + 32)
-    scratch = 36 * (planes + PART_CHANNELS + 2 * PANEL)
+    block = even(ceil(tiles / shares), WINOGRAD_TILES)
+    planes = INPUT_PLANE + SUM_PLANE + PART_FILTERS // PANEL * FILTER_PLANE
+    scratch = 36 * (planes + WINOGRAD_CHUNK + 2 * PANEL)
     return (
         "winograd_gradient.winograd_gradient",
         job._replace(block=block, shares=shares, parts=parts),

@@ -18,6 +18,7 @@ from pydn.backends.cpu.arguments import (
     Pooling,
     Tensor,
 )
+from pydn.backends.cpu.library import load_kernels
 from pydn.backends.cpu.program import Launch, run
 from pydn.backends.geometry import Window
 
@@ -37,6 +38,7 @@ class Launcher:
         """A step that has no kernel gets none."""
         packing: Packing = {}
         launches = [(step, self._for_step(step, packing)) for step in steps]
+        load_kernels({launch.kernel for _, some in launches for launch in some})
         if packing:
             run(self._threads, *(launch for _, launch in packing.values()))
             self._packed.update({filters: packed for filters, (packed, _) in packing.items()})
@@ -67,7 +69,9 @@ class Launcher:
             is_grouped = filters.weights.shape[1] < x.channels
             return [] if is_grouped else xnor.convolve(op, x, epilogue, self._threads)
         if filters not in self._packed and filters not in packing:
-            packing[filters] = convolution.pack(filters.weights, x.channels, filters.scale, filters.bias)
+            packing[filters] = convolution.pack(
+                filters.weights, op.window, x.channels, filters.scale, filters.bias
+            )
         packed = self._packed.get(filters) or packing[filters][0]
         return [convolution.convolve(x, op.window, packed, epilogue, self._threads)]
 

@@ -10,7 +10,9 @@ import subprocess
 import sys
 import threading
 import zlib
+from collections.abc import Set
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -25,35 +27,57 @@ from pydn.formats.files import replacing
 log = logging.getLogger(__name__)
 
 Unit = tuple[str, ...]
-"""Modules of `kernels` that make one object file."""
+"""Functions of `kernels` that make one object file."""
 
-# The units of a set are compiled side by side, when one of their kernels is first wanted.
-_SETS: list[list[Unit]] = [
-    [("runner", "packing", "direct"), ("winograd", "pooling", "elementwise")],
-    [("weight_gradient", "normalization"), ("winograd_gradient", "descent")],
-    [("xnor",)],
+
+def _unit(**modules: str) -> Unit:
+    return tuple(f"{module}.{name}" for module, names in modules.items() for name in names.split())
+
+
+# A set is compiled when one of its kernels is first wanted, with a process for each unit. All need the first.
+_SETS = [
+    [
+        _unit(direct="pointwise windowed", packing="pack", runner="run"),
+        _unit(tile="multiply", pooling="max_pool", elementwise="elementwise blend transpose"),
+    ],
+    [_unit(winograd="winograd")],
+    [_unit(depthwise="depthwise depthwise_3x3")],
+    [_unit(xnor="pack_signs xnor")],
+    [
+        _unit(
+            weight_gradient="dense_gradient depthwise_gradient unpack", winograd_gradient="winograd_gradient"
+        ),
+        _unit(tile="multiply_transposed", descent="sgd adam"),
+    ],
+    [_unit(normalization="moment_sums normalize gradient_sums input_gradient", pooling="max_pool_gradient")],
 ]
 
 _PACKAGE = Path(__file__).parent
 _lock = threading.Lock()
+_addresses: dict[str, int] = {}
 
 
-@cache
 def kernel_address(name: str) -> int:
     """Of `module.function` in `kernels`."""
-    module, function = name.split(".")
+    if name not in _addresses:
+        load_kernels({name})
+    return _addresses[name]
+
+
+def load_kernels(names: Set[str]) -> None:
+    """Asked for together, they are compiled side by side."""
     with _lock:
-        _load(next(i for i, units in enumerate(_SETS) if any(module in unit for unit in units)))
-        return _linker().get_function_address(function)
-
-
-@cache
-def _load(number: int) -> None:
-    cached = {unit: _read(unit) for unit in _SETS[number]}
-    compiled = _compile([unit for unit, code in cached.items() if code is None])
-    for code in (cached | compiled).values():
-        _linker().add_object_file(llvm.ObjectFileRef.from_data(code))
-    _linker().finalize_object()
+        wanted = {"runner.run", *names} - _addresses.keys()
+        units = [unit for group in _SETS if not wanted.isdisjoint(chain(*group)) for unit in group]
+        if not units:
+            return
+        cached = {unit: _read(unit) for unit in units}
+        compiled = _compile([unit for unit, code in cached.items() if code is None])
+        for code in (cached | compiled).values():
+            _linker().add_object_file(llvm.ObjectFileRef.from_data(code))
+        _linker().finalize_object()
+        for name in chain(*units):
+            _addresses[name] = _linker().get_function_address(name.split(".")[1])
 
 
 def _read(unit: Unit) -> bytes | None:
@@ -115,7 +139,7 @@ def _fingerprint() -> str:
     names = ("arguments", "compiler", "library", "target", "../geometry", "../reference")
     shared = [_PACKAGE / f"{name}.py" for name in names]
     sources = b"".join(path.read_bytes() for path in [*shared, *sorted(_PACKAGE.glob("kernels/*.py"))])
-    machine = f"{llvmlite.__version__} {target.TRIPLE} {target.CPU} {target.FEATURES}".encode()
+    machine = f"{llvmlite.__version__} {target.TRIPLE} {target.CPU} {target.FEATURES}{os.environ.get('CH')}{os.environ.get('TI')}".encode()
     return f"{zlib.crc32(sources):08x}-{zlib.crc32(machine):08x}-{target.LANES}"
 
 

@@ -18,10 +18,15 @@ def exp(x: Vector) -> Vector:
 
 
 @inline
+def piecewise(x: Vector, activation: Activation) -> Vector:
+    y = maximum(x * activation.slope, x)
+    return if_greater(y, activation.ceiling, activation.ceiling, y)
+
+
+@inline
 def activate(x: Vector, activation: Activation) -> Vector:
     if activation.kind == PIECEWISE:
-        y = maximum(x * activation.slope, x)
-        return if_greater(y, activation.ceiling, activation.ceiling, y)
+        return piecewise(x, activation)
     e = exp(x)
     if activation.kind == LOGISTIC:
         return e / (e + 1)

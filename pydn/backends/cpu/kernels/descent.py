@@ -4,8 +4,6 @@ from pydn.backends.cpu.arguments import Descent, Pointer
 from pydn.backends.cpu.kernels.simd import load_first, square_root, store_first
 from pydn.backends.cpu.target import LANES
 
-__all__ = ["adam", "sgd"]
-
 
 def sgd(job: Descent, item: int, scratch: Pointer) -> None:
     step, stop = job.step, min((item + 1) * job.run, job.size)

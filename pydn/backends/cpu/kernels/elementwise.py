@@ -7,8 +7,6 @@ from pydn.backends.cpu.kernels.simd import gather, load_first, scatter, store_fi
 from pydn.backends.cpu.kernels.strips import pixel_at
 from pydn.backends.cpu.target import LANES
 
-__all__ = ["blend", "elementwise", "transpose"]
-
 
 @inline
 def _stretched(x: Tensor, y: Tensor, line: int, column: int) -> Pointer:

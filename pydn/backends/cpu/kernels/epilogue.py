@@ -1,10 +1,42 @@
 """The last stage of every convolution."""
 
-from pydn.backends.cpu.arguments import Epilogue, Pointer
+from pydn.backends.cpu.arguments import PIECEWISE, Epilogue, Pointer
 from pydn.backends.cpu.kernels.activations import activate
-from pydn.backends.cpu.kernels.jit import function
+from pydn.backends.cpu.kernels.jit import function, inline
+from pydn.backends.cpu.kernels.products import ACTIVATED, WITH_ADDEND, Output, Rows
 from pydn.backends.cpu.kernels.simd import load, load_first, maximum, store, store_first
 from pydn.backends.cpu.target import LANES, PANEL
+
+
+@inline
+def fits_registers(epilogue: Epilogue) -> bool:
+    """Whether a kernel can finish its sums itself, as it stores them. Otherwise it calls `finish`."""
+    after = epilogue.after
+    return (
+        epilogue.activation.kind == PIECEWISE
+        and after.kind == PIECEWISE
+        and after.slope == 1
+        and not epilogue.pooled
+    )
+
+
+@inline
+def output_pixel(epilogue: Epilogue, row: int, line: int, column: int) -> int:
+    y = epilogue.y
+    return (row * y.height + line * epilogue.line_spacing) * y.width + column * epilogue.column_spacing
+
+
+@inline
+def finished(epilogue: Epilogue, pixel: int, channel: int) -> Output:
+    """For a run of pixels, if the epilogue `fits_registers`."""
+    y, residual, activation = epilogue.y, epilogue.residual, epilogue.activation
+    return Output(
+        WITH_ADDEND if residual.channels else ACTIVATED,
+        Rows(y.data + (pixel * y.stride + channel), y.stride * epilogue.column_spacing),
+        activation.slope,
+        activation.ceiling,
+        Rows(residual.data + (pixel * residual.stride + channel), residual.stride),
+    )
 
 
 @function
@@ -41,16 +73,12 @@ def finish_rectangle(
     width: int,
 ) -> None:
     """The same for sums[lines][pitch][PANEL]. They are pooled first, which spares most of the activations."""
-    y, shrink = epilogue.y, epilogue.pooled
+    shrink = epilogue.pooled
     for line in range(0, lines, 1 << shrink):
         upper, lower = sums + line * pitch * PANEL, sums + (line + 1) * pitch * PANEL
         for p in range(0, columns * shrink, 2):
             for c in range(p * PANEL, p * PANEL + width, LANES):
                 best = maximum(load(upper + c), load(upper + (c + PANEL)))
                 store(upper + c, maximum(best, maximum(load(lower + c), load(lower + (c + PANEL)))))
-        down, across = (
-            (top + line >> shrink) * epilogue.line_spacing,
-            (left >> shrink) * epilogue.column_spacing,
-        )
-        pixel = (row * y.height + down) * y.width + across
+        pixel = output_pixel(epilogue, row, top + line >> shrink, left >> shrink)
         finish(epilogue, upper, PANEL << shrink, pixel, columns >> shrink, channel, width)

@@ -9,8 +9,6 @@ from pydn.backends.cpu.kernels.jit import inline
 from pydn.backends.cpu.kernels.simd import Vector, if_greater, load, load_first, store, store_first
 from pydn.backends.cpu.target import LANES
 
-__all__ = ["gradient_sums", "input_gradient", "moment_sums", "normalize"]
-
 MEAN, GAIN, SCALE, BIAS, OFFSET, TILT = range(6)
 
 

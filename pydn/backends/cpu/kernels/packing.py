@@ -5,8 +5,6 @@ from pydn.backends.cpu.kernels.jit import inline
 from pydn.backends.cpu.kernels.simd import gather, if_greater, load_first, maximum, store
 from pydn.backends.cpu.target import LANES, PANEL
 
-__all__ = ["pack"]
-
 
 @inline
 def chunk_at(packed: Packed, panel: int, channel: int) -> Pointer:

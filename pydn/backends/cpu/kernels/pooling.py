@@ -9,8 +9,6 @@ from pydn.backends.cpu.kernels.strips import pixel_at
 from pydn.backends.cpu.target import LANES
 from pydn.backends.geometry import Axis
 
-__all__ = ["max_pool", "max_pool_gradient"]
-
 
 @inline
 def _inside(axis: Axis, position: int, length: int) -> tuple[int, int]:

@@ -1,11 +1,18 @@
-"""The matrix product at the heart of every dense convolution."""
+"""The matrix product at the heart of every dense convolution, as kernels see it. `tile` has its code."""
 
 from typing import NamedTuple
 
 from pydn.backends.cpu.arguments import Pointer
-from pydn.backends.cpu.kernels.jit import function, inline
-from pydn.backends.cpu.kernels.simd import multiply_tile
-from pydn.backends.cpu.target import LANES, PANEL, TILE_ROWS
+from pydn.backends.cpu.kernels.jit import inline
+from pydn.backends.cpu.kernels.simd import external
+from pydn.backends.cpu.target import PANEL
+
+RAW, ACTIVATED, WITH_ADDEND = range(3)
+
+
+class Rows(NamedTuple):
+    data: Pointer
+    step: int
 
 
 class Walk(NamedTuple):
@@ -19,35 +26,40 @@ class Walk(NamedTuple):
     step: int
 
 
+class Output(NamedTuple):
+    """RAW sums fill whole vectors. Otherwise a row gets just min(max(s, slope·s), ceiling) + any addend."""
+
+    kind: int
+    rows: Rows
+    slope: float
+    ceiling: float
+    addend: Rows
+
+
+class Product(NamedTuple):
+    """start + A·B. B has PANEL values in each row, of which `width` are real."""
+
+    a: Rows
+    walk: Walk
+    b: Pointer
+    width: int
+    start: Rows  # a bias, with a step of 0, or earlier sums
+    output: Output
+
+
+multiply = external("multiply")
+"""(product, rows), where the values of a row of A adjoin."""
+
+multiply_transposed = external("multiply_transposed")
+"""(product, rows), where the rows of A adjoin and the output is RAW."""
+
+
 @inline
 def straight(depth: int) -> Walk:
     return Walk(1, 0, 1, 0, depth, 1)
 
 
-@function
-def multiply(
-    a: Pointer,
-    rows: int,
-    row_step: int,
-    walk: Walk,
-    b: Pointer,
-    width: int,
-    start: Pointer,
-    start_step: int,
-    sums: Pointer,
-) -> None:
-    """sums = start + A·B for one panel, of which `width` filters are real.
-
-    B and `sums` have PANEL values in each row. `start` is a bias (with a step of 0), or `sums` itself.
-    The rows are shared evenly among the tiles: 5 + 4 + 4 keeps the FMA units busy where 6 + 6 + 1 would not.
-    """
-    vectors, tiles = (width + LANES - 1) // LANES, (rows + TILE_ROWS - 1) // TILE_ROWS
-    low, taller = divmod(rows, tiles)
-    for tile in range(tiles):
-        height = low + (tile < taller)
-        multiply_tile(
-            height, vectors, a, row_step,
-            walk.lines, walk.line_step, walk.taps, walk.tap_step, walk.depth, walk.step,
-            b, start, start_step, sums,
-        )  # fmt: skip
-        a, start, sums = a + height * row_step, start + height * start_step, sums + height * PANEL
+@inline
+def raw(sums: Pointer) -> Output:
+    """Into sums[row][PANEL]."""
+    return Output(RAW, Rows(sums, PANEL), 1.0, 1.0, Rows(sums, 0))

@@ -3,8 +3,6 @@
 from pydn.backends.cpu.arguments import COUNTER_SPACING, Pointer, Run
 from pydn.backends.cpu.kernels.simd import call, fetch_add, peek
 
-__all__ = ["run"]
-
 _SPINS = 4000  # a few microseconds
 
 

@@ -2,12 +2,10 @@
 
 from pydn.backends.cpu.arguments import Pointer, Unpacking, WeightGradient
 from pydn.backends.cpu.kernels.packing import chunk_at, panel_filters
-from pydn.backends.cpu.kernels.products import Walk, multiply
+from pydn.backends.cpu.kernels.products import Product, Rows, Walk, multiply_transposed, raw
 from pydn.backends.cpu.kernels.simd import load, load_first, scatter, splat, store
 from pydn.backends.cpu.kernels.strips import copy, load_block, pixel_at
 from pydn.backends.cpu.target import LANES, PANEL
-
-__all__ = ["dense_gradient", "depthwise_gradient", "unpack"]
 
 
 def dense_gradient(job: WeightGradient, item: int, strip: Pointer) -> None:
@@ -40,7 +38,10 @@ def dense_gradient(job: WeightGradient, item: int, strip: Pointer) -> None:
                     a = strip + (
                         i * down.dilation * pitch + j * across.dilation * x.channels + group * channels
                     )
-                    multiply(a, joined * channels, 1, walk, b, width, sums, PANEL, sums)
+                    output = raw(sums)
+                    multiply_transposed(
+                        Product(Rows(a, 1), walk, b, width, output.rows, output), joined * channels
+                    )
                     sums += joined * channels * PANEL
 
 

@@ -7,17 +7,27 @@ matrix product of tiles by filters. The filters g are transformed as they are ne
 transformed, they would take four times the memory, and streaming that costs more than the arithmetic.
 """
 
-from pydn.backends.cpu.arguments import Convolution, Pointer
-from pydn.backends.cpu.kernels.epilogue import finish_rectangle
+from pydn.backends.cpu.arguments import (
+    ACTIVATIONS,
+    FILTER_PLANE,
+    INPUT_PLANE,
+    SUM_PLANE,
+    WINOGRAD_CHUNK,
+    Activation,
+    Convolution,
+    Pointer,
+)
+from pydn.backends.cpu.kernels.activations import piecewise
+from pydn.backends.cpu.kernels.epilogue import finish_rectangle, finished, fits_registers, output_pixel
 from pydn.backends.cpu.kernels.jit import function, inline
 from pydn.backends.cpu.kernels.packing import chunk_at, panel_filters, panels_of
-from pydn.backends.cpu.kernels.products import multiply, straight
-from pydn.backends.cpu.kernels.simd import load, prefetch, store
-from pydn.backends.cpu.kernels.strips import aligned, clear
+from pydn.backends.cpu.kernels.products import Product, Rows, multiply, raw, straight
+from pydn.backends.cpu.kernels.simd import Vector, load, prefetch, store, store_first
+from pydn.backends.cpu.kernels.strips import clear
 from pydn.backends.cpu.kernels.winograd_tiles import tile_count, tile_position, transform_patch
 from pydn.backends.cpu.target import LANES, PANEL
 
-__all__ = ["winograd"]
+_LINEAR = ACTIVATIONS["linear"]
 
 
 @inline
@@ -34,85 +44,95 @@ def _filter_transform(source: Pointer, step: int, target: Pointer, target_step: 
 
 
 @inline
-def _output_transform(source: Pointer, step: int, target: Pointer, target_step: int) -> None:
+def _output_transform(source: Pointer, step: int) -> tuple[Vector, Vector, Vector, Vector]:
     """Aᵀ m, along one side."""
     m0, m1, m2 = load(source), load(source + step), load(source + 2 * step)
     m3, m4, m5 = load(source + 3 * step), load(source + 4 * step), load(source + 5 * step)
-    store(target, m0 + (m1 + m2) + (m3 + m4))
-    store(target + target_step, (m1 - m2) + 2 * (m3 - m4))
-    store(target + 2 * target_step, (m1 + m2) + 4 * (m3 + m4))
-    store(target + 3 * target_step, (m1 - m2) + 8 * (m3 - m4) + m5)
+    near, far, near_odd, far_odd = m1 + m2, m3 + m4, m1 - m2, m3 - m4
+    return m0 + near + far, near_odd + 2 * far_odd, near + 4 * far, near_odd + 8 * far_odd + m5
 
 
 @function
-def _transform_filters(filters: Pointer, depth: int, points: Pointer, plane: int, half: Pointer) -> None:
-    """G g Gᵀ for one chunk of one panel, into points[36][plane]."""
+def _transform_filters(filters: Pointer, depth: int, width: int, points: Pointer, half: Pointer) -> None:
+    """G g Gᵀ for one chunk of one panel, into points[36][FILTER_PLANE]."""
     tap = depth * PANEL
-    for k in range(0, tap, LANES):
-        for i in range(3):
-            _filter_transform(filters + (3 * i * tap + k), tap, half + i * LANES, 3 * LANES)
-        for j in range(6):
-            _filter_transform(half + j * 3 * LANES, LANES, points + (j * plane + k), 6 * plane)
+    for channel in range(0, tap, PANEL):
+        for k in range(channel, channel + width, LANES):
+            for i in range(3):
+                _filter_transform(filters + (3 * i * tap + k), tap, half + i * LANES, 3 * LANES)
+            for j in range(6):
+                _filter_transform(
+                    half + j * 3 * LANES, LANES, points + (j * FILTER_PLANE + k), 6 * FILTER_PLANE
+                )
 
 
 @function
-def _store_tile(
-    job: Convolution, tile: int, panel: int, points: Pointer, plane: int, scratch: Pointer
+def _transform_sums(
+    points: Pointer, width: int, activation: Activation, tile: Rows, line_step: int, half: Pointer
 ) -> None:
-    """Aᵀ m A for one panel, and on to the epilogue."""
-    y, half, sums = job.grid, scratch, scratch + 36 * LANES
-    first, width = panel_filters(job.packed, panel)
+    """Aᵀ m A for one panel, and a piecewise activation. `tile` is its first line of pixels."""
     for c in range(0, width, LANES):
-        for i in range(6):
-            _output_transform(points + (6 * i * plane + c), plane, half + i * LANES, 6 * LANES)
-        for j in range(4):
-            _output_transform(half + j * 6 * LANES, LANES, sums + (j * PANEL + c), 4 * PANEL)
-    row, line, column = tile_position(y, tile)
-    lines, columns = min(4, y.height - line), min(4, y.width - column)
-    finish_rectangle(job.epilogue, sums, 4, row, line, column, lines, columns, first, width)
+        for j in range(6):
+            y0, y1, y2, y3 = _output_transform(points + (j * SUM_PLANE + c), 6 * SUM_PLANE)
+            store(half + j * LANES, y0)
+            store(half + (6 + j) * LANES, y1)
+            store(half + (12 + j) * LANES, y2)
+            store(half + (18 + j) * LANES, y3)
+        for i in range(4):
+            target = tile.data + (i * line_step + c)
+            y0, y1, y2, y3 = _output_transform(half + 6 * i * LANES, LANES)
+            store_first(target, piecewise(y0, activation), width - c)
+            store_first(target + tile.step, piecewise(y1, activation), width - c)
+            store_first(target + 2 * tile.step, piecewise(y2, activation), width - c)
+            store_first(target + 3 * tile.step, piecewise(y3, activation), width - c)
 
 
-def winograd(job: Convolution, item: int, scratch: Pointer) -> None:
+@inline
+def _store_tile(job: Convolution, tile: int, first: int, width: int, points: Pointer, half: Pointer) -> None:
+    """A whole tile goes straight to the output, unless the epilogue has more to do."""
+    epilogue, y, sums = job.epilogue, job.epilogue.y, half + 36 * LANES
+    row, line, column = tile_position(job.grid, tile)
+    lines, columns = min(4, job.grid.height - line), min(4, job.grid.width - column)
+    if lines == columns == 4 and fits_registers(epilogue) and not epilogue.residual.channels:
+        target = finished(epilogue, output_pixel(epilogue, row, line, column), first).rows
+        _transform_sums(
+            points, width, epilogue.activation, target, epilogue.line_spacing * y.width * y.stride, half
+        )
+    else:
+        _transform_sums(points, width, _LINEAR, raw(sums).rows, 4 * PANEL, half)
+        finish_rectangle(epilogue, sums, 4, row, line, column, lines, columns, first, width)
+
+
+def winograd(job: Convolution, item: int, inputs: Pointer) -> None:
     """A block is a run of tiles, and the register tile is up to TILE_ROWS of them by one panel.
 
     Scratch: inputs[chunk][36][tile][channel], filters[36][channel][PANEL], sums[36][tile][PANEL], a panel of
-    zeros, and room for one patch. Each of the 36 planes is a cache line longer than it needs to be, to keep
-    the planes out of each other's cache sets.
+    zeros, and room for one patch.
     """
-    packed, y, chunk = job.packed, job.grid, job.packed.chunk
+    packed, chunk = job.packed, WINOGRAD_CHUNK
     first_tile = item // job.parts * job.block
-    tiles = min(job.block, tile_count(y) - first_tile)
-    chunks = (packed.channels + chunk - 1) // chunk
-    input_plane, filter_plane, sum_plane = (
-        aligned(tiles * chunk),
-        aligned(chunk * PANEL),
-        aligned(tiles * PANEL),
-    )
-    inputs = scratch
-    filters = inputs + chunks * 36 * input_plane
-    sums = filters + 36 * filter_plane
-    zeros = sums + 36 * sum_plane
+    tiles, chunks = min(job.block, tile_count(job.grid) - first_tile), (packed.channels + chunk - 1) // chunk
+    filters = inputs + chunks * 36 * INPUT_PLANE
+    sums = filters + 36 * FILTER_PLANE
+    zeros = sums + 36 * SUM_PLANE
     spare = zeros + PANEL
 
     clear(zeros, PANEL)
     for tile in range(tiles):
-        transform_patch(
-            job.x, y, job.window, first_tile + tile, chunk, inputs + tile * chunk, input_plane, spare
-        )
+        transform_patch(job.x, job.grid, job.window, first_tile + tile, inputs + tile * chunk, spare)
     first_panel, last_panel = panels_of(job, item)
     for panel in range(first_panel, last_panel):
-        width = panel_filters(packed, panel)[1]
+        first, width = panel_filters(packed, panel)
         for k in range(chunks):
-            depth, raw = min(chunk, packed.channels - k * chunk), chunk_at(packed, panel, k * chunk)
-            _transform_filters(raw, depth, filters, filter_plane, spare)
+            depth, weights = min(chunk, packed.channels - k * chunk), chunk_at(packed, panel, k * chunk)
+            _transform_filters(weights, depth, width, filters, spare)
             for point in range(36):
                 for ahead in range(0, chunk * PANEL // 4, 16):  # a 36th of the next chunk
-                    prefetch(raw + (9 * depth * PANEL + point * chunk * PANEL // 4 + ahead))
-                a, b = inputs + (k * 36 + point) * input_plane, filters + point * filter_plane
-                target = sums + point * sum_plane
+                    prefetch(weights + (9 * depth * PANEL + point * chunk * PANEL // 4 + ahead))
+                a, b = Rows(inputs + (k * 36 + point) * INPUT_PLANE, chunk), filters + point * FILTER_PLANE
+                output = raw(sums + point * SUM_PLANE)
                 # Aᵀ·A carries point (1, 1) to all 16 outputs with weight 1, so the bias goes in there.
-                origin = packed.bias + panel * PANEL if point == 7 else zeros
-                start, start_step = (target, PANEL) if k else (origin, 0)
-                multiply(a, tiles, chunk, straight(depth), b, width, start, start_step, target)
+                start = output.rows if k else Rows(packed.bias + panel * PANEL if point == 7 else zeros, 0)
+                multiply(Product(a, straight(depth), b, width, start, output), tiles)
         for tile in range(tiles):
-            _store_tile(job, first_tile + tile, panel, sums + tile * PANEL, sum_plane, spare)
+            _store_tile(job, first_tile + tile, first, width, sums + tile * PANEL, spare)

@@ -5,15 +5,22 @@
 Each of the 36 points of the bracket is a matrix product of channels by filters.
 """
 
-from pydn.backends.cpu.arguments import PART_CHANNELS, PART_FILTERS, Pointer, Tensor, WeightGradient
+from pydn.backends.cpu.arguments import (
+    FILTER_PLANE,
+    INPUT_PLANE,
+    PART_FILTERS,
+    SUM_PLANE,
+    WINOGRAD_CHUNK,
+    Pointer,
+    Tensor,
+    WeightGradient,
+)
 from pydn.backends.cpu.kernels.jit import function, inline
-from pydn.backends.cpu.kernels.products import Walk, multiply
+from pydn.backends.cpu.kernels.products import Product, Rows, Walk, multiply_transposed, raw
 from pydn.backends.cpu.kernels.simd import load, store
-from pydn.backends.cpu.kernels.strips import aligned, clear
+from pydn.backends.cpu.kernels.strips import clear
 from pydn.backends.cpu.kernels.winograd_tiles import square_at, tile_count, tile_position, transform_patch
 from pydn.backends.cpu.target import LANES, PANEL
-
-__all__ = ["winograd_gradient"]
 
 
 @inline
@@ -48,60 +55,58 @@ def _channels(x: Tensor, first: int, most: int) -> Tensor:
 
 
 @function
-def _spread_tile(dy: Tensor, tile: int, points: Pointer, plane: int, half: Pointer) -> None:
-    """A dY Aᵀ for one panel's filters, into points[36][plane]."""
+def _spread_tile(dy: Tensor, tile: int, points: Pointer, half: Pointer) -> None:
+    """A dY Aᵀ for one panel's filters, into points[36][SUM_PLANE]."""
     row, line, column = tile_position(dy, tile)
     square, line_step, step = square_at(dy, row, line, column, 4, half + 36 * LANES)
     for c in range(0, dy.channels, LANES):
         for i in range(4):
             _spread(square + (i * line_step + c), step, half + i * LANES, 4 * LANES)
         for j in range(6):
-            _spread(half + j * 4 * LANES, LANES, points + (j * plane + c), 6 * plane)
+            _spread(half + j * 4 * LANES, LANES, points + (j * SUM_PLANE + c), 6 * SUM_PLANE)
 
 
 def winograd_gradient(job: WeightGradient, item: int, inputs: Pointer) -> None:
-    """A part is PART_CHANNELS by PART_FILTERS of the weights. The register tile is channels by one panel.
+    """A part is a chunk of channels by PART_FILTERS. The register tile is channels by one panel.
 
     Scratch: inputs[36][tile][channel] and gradients[36][tile][PANEL] for one block of tiles,
     sums[panel][36][channel][PANEL], and room for one patch.
     """
     share, part = divmod(item, job.parts)
-    filter_part, channel_part = divmod(part, (job.x.channels + PART_CHANNELS - 1) // PART_CHANNELS)
-    x = _channels(job.x, channel_part * PART_CHANNELS, PART_CHANNELS)
+    filter_part, channel_part = divmod(part, (job.x.channels + WINOGRAD_CHUNK - 1) // WINOGRAD_CHUNK)
+    x = _channels(job.x, channel_part * WINOGRAD_CHUNK, WINOGRAD_CHUNK)
     dy = _channels(job.dy, filter_part * PART_FILTERS, PART_FILTERS)
     panels = (dy.channels + PANEL - 1) // PANEL
-    input_plane, gradient_plane = aligned(job.block * PART_CHANNELS), aligned(job.block * PANEL)
-    sum_plane = aligned(PART_CHANNELS * PANEL)
-    gradients = inputs + 36 * input_plane
-    sums = gradients + 36 * gradient_plane
-    spare = sums + panels * 36 * sum_plane
+    gradients = inputs + 36 * INPUT_PLANE
+    sums = gradients + 36 * SUM_PLANE
+    spare = sums + panels * 36 * FILTER_PLANE
 
-    clear(sums, panels * 36 * sum_plane)
+    clear(sums, panels * 36 * FILTER_PLANE)
     first, stop = share * tile_count(dy) // job.shares, (share + 1) * tile_count(dy) // job.shares
     while first < stop:
         tiles = min(job.block, stop - first)
         for t in range(tiles):
-            transform_patch(
-                x, dy, job.window, first + t, PART_CHANNELS, inputs + t * PART_CHANNELS, input_plane, spare
-            )
-        walk = Walk(1, 0, 1, 0, tiles, PART_CHANNELS)
+            transform_patch(x, dy, job.window, first + t, inputs + t * WINOGRAD_CHUNK, spare)
+        walk = Walk(1, 0, 1, 0, tiles, WINOGRAD_CHUNK)
         for panel in range(panels):
             narrow = _channels(dy, panel * PANEL, PANEL)
             for t in range(tiles):
-                _spread_tile(narrow, first + t, gradients + t * PANEL, gradient_plane, spare)
+                _spread_tile(narrow, first + t, gradients + t * PANEL, spare)
             for point in range(36):
-                a, b = inputs + point * input_plane, gradients + point * gradient_plane
-                target = sums + (panel * 36 + point) * sum_plane
-                multiply(a, x.channels, 1, walk, b, narrow.channels, target, PANEL, target)
+                a, b = inputs + point * INPUT_PLANE, gradients + point * SUM_PLANE
+                output = raw(sums + (panel * 36 + point) * FILTER_PLANE)
+                multiply_transposed(
+                    Product(Rows(a, 1), walk, b, narrow.channels, output.rows, output), x.channels
+                )
         first += tiles
 
     tap = job.x.channels * PANEL
     first_panel = share * ((job.dy.channels + PANEL - 1) // PANEL) + filter_part * (PART_FILTERS // PANEL)
     for panel in range(panels):
-        points = sums + panel * 36 * sum_plane
-        target = job.sums + ((first_panel + panel) * 9 * tap + channel_part * PART_CHANNELS * PANEL)
+        points = sums + panel * 36 * FILTER_PLANE
+        target = job.sums + ((first_panel + panel) * 9 * tap + channel_part * WINOGRAD_CHUNK * PANEL)
         for k in range(0, x.channels * PANEL, LANES):
             for i in range(6):
-                _collect(points + (6 * i * sum_plane + k), sum_plane, spare + i * LANES, 6 * LANES)
+                _collect(points + (6 * i * FILTER_PLANE + k), FILTER_PLANE, spare + i * LANES, 6 * LANES)
             for j in range(3):
                 _collect(spare + j * 6 * LANES, LANES, target + (j * tap + k), 3 * tap)

@@ -1,6 +1,6 @@
 """The tiles and the input transform that Winograd convolution and its weight gradient share."""
 
-from pydn.backends.cpu.arguments import Pointer, Tensor
+from pydn.backends.cpu.arguments import INPUT_PLANE, WINOGRAD_CHUNK, Pointer, Tensor
 from pydn.backends.cpu.kernels.jit import function, inline
 from pydn.backends.cpu.kernels.simd import load, store
 from pydn.backends.cpu.kernels.strips import copy_strip, pixel_at
@@ -46,16 +46,14 @@ def _input_transform(source: Pointer, step: int, target: Pointer, target_step: i
 
 
 @function
-def transform_patch(
-    x: Tensor, y: Tensor, window: Window, tile: int, chunk: int, points: Pointer, plane: int, half: Pointer
-) -> None:
-    """Bᵀ d B for every channel, into points[chunk][36][plane]. `half` has room for 36 vectors and a patch."""
+def transform_patch(x: Tensor, y: Tensor, window: Window, tile: int, points: Pointer, half: Pointer) -> None:
+    """Bᵀ d B for every channel, into points[chunk][36][INPUT_PLANE]. `half` holds 36 vectors and a patch."""
     row, line, column = tile_position(y, tile)
     top, left = line - window.y.before, column - window.x.before
     patch, line_step, step = square_at(x, row, top, left, 6, half + 36 * LANES)
     for c in range(0, x.channels, LANES):
-        target = points + (c // chunk * 36 * plane + c % chunk)
+        target = points + (c // WINOGRAD_CHUNK * 36 * INPUT_PLANE + c % WINOGRAD_CHUNK)
         for i in range(6):
             _input_transform(patch + (i * line_step + c), step, half + i * LANES, 6 * LANES)
         for j in range(6):
-            _input_transform(half + j * 6 * LANES, LANES, target + j * plane, 6 * plane)
+            _input_transform(half + j * 6 * LANES, LANES, target + j * INPUT_PLANE, 6 * INPUT_PLANE)

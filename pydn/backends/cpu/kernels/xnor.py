@@ -22,8 +22,6 @@ from pydn.backends.cpu.kernels.simd import (
 from pydn.backends.cpu.kernels.strips import load_block
 from pydn.backends.cpu.target import LANES, PANEL
 
-__all__ = ["pack_signs", "xnor"]
-
 
 def pack_signs(job: Signs, line: int, scratch: Pointer) -> None:
     """An item is a line. Channels past the last are 0, as they are in the weights, so they never differ."""

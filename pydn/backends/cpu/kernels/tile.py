@@ -1,0 +1,160 @@
+"""The register tile: the innermost loops of a matrix product, unrolled for each size of tile.
+
+This is most of pydn's machine code, so it is written straight to LLVM, once, and the kernels link to it.
+"""
+
+from itertools import count
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils
+
+from pydn.backends.cpu.arguments import Pointer
+from pydn.backends.cpu.kernels import simd
+from pydn.backends.cpu.kernels.products import RAW, WITH_ADDEND, Output, Product, Rows, Walk
+from pydn.backends.cpu.kernels.simd import FUSABLE, Vector, broadcast, vector_at
+from pydn.backends.cpu.target import LANES, PANEL, TILE_ROWS, TILE_VECTORS
+
+_I64 = ir.IntType(64)
+_FIELDS = {int: _I64, float: ir.DoubleType(), Pointer: ir.FloatType().as_pointer()}
+_UNROLLED = 4  # steps of the innermost loop, in the tall tiles that do nearly all the work
+
+
+def multiply() -> ir.Module:
+    builder, product, rows = _begin("multiply")
+    return _finish(builder, product._replace(walk=product.walk._replace(step=_I64(1))), rows)
+
+
+def multiply_transposed() -> ir.Module:
+    builder, product, rows = _begin("multiply_transposed")
+    a, output = product.a._replace(step=_I64(1)), product.output._replace(kind=_I64(RAW))
+    return _finish(builder, product._replace(a=a, output=output), rows)
+
+
+def _begin(name: str) -> tuple[Any, Product, Any]:
+    """The function `name(address of a Product, rows)`, and its arguments as LLVM values."""
+    function = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), [_I64.as_pointer(), _I64]), name)
+    builder, (words, rows), positions = ir.IRBuilder(function.append_basic_block()), function.args, count()
+
+    def read(kind: Any) -> Any:
+        if kind in (Product, Output, Walk, Rows):
+            return kind._make(map(read, kind.__annotations__.values()))
+        word = builder.gep(words, [_I64(next(positions))])
+        return builder.load(builder.bitcast(word, _FIELDS[kind].as_pointer()))
+
+    return builder, read(Product), rows
+
+
+def _finish(builder: Any, product: Product, rows: Any) -> ir.Module:
+    """The rows are shared evenly among tiles: 5 + 4 + 4 keeps the FMA units busy, and 6 + 6 + 1 would not."""
+    tiles = _divide_up(builder, rows, _I64(TILE_ROWS))
+    tall = _divide_up(builder, rows, tiles)
+    middle = builder.mul(tall, builder.sub(rows, builder.mul(tiles, builder.sub(tall, _I64(1)))))
+    with cgutils.for_range(builder, _I64(2)) as loop:
+        is_tall = cgutils.is_scalar_zero(builder, loop.index)
+        first, stop = builder.select(is_tall, _I64(0), middle), builder.select(is_tall, middle, rows)
+        _tiles(builder, product, first, stop, builder.sub(tall, loop.index))
+    builder.ret_void()
+    return builder.module
+
+
+def _divide_up(builder: Any, a: Any, b: Any) -> Any:
+    return builder.udiv(builder.add(a, builder.sub(b, _I64(1))), b)
+
+
+def _tiles(builder: Any, product: Product, first: Any, stop: Any, height: Any) -> None:
+    done, vectors = builder.append_basic_block(), _divide_up(builder, product.width, _I64(LANES))
+    sizes = builder.switch(builder.add(builder.mul(height, _I64(8)), vectors), done)
+    for rows in range(1, TILE_ROWS + 1):
+        for columns in range(1, TILE_VECTORS + 1):
+            sizes.add_case(_I64(rows * 8 + columns), block := builder.append_basic_block())
+            builder.position_at_end(block)
+            with cgutils.for_range_slice(builder, first, stop, _I64(rows)) as (top, _):
+                tile = _Tile(builder, product, top, rows, columns)
+                tile.accumulate()
+                tile.store()
+            builder.branch(done)
+    builder.position_at_end(done)
+
+
+class _Tile:
+    """Emits the code for one size of tile, whose sums all stay in registers."""
+
+    def __init__(self, builder: Any, product: Product, top: Any, rows: int, columns: int) -> None:
+        self.builder, self.product, self.top = builder, product, top
+        self.rows, self.columns = rows, columns
+        self.sums = {
+            (row, column): cgutils.alloca_once_value(
+                builder, self._load(self._at(product.start, row), column)
+            )
+            for row in range(rows)
+            for column in range(columns)
+        }
+
+    def accumulate(self) -> None:
+        builder, walk = self.builder, self.product.walk
+        next_b = cgutils.alloca_once_value(builder, self.product.b)
+        body = builder.and_(walk.depth, _I64(-_UNROLLED if self.rows >= TILE_ROWS - 1 else 0))
+        with cgutils.loop_nest(builder, (walk.lines, walk.taps), _I64) as (line, tap):
+            run = builder.add(builder.mul(line, walk.line_step), builder.mul(tap, walk.tap_step))
+            if self.rows >= TILE_ROWS - 1:
+                with cgutils.for_range_slice(builder, _I64(0), body, _I64(_UNROLLED)) as (k, _):
+                    for ahead in range(_UNROLLED):
+                        self._step(run, builder.add(k, _I64(ahead)), next_b)
+            with cgutils.for_range(builder, walk.depth, start=body) as loop:
+                self._step(run, loop.index, next_b)
+
+    def _step(self, run: Any, k: Any, next_b: Any) -> None:
+        """sums += a column of A times a row of B."""
+        builder, b = self.builder, self.builder.load(next_b)
+        place = builder.add(run, builder.mul(k, self.product.walk.step))
+        weights = [self._load(b, column) for column in range(self.columns)]
+        for row in range(self.rows):
+            x = broadcast(builder, builder.load(builder.gep(self._at(self.product.a, row), [place])))
+            for column, w in enumerate(weights):
+                cell, term = self.sums[row, column], builder.fmul(x, w, flags=FUSABLE)
+                builder.store(builder.fadd(term, builder.load(cell), flags=FUSABLE), cell)
+        builder.store(builder.gep(b, [_I64(PANEL)]), next_b)
+
+    def store(self) -> None:
+        builder, output = self.builder, self.product.output
+        with builder.if_else(builder.icmp_signed("==", output.kind, _I64(RAW))) as (raw, finished):
+            with raw:
+                for (row, column), cell in self.sums.items():
+                    target = vector_at(builder, self._at(output.rows, row), column * LANES)
+                    builder.store(builder.load(cell), target, align=4)
+            with finished:
+                self._activate()
+                with builder.if_then(builder.icmp_signed("==", output.kind, _I64(WITH_ADDEND))):
+                    for (row, column), cell in self.sums.items():
+                        addend = simd.emit_load_first(builder, *self._real(output.addend, row, column))
+                        builder.store(builder.fadd(builder.load(cell), addend), cell)
+                for (row, column), cell in self.sums.items():
+                    target, lanes = self._real(output.rows, row, column)
+                    simd.emit_store_first(builder, target, builder.load(cell), lanes)
+
+    def _activate(self) -> None:
+        builder, output = self.builder, self.product.output
+        slope, ceiling = (
+            broadcast(builder, builder.fptrunc(term, ir.FloatType()))
+            for term in (output.slope, output.ceiling)
+        )
+        for cell in self.sums.values():
+            y = builder.load(cell)
+            leaked = builder.fmul(y, slope)
+            y = builder.select(builder.fcmp_ordered(">", leaked, y), leaked, y)
+            builder.store(builder.select(builder.fcmp_ordered(">", y, ceiling), ceiling, y), cell)
+
+    def _at(self, rows: Rows, row: int) -> Pointer:
+        return self.builder.gep(
+            rows.data, [self.builder.mul(self.builder.add(self.top, _I64(row)), rows.step)]
+        )
+
+    def _real(self, rows: Rows, row: int, column: int) -> tuple[Pointer, Any]:
+        """A vector's place, and how many of its lanes are real. Only the last column can be short."""
+        start = _I64(column * LANES)
+        lanes = self.builder.sub(self.product.width, start) if column == self.columns - 1 else _I64(LANES)
+        return self.builder.gep(self._at(rows, row), [start]), lanes
+
+    def _load(self, pointer: Pointer, column: int) -> Vector:
+        return self.builder.load(vector_at(self.builder, pointer, column * LANES), align=4)
