@@ -1,12 +1,15 @@
 """How much memory there is, so that work that cannot fit is refused before it allocates."""
 
+import ctypes
 import os
 import sys
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from pydn.errors import PydnError
 
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from malloc.h
 _ASSUMED = 1 << 40  # where the system does not say
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
@@ -23,6 +26,14 @@ def host_memory() -> int:
         with suppress(OSError, ValueError):
             limits.append(int(Path(file).read_text()))
     return min(limit for limit in limits if limit > 0)
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Have glibc reuse large blocks. Training frees its tensors at every step, and new pages are slow."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_MMAP_MAX, 0)
+        mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
 def require_memory(needed: int, available: int, work: str, fix: str, path: Path | None = None) -> None:

@@ -103,7 +103,9 @@ class Network:
     def train_step(self, x: Array, truth: Any) -> float:
         with self.working():
             self.weights_changed()
-            loss = self.trainer.step(self.backend.array(x), truth, self.seen)
+            tensor = self.backend.empty(*x.shape)
+            self.backend.copy(x, tensor)
+            loss = self.trainer.step(tensor, truth, self.seen)
             self.seen += len(x)
             self.shortfall = None
             return loss

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydn.backends.geometry import Array, Shape
-from pydn.backends.memory import require_memory
+from pydn.backends.memory import keep_freed_memory, require_memory
 from pydn.backends.reference import Backend
 from pydn.errors import PydnError
 from pydn.layers.base import Layer, Pass, State
@@ -48,6 +48,7 @@ class Trainer:
         self.mini_batches: list[NDArray[np.intp]] = []  # the streams in each, at the last update
         self.rate = 0.0  # of the last update
         self._memory = backend.memory()
+        keep_freed_memory()
 
     def step(self, x: Array, truth: Any, seen: int) -> float:
         """Update on a batch, `seen` samples into training. The loss is per row, and a mean over the heads."""

@@ -6,7 +6,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from pydn.backends import ops
-from pydn.backends.cpu import program
+from pydn.backends.cpu import layout, program
 from pydn.backends.cpu.arguments import ACTIVATIONS
 from pydn.backends.cpu.backend import CpuBackend
 from pydn.backends.geometry import Axis, Shape, Window
@@ -23,22 +23,20 @@ seeds = st.integers(0, 2**16)
 @pytest.fixture(autouse=True, scope="module")
 def exact_scratch():
     """Give each thread just the scratch that its program asks for, and check that none writes past it."""
-    run, handed_out = program.Program.__call__, []
+    call = program.Program.__call__
 
-    def scratch(size):
-        room = program.aligned_empty(size + 256)
-        room[:size], room[size:] = np.nan, GUARD
-        handed_out.append((room, size))
-        return room.ctypes.data
-
-    def run_and_check(self):
-        run(self)
-        assert all((room[size:] == GUARD).all() for room, size in handed_out)
-        del handed_out[:-8]  # a late thread may still hold one
+    def call_and_check(self):
+        size = self._scratch
+        room = layout.aligned_empty(self._threads * (size + 256)).reshape(self._threads, -1)
+        room[:, :size], room[:, size:] = np.nan, GUARD
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(self, "_scratch", size + 256)
+            patch.setattr(program, "_scratches", lambda size: room)
+            call(self)
+        assert (room[:, size:] == GUARD).all()
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(program, "_scratch", scratch)
-        patch.setattr(program.Program, "__call__", run_and_check)
+        patch.setattr(program.Program, "__call__", call_and_check)
         yield
 
 

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ import pytest
 
 import pydn
 from pydn.backends.cores import usable_cores
-from pydn.backends.cpu import library, target
+from pydn.backends.cpu import layout, library, pool, target
 from pydn.backends.cpu.backend import CpuBackend
 from pydn.backends.geometry import Window
 from pydn.formats.cache import cache_folder
@@ -40,6 +41,21 @@ def python(*arguments, **environment):
 def test_the_kernels_at_another_vector_width(lanes):
     tests = Path(__file__).with_name("test_cpu_kernels.py")
     python("-m", "pytest", "-q", "-p", "no:cacheprovider", str(tests), PYDN_VECTOR_WIDTH=str(lanes))
+
+
+def test_the_address_of_an_array():
+    view = np.zeros((4, 5), np.float32)[1:, 2::2]
+    assert layout.address_of(view) == view.ctypes.data
+
+
+def test_helpers_go_to_sleep():
+    CpuBackend(3).max_pool(np.ones((1, 256, 256, 32), np.float32), Window.square(2, 2))
+    assert pool.POOL._bells.keys() >= {1, 2}
+    for _ in range(3000):
+        if not pool.POOL._awake:
+            return
+        time.sleep(0.01)
+    pytest.fail("they are still spinning")
 
 
 def test_a_warm_start_compiles_nothing():

@@ -191,7 +191,19 @@ class Run(NamedTuple):
     steps: int
     counters: Words  # for each step: the items finished, then those claimed of each thread's share
     threads: int
+    scratches: Pointer  # [thread][scratch]
+    scratch: int
+    mailboxes: Words  # [thread][COUNTER_SPACING]
     yield_core: int  # the address of the system's function that lets another thread run
+
+
+FREE, BUSY = 0, 1
+"""A mailbox is FREE, or holds the address of a `Run`, plus BUSY once its helper has joined that."""
+
+
+class Helper(NamedTuple):
+    mailbox: Words
+    yield_core: int
 
 
 class WeightGradient(NamedTuple):
@@ -239,10 +251,8 @@ class Normalization(NamedTuple):
 # Winograd's method keeps a plane for each of its 36 points. Their sizes are constants, to spare the kernels
 # most of their address arithmetic. Together they should fit the L2 cache, and each is a cache line longer
 # than it needs to be, to keep them out of each other's cache sets.
-import os
-
-WINOGRAD_CHUNK = int(os.environ.get("CH", 32))
-WINOGRAD_TILES = int(os.environ.get("TI", 54))
+WINOGRAD_CHUNK = 32
+WINOGRAD_TILES = 54
 INPUT_PLANE = WINOGRAD_TILES * WINOGRAD_CHUNK + 16
 FILTER_PLANE = WINOGRAD_CHUNK * PANEL + 16
 SUM_PLANE = WINOGRAD_TILES * PANEL + 16

@@ -21,8 +21,9 @@ from pydn.backends.cpu.arguments import (
     pixel_stride,
 )
 from pydn.backends.cpu.launcher import ITEM_VALUES, Launcher, elementwise, max_pool
+from pydn.backends.cpu.layout import aligned_empty
 from pydn.backends.cpu.normalization import IDENTITY, Normalizer
-from pydn.backends.cpu.program import Launch, Program, aligned_empty, run
+from pydn.backends.cpu.program import Launch, Program, run
 from pydn.backends.geometry import Array, Shape, Window
 from pydn.backends.reference import Backend, NormTerms, Update
 

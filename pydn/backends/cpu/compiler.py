@@ -18,6 +18,7 @@ from pydn.backends.cpu.kernels.simd import POINTER, reader
 from pydn.backends.cpu.target import target_machine
 
 _LINKED = ("llvm.", "memcpy", "memmove", "memset", "multiply")
+_ONLY_FULL_UNROLLING = ("-unroll-runtime=false", "-unroll-allow-partial=false", "-unroll-allow-peeling=false")
 _KERNELS = "3cpu7kernels"  # the package, as it appears in a mangled name
 
 
@@ -37,9 +38,11 @@ def compile_kernels(kernels: Sequence[str]) -> bytes:
         if _KERNELS in helper.name and not any(b"alwaysinline" in listed for listed in helper.attributes):
             helper.add_function_attribute("noinline")
 
-    # The kernels are vectorised and unrolled by hand. LLVM's own attempts would triple the time to compile.
+    # The kernels are vectorised by hand, and LLVM's own attempts would triple the time to compile.
     options = llvm.create_pipeline_tuning_options(speed_level=3)
-    options.loop_vectorization = options.loop_unrolling = options.slp_vectorization = False
+    options.loop_vectorization = options.slp_vectorization = False
+    for option in _ONLY_FULL_UNROLLING:
+        llvm.set_option("pydn", option)
     builder = llvm.create_pass_builder(machine, options)
     builder.getModulePassManager().run(library, builder)
 

@@ -20,7 +20,8 @@ from pydn.backends.cpu.arguments import (
     Packing,
     Tensor,
 )
-from pydn.backends.cpu.program import Launch, aligned_empty
+from pydn.backends.cpu.layout import aligned_empty
+from pydn.backends.cpu.program import Launch
 from pydn.backends.cpu.target import LANES, PANEL, TILE_ROWS
 from pydn.backends.geometry import Array, Window
 
@@ -102,7 +103,8 @@ def _pointwise(job: Convolution, items: int) -> Launch:
     pixels = job.x.pixels
     # Small weights stay in the cache anyway, and then threads do best to keep to their own pixels.
     most = pixels // items if job.packed.channels * job.packed.filters < _BLOCK_VALUES else pixels
-    block = ceil(even(pixels, min(most, _BLOCK_PIXELS)) / TILE_ROWS) * TILE_ROWS
+    most = min(most, max(_BLOCK_PIXELS, _CHUNK_VALUES // job.packed.channels))
+    block = ceil(even(pixels, most) / TILE_ROWS) * TILE_ROWS
     blocks = ceil(pixels / block)
     parts = _parts(job.packed, blocks, items)
     return Launch("direct.pointwise", job._replace(block=block, parts=parts), blocks * parts, block * PANEL)

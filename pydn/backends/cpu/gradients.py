@@ -19,7 +19,8 @@ from pydn.backends.cpu.arguments import (
     WeightGradient,
 )
 from pydn.backends.cpu.convolution import even, items_for, strip_size, suits_winograd, tile_count
-from pydn.backends.cpu.program import Launch, aligned_empty, run
+from pydn.backends.cpu.layout import aligned_empty
+from pydn.backends.cpu.program import Launch, run
 from pydn.backends.cpu.target import PANEL
 from pydn.backends.geometry import Array, Axis, Window
 

@@ -4,13 +4,14 @@ Numba takes half a second to import, and seconds to compile. So it only ever run
 fill the cache. Running a kernel needs just LLVM's linker.
 """
 
+import ctypes
 import logging
 import os
 import subprocess
 import sys
 import threading
 import zlib
-from collections.abc import Set
+from collections.abc import Callable, Set
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -37,7 +38,7 @@ def _unit(**modules: str) -> Unit:
 # A set is compiled when one of its kernels is first wanted, with a process for each unit. All need the first.
 _SETS = [
     [
-        _unit(direct="pointwise windowed", packing="pack", runner="run"),
+        _unit(direct="pointwise windowed", packing="pack", runner="run serve"),
         _unit(tile="multiply", pooling="max_pool", elementwise="elementwise blend transpose"),
     ],
     [_unit(winograd="winograd")],
@@ -62,6 +63,12 @@ def kernel_address(name: str) -> int:
     if name not in _addresses:
         load_kernels({name})
     return _addresses[name]
+
+
+@cache
+def kernel_function(name: str) -> Callable[[int, int, int], None]:
+    """It runs without the GIL."""
+    return ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_void_p)(kernel_address(name))
 
 
 def load_kernels(names: Set[str]) -> None:
@@ -139,7 +146,7 @@ def _fingerprint() -> str:
     names = ("arguments", "compiler", "library", "target", "../geometry", "../reference")
     shared = [_PACKAGE / f"{name}.py" for name in names]
     sources = b"".join(path.read_bytes() for path in [*shared, *sorted(_PACKAGE.glob("kernels/*.py"))])
-    machine = f"{llvmlite.__version__} {target.TRIPLE} {target.CPU} {target.FEATURES}{os.environ.get('CH')}{os.environ.get('TI')}".encode()
+    machine = f"{llvmlite.__version__} {target.TRIPLE} {target.CPU} {target.FEATURES}".encode()
     return f"{zlib.crc32(sources):08x}-{zlib.crc32(machine):08x}-{target.LANES}"
 
 

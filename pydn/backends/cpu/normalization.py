@@ -5,7 +5,8 @@ from math import ceil, gcd
 import numpy as np
 
 from pydn.backends.cpu.arguments import ACTIVATIONS, NO_TENSOR, Normalization, Tensor
-from pydn.backends.cpu.program import Launch, aligned_empty, run
+from pydn.backends.cpu.layout import aligned_empty
+from pydn.backends.cpu.program import Launch, run
 from pydn.backends.geometry import Array
 from pydn.backends.reference import NormTerms
 

@@ -29,7 +29,11 @@ def field_types(annotated: Any) -> tuple[Any, ...]:
     """The Numba types of a function's parameters, or of a named tuple's fields."""
     hints = get_type_hints(annotated, include_extras=True)
     return tuple(
-        _TYPES[hint] if hint in _TYPES else types.BaseTuple.from_types(field_types(hint), hint)
+        _TYPES[hint] if hint in _TYPES else record_type(hint)
         for name, hint in hints.items()
         if name != "return"
     )
+
+
+def record_type(record: Any) -> Any:
+    return types.BaseTuple.from_types(field_types(record), record)

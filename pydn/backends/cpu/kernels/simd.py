@@ -254,6 +254,12 @@ def fetch_add(builder: Any, counter: Any, amount: Any) -> Any:
     return builder.atomic_rmw("add", counter, amount, "acq_rel")
 
 
+@primitive(types.boolean, WORDS, types.int64, types.int64)
+def swap_if(builder: Any, word: Any, expected: Any, new: Any) -> Any:
+    """Whether the word was as expected, and so has been replaced."""
+    return builder.extract_value(builder.cmpxchg(word, expected, new, "acq_rel", "acquire"), 1)
+
+
 @primitive(types.int64, WORDS)
 def peek(builder: Any, counter: Any) -> Any:
     return builder.load_atomic(counter, "acquire", 8)

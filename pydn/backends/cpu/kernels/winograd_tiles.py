@@ -2,7 +2,7 @@
 
 from pydn.backends.cpu.arguments import INPUT_PLANE, WINOGRAD_CHUNK, Pointer, Tensor
 from pydn.backends.cpu.kernels.jit import function, inline
-from pydn.backends.cpu.kernels.simd import load, store
+from pydn.backends.cpu.kernels.simd import load, prefetch, store
 from pydn.backends.cpu.kernels.strips import copy_strip, pixel_at
 from pydn.backends.cpu.target import LANES
 from pydn.backends.geometry import Window
@@ -54,6 +54,9 @@ def transform_patch(x: Tensor, y: Tensor, window: Window, tile: int, points: Poi
     for c in range(0, x.channels, LANES):
         target = points + (c // WINOGRAD_CHUNK * 36 * INPUT_PLANE + c % WINOGRAD_CHUNK)
         for i in range(6):
-            _input_transform(patch + (i * line_step + c), step, half + i * LANES, 6 * LANES)
+            pixels = patch + (i * line_step + c)
+            for ahead in range(6, 10):  # the next tile's
+                prefetch(pixels + ahead * step)
+            _input_transform(pixels, step, half + i * LANES, 6 * LANES)
         for j in range(6):
             _input_transform(half + j * 6 * LANES, LANES, target + j * INPUT_PLANE, 6 * INPUT_PLANE)
