@@ -34,6 +34,12 @@ class Update(NamedTuple):
     epsilon: float = 0.0
 
 
+class LstmRun(NamedTuple):
+    h: Array  # the first state, then each step's output, as rows
+    c: Array  # after the last step
+    backward: Callable[[Array], Array]  # from the outputs' gradient to that of the gates' sums, once
+
+
 class Backend:
     """Runs on NumPy or CuPy (`xp`), in float32 or, to check gradients, float64.
 
@@ -161,6 +167,10 @@ class Backend:
     def affine(self, matrix: Array, bias: Array) -> Callable[[Array], Array]:
         """A function from (rows, inputs) to (rows, outputs), for a matrix that is used many times."""
         return lambda rows: rows @ matrix.T + bias
+
+    def lstm(self, drives: Sequence[Array], matrix: Array, bias: Array, h: Array, c: Array) -> LstmRun | None:
+        """A plain LSTM's whole loop over time, if that is faster than its layer's steps, which define it."""
+        return None
 
     def convolve(self, x: Array, weights: Array, window: Window) -> Array:
         groups = x.shape[-1] // weights.shape[1]

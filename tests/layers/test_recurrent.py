@@ -118,3 +118,19 @@ def test_the_cell_is_clamped(tmp_path):
 def test_convolutions_must_keep_the_size(tmp_path):
     with pytest.raises(PydnError, match="odd size and pad=1"):
         make(tmp_path, f"{MAP} | crnn output=2 hidden=2")
+
+
+@pytest.mark.parametrize("layer", ["lstm output=21", "lstm output=70", "gru output=21", "rnn output=21 hidden=9"])
+@pytest.mark.parametrize("threads", [1, 3])
+def test_the_tuned_backend_gives_the_references_outputs_and_gradients(tmp_path, layer, threads):
+    results = []
+    for backend in (backend_for("numpy"), backend_for("cpu", threads)):
+        network = scrambled(make(tmp_path, f"inputs=11 time_steps=5 | {layer}", backend=backend))
+        network.trace(batch(network, 35, seed=3))  # a state to start from
+        gradients = {}
+        tape = record(network, batch(network, 35), training=True, states=network.states, gradients=gradients)
+        y = tape.outputs[0].copy()
+        dx = tape.backward([(0, np.cos(7 * y))])
+        results.append([y, dx, *network.states[0], *(gradients[p] for p in network.graph.parameters)])
+    for want, got in zip(*results, strict=True):
+        np.testing.assert_allclose(got, want, atol=1e-4 * abs(want).max())

@@ -173,6 +173,17 @@ class Transposition(NamedTuple):
     pixels: int  # in each item
 
 
+class Lstm(NamedTuple):
+    gates: Pointer  # [step][stream][f, i, g, o][unit]
+    h: Pointer  # [step][stream][unit]
+    c: Pointer  # the same, with one more step
+    packed: Packed
+    steps: int
+    streams: int
+    units: int
+    block: int  # streams in each item
+
+
 class Descent(NamedTuple):
     value: Pointer
     gradient: Pointer

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pydn.backends import ops
 from pydn.backends.cores import usable_cores
-from pydn.backends.cpu import convolution, gradients, target
+from pydn.backends.cpu import convolution, gradients, lstm, target
 from pydn.backends.cpu.arguments import (
     ACTIVATIONS,
     Descent,
@@ -25,7 +25,7 @@ from pydn.backends.cpu.layout import aligned_empty
 from pydn.backends.cpu.normalization import IDENTITY, Normalizer
 from pydn.backends.cpu.program import Launch, Program, run
 from pydn.backends.geometry import Array, Shape, Window
-from pydn.backends.reference import Backend, NormTerms, Update
+from pydn.backends.reference import Backend, LstmRun, NormTerms, Update
 
 
 class CpuBackend(Backend):
@@ -143,6 +143,12 @@ class CpuBackend(Backend):
             return y.copy()
 
         return apply
+
+    def lstm(self, drives: Sequence[Array], matrix: Array, bias: Array, h: Array, c: Array) -> LstmRun | None:
+        if matrix.size > lstm.MAX_WEIGHTS:
+            return None
+        joined = np.ascontiguousarray(self.concatenate(drives)[:, 0, 0], self.dtype)
+        return lstm.lstm(joined, matrix, bias, h[:, 0, 0], c[:, 0, 0], self.threads)
 
     def convolve_weight_gradient(self, x: Array, dy: Array, window: Window, groups: int) -> Array:
         return gradients.weight_gradient(self._tensor(x), self._tensor(dy), window, groups, self.threads)

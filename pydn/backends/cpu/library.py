@@ -44,6 +44,7 @@ _SETS = [
     [_unit(winograd="winograd")],
     [_unit(depthwise="depthwise depthwise_3x3")],
     [_unit(xnor="pack_signs xnor")],
+    [_unit(lstm="lstm lstm_gradient")],
     [
         _unit(
             weight_gradient="dense_gradient depthwise_gradient unpack", winograd_gradient="winograd_gradient"

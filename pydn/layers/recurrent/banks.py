@@ -37,54 +37,61 @@ class DenseBank(Bank):
     def __init__(self, run: Pass, projections: Sequence[Projection]) -> None:
         super().__init__(run, projections)
         # The matrix takes in the biases, and batch norm too where that is a fixed scale and bias.
-        self._is_folded = not projections[0].norm or not (
+        self.is_folded = not projections[0].norm or not (
             run.uses_batch_statistics or run.gradients is not None
         )
-        self._matrix = run.xp.concatenate([p.weights.value for p in projections])
-        bias = run.backend.zeros(len(self._matrix))
-        if self._is_folded:
-            scale, bias = map(
+        self.matrix = run.xp.concatenate([p.weights.value for p in projections])
+        self.bias = run.backend.zeros(len(self.matrix))
+        if self.is_folded:
+            scale, self.bias = map(
                 run.xp.concatenate, zip(*(p.folded(run.backend) for p in projections), strict=True)
             )
-            self._matrix *= scale[:, None]
-        self._product = run.backend.affine(self._matrix, bias)
+            self.matrix *= scale[:, None]
         self._uses: list[tuple[Array, Array]] = []
 
     @cached_property
+    def _product(self) -> Callable[[Array], Array]:
+        return self.run.backend.affine(self.matrix, self.bias)
+
+    @cached_property
     def _transposed_product(self) -> Callable[[Array], Array]:
-        return self.run.backend.affine(self._matrix.T, self.run.backend.zeros(self._matrix.shape[1]))
+        return self.run.backend.affine(self.matrix.T, self.run.backend.zeros(self.matrix.shape[1]))
 
     def forward(self, x: Array, time_steps: int = 1) -> tuple[Sequence[Array], BankBackward]:
         rows = flatten(x)
-        parts = zip(self.projections, self._parts(self._product(rows)[:, None, None]), strict=True)
+        parts = zip(self.projections, self.parts(self._product(rows)[:, None, None]), strict=True)
         ys, backwards = zip(*(self._finish(p, z, time_steps) for p, z in parts), strict=True)
 
         def backward(dys: Sequence[Array]) -> Array:
-            dz = self.run.xp.concatenate([b(dy) for b, dy in zip(backwards, dys, strict=True)], -1)[:, 0, 0]
-            if self.run.gradients is not None:
-                self._uses.append((rows, dz))
+            dz = self.run.backend.concatenate([b(dy) for b, dy in zip(backwards, dys, strict=True)])[:, 0, 0]
+            self.note_use(rows, dz)
             return unflatten(self._transposed_product(dz), Shape.of(x)) if self.run.propagates else None
 
         return ys, backward
+
+    def note_use(self, rows: Array, dz: Array) -> None:
+        """Inputs of the matrix, and the gradient of its products with them."""
+        if self.run.gradients is not None:
+            self._uses.append((rows, dz))
 
     def learn(self) -> None:
         if not self._uses:
             return
         run, uses, self._uses = self.run, self._uses, []
-        x, dz = (run.xp.concatenate(arrays)[:, None, None] for arrays in zip(*uses, strict=True))
+        x, dz = ((run.xp.concatenate(a) if a[1:] else a[0])[:, None, None] for a in zip(*uses, strict=True))
         d_matrix = run.backend.convolve_weight_gradient(x, dz, Window.square(1), 1)[:, :, 0, 0]
         for p, gradient in zip(self.projections, run.xp.split(d_matrix, len(self.projections)), strict=True):
             run.accumulate(p.weights, gradient.view)
-        if self._is_folded:
-            for p, gradient in zip(self.projections, self._parts(dz.sum((0, 1, 2))), strict=True):
+        if self.is_folded:
+            for p, gradient in zip(self.projections, self.parts(dz.sum((0, 1, 2))), strict=True):
                 run.accumulate(p.bias, gradient.view)
 
-    def _parts(self, joined: Array) -> list[Array]:
+    def parts(self, joined: Array) -> list[Array]:
         width = self.projections[0].bias.size
         return [joined[..., start : start + width] for start in range(0, joined.shape[-1], width)]
 
     def _finish(self, projection: Projection, z: Array, time_steps: int) -> tuple[Array, Backward]:
-        if self._is_folded:
+        if self.is_folded:
             return self.run.activate(projection.activation, z)
         return projection.finish(self.run, z, time_steps)
 

@@ -21,6 +21,9 @@ StepBackprop = Callable[[Array, State], tuple[Sequence[Array], State]]
 
 Stepped = tuple[Array, State, StepBackprop]
 
+Recurred = tuple[Array, State, Callable[[Array], Sequence[Array]]]
+"""The outputs of all steps, the last state, and the way from the outputs' gradient to the drives'."""
+
 
 class Recurrent(Layer):
     """At each time step, a new state and an output from the old state and the step's drives.
@@ -71,31 +74,37 @@ class Recurrent(Layer):
         return [bank(run, self.driving), *(bank(run.propagating(), group) for group in self.inner)]
 
     def _unroll(self, run: Pass, banks: Sequence[Bank], x: Array) -> tuple[Array, Backprop]:
-        xp, steps, (driving, *inner) = run.xp, run.time_steps, banks
+        steps, (driving, *inner) = run.time_steps, banks
         drives, drives_backward = driving.forward(x, steps) if self.driving else ([x], lambda dxs: dxs[0])
-        streams, inner_run = len(x) // steps, run.propagating()
-        moments = [slice(start, start + streams) for start in range(0, len(x), streams)]
-
-        state = self._first_state(run, streams, Shape.of(x))
-        outputs, step_backprops = [], []
-        for now in moments:
-            y, state, step_backprop = self.step(inner_run, inner, [drive[now] for drive in drives], state)
-            outputs.append(y)
-            step_backprops.append(step_backprop)
-        run.states[self.index] = state
-        y, emit_backward = self.emit(inner, xp.concatenate(outputs), steps)
+        state = self._first_state(run, len(x) // steps, Shape.of(x))
+        outputs, run.states[self.index], backward = self.recur(run.propagating(), inner, drives, state)
+        y, emit_backward = self.emit(inner, outputs, steps)
 
         def backprop(dy: Array) -> list[Array]:
-            d_outputs, d_state, d_drives = emit_backward(dy), tuple(map(xp.zeros_like, state)), []
-            for now in reversed(moments):
-                d_step, d_state = step_backprops.pop()(d_outputs[now], d_state)
-                d_drives.append(d_step)
-            dx = drives_backward([xp.concatenate(d_drive) for d_drive in zip(*d_drives[::-1], strict=True)])
+            dx = drives_backward(backward(emit_backward(dy)))
             for used in banks:
                 used.learn()
             return [dx]
 
         return y, backprop
+
+    def recur(self, run: Pass, banks: Sequence[Bank], drives: Sequence[Array], state: State) -> Recurred:
+        streams = len(state[0])
+        moments = [slice(step * streams, (step + 1) * streams) for step in range(run.time_steps)]
+        outputs, step_backprops = [], []
+        for now in moments:
+            y, state, step_backprop = self.step(run, banks, [drive[now] for drive in drives], state)
+            outputs.append(y)
+            step_backprops.append(step_backprop)
+
+        def backward(d_outputs: Array) -> list[Array]:
+            d_state, d_drives = tuple(map(run.xp.zeros_like, state)), []
+            for now in reversed(moments):
+                d_step, d_state = step_backprops.pop()(d_outputs[now], d_state)
+                d_drives.append(d_step)
+            return [run.xp.concatenate(d_drive) for d_drive in zip(*d_drives[::-1], strict=True)]
+
+        return run.xp.concatenate(outputs), state, backward
 
     def _first_state(self, run: Pass, streams: int, shape: Shape) -> State:
         shapes = [(streams, *part.sides, part.channels) for part in self.state_shapes(shape)]

@@ -9,8 +9,8 @@ from pydn.formats.dialect import Layout
 from pydn.formats.keys import flag, real
 from pydn.layers.base import Layer, Pass, State, activation_key
 from pydn.layers.projections import Backward, Projection
-from pydn.layers.recurrent.banks import Bank
-from pydn.layers.recurrent.base import Medium, OverMaps, OverVectors, Recurrent, Stepped
+from pydn.layers.recurrent.banks import Bank, DenseBank
+from pydn.layers.recurrent.base import Medium, OverMaps, OverVectors, Recurred, Recurrent, Stepped
 
 GATES = "figo"
 
@@ -82,6 +82,22 @@ class Lstm(LstmRecurrence, OverVectors):
     """f, i, o = σ(Wh + Ux); g = tanh(Wh + Ux); c ← f·c + i·g; y = h = o·tanh c."""
 
     sections = ("lstm",)
+
+    def recur(self, run: Pass, banks: Sequence[Bank], drives: Sequence[Array], state: State) -> Recurred:
+        """Unless batch norm must look at each step, a backend may do them all in one go."""
+        (bank,), streams = banks, len(state[0])
+        if not (run.time_steps > 1 and isinstance(bank, DenseBank) and bank.is_folded):
+            return super().recur(run, banks, drives, state)
+        if not (whole := run.backend.lstm(drives, bank.matrix, bank.bias, *state)):
+            return super().recur(run, banks, drives, state)
+
+        def backward(d_outputs: Array) -> list[Array]:
+            d_sums = whole.backward(d_outputs[:, 0, 0])
+            bank.note_use(whole.h[:-streams], d_sums)
+            return bank.parts(d_sums[:, None, None])
+
+        outputs = whole.h[streams:, None, None]
+        return outputs, (outputs[-streams:].copy(), whole.c[:, None, None]), backward
 
     def projections(self, layout: Layout) -> list[Projection]:
         return [
