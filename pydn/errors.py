@@ -1,8 +1,14 @@
 """The exception that every fault in the user's input raises."""
 
 import os
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+_BEFORE_HOST = re.compile(r"(\w\w://?[^\s/:]*:)\S+@")  # a `Path` keeps only one of the slashes
+_IN_QUERY = re.compile(
+    r"([?&;_/](?:pass(?:word|wd|phrase)?|pwd|loginpas|token|secret|key)=)[^\s&]+", re.IGNORECASE
+)
 
 
 class PydnError(Exception):
@@ -26,6 +32,11 @@ class PydnError(Exception):
         place = ":".join(str(part) for part in (self.path, self.line) if part is not None)
         message = f"{self.cause}. {self.fix}" if self.fix else f"{self.cause}."
         return f"{place}: {message}" if place else message
+
+
+def without_password(text: str) -> str:
+    """With the password of any URL in it hidden, be it before the host or in the query."""
+    return _IN_QUERY.sub(r"\1***", _BEFORE_HOST.sub(r"\1***@", text))
 
 
 def did_you_mean(word: str, known: Iterable[str], template: str = "{}") -> str | None:

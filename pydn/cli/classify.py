@@ -18,11 +18,11 @@ from pydn.cli.flags import Decorator, combined, command, ignored, option, switch
 from pydn.cli.loading import Arguments, Loader, loader_flags
 from pydn.cli.measure import layer_table
 from pydn.errors import PydnError
-from pydn.formats.data import read_data
+from pydn.formats.data import DataFile, read_data
 from pydn.formats.files import exists
 from pydn.formats.results import json_array
 from pydn.formats.tree import ROOT, Tree
-from pydn.tasks.classifier import Prediction, View, class_tree, finished_classifier
+from pydn.tasks.classifier import Classifier, Prediction, View, class_tree, finished_classifier
 from pydn.tasks.measure import time_layers
 from pydn.tasks.models import ModelFiles, class_names, with_data
 from pydn.vision.fitting import Pixels
@@ -43,18 +43,21 @@ top_flag: Decorator = option(
 classifier_flags = combined(
     click.option("-dont_show", is_flag=True, hidden=True, expose_value=False),  # these open no window
     loader_flags,
-    ignored("it is for darknet's camera demos", "-c N", "-benchmark"),
+    ignored("it is for `classifier demo`", "-c N", "-benchmark"),
     ignored(
         "it is for training",
         *("-clear", "-topk", "-show_imgs", "-dontuse_opencv", "-gpus L", "-chart F", "-mjpeg_port N"),
     ),
 )
-_flags = combined(
+view_flags = combined(
     top_flag,
-    option("-out", Path, "Also write the results to this JSON file.", metavar="FILE"),
     switch("-letter_box", "Show the network the whole image, in proportion, whatever the model's dialect."),
     switch("-stretch", "Stretch the image to the network's size."),
     switch("-benchmark_layers", "Also time each layer."),
+)
+_flags = combined(
+    option("-out", Path, "Also write the results to this JSON file.", metavar="FILE"),
+    view_flags,
     classifier_flags,
 )
 
@@ -86,6 +89,31 @@ def with_default_model(arguments: Arguments) -> Arguments:
     return arguments if arguments.model or arguments.weights else replace(arguments, model=RESNET18.name)
 
 
+def asked_view(letter_box: bool, stretch: bool) -> View | None:
+    if letter_box and stretch:
+        raise PydnError("-letter_box and -stretch contradict each other")
+    return "letterbox" if letter_box else "stretch" if stretch else None
+
+
+def top_count(asked: int | None, data: DataFile | None) -> int:
+    return asked or ((data.top or 1) if data else 5)
+
+
+def load_classifier(
+    loader: Loader, files: ModelFiles, data: DataFile | None, view: View | None, benchmark_layers: bool
+) -> tuple[Classifier, list[str]]:
+    network = loader.load(files)
+    tree = class_tree(network.graph)
+    classifier = finished_classifier(network, view, tree.is_leaf if tree and loader.as_pjreddie else None)
+    names = class_names(_with_darknets_names(files, classifier.classes), classifier.classes)
+    if data and data.classes not in (None, len(names)):
+        log.warning("%s says classes=%s, but the cfg has %d.", data.path, data.classes, len(names))
+    log.info("Input: %s, by %s.", network.graph.input_shape, classifier.view)
+    if benchmark_layers:
+        console.say(layer_table(network.graph, time_layers(network)))
+    return classifier, names
+
+
 def _run(
     loader: Loader,
     words: Sequence[str],
@@ -95,9 +123,7 @@ def _run(
     stretch: bool,
     benchmark_layers: bool,
 ) -> int:
-    if letter_box and stretch:
-        raise PydnError("-letter_box and -stretch contradict each other")
-    view: View | None = "letterbox" if letter_box else "stretch" if stretch else None
+    view = asked_view(letter_box, stretch)
     arguments = with_default_model(Arguments.sort(words))
     data = arguments.data
     batch = Batch(arguments.rest, force=loader.force)
@@ -106,17 +132,8 @@ def _run(
     files = arguments.files()
     batch.protect(files.cfg, files.weights, files.names, data.path if data else None)
 
-    network = loader.load(files)
-    tree = class_tree(network.graph)
-    classifier = finished_classifier(network, view, tree.is_leaf if tree and loader.as_pjreddie else None)
-    names = class_names(_with_darknets_names(files, classifier.classes), classifier.classes)
-    if data and data.classes not in (None, len(names)):
-        log.warning("%s says classes=%s, but the cfg has %d.", data.path, data.classes, len(names))
-    count = top or ((data.top or 1) if data else 5)
-    shape = network.graph.input_shape
-    log.info("Input: %s, by %s.", shape, classifier.view)
-    if benchmark_layers:
-        console.say(layer_table(network.graph, time_layers(network)))
+    classifier, names = load_classifier(loader, files, data, view, benchmark_layers)
+    count, shape = top_count(top, data), classifier.network.graph.input_shape
 
     def finish(path: str, pixels: Pixels) -> None:
         start = time.perf_counter()
@@ -130,10 +147,10 @@ def _run(
                 f"{shape.width} {shape.height}",
                 f"{path}: Predicted in {1000 * seconds:f} milli-seconds.",
             ]
-            lines += [_line(prediction, names, tree) for prediction in predictions]
+            lines += [_line(prediction, names, classifier.tree) for prediction in predictions]
         console.result("\n".join(lines))
         if records:
-            records.add(_record(records.count + 1, path, predictions))
+            records.add(predictions_record(records.count + 1, path, predictions))
 
     with ExitStack() as stack:
         records = stack.enter_context(json_array(batch.check_output(out))) if out else None
@@ -158,10 +175,11 @@ def _line(prediction: Prediction, names: Sequence[str], tree: Tree | None) -> st
     return f"{prediction.class_id}, {line}, parent: {'Root' if parent == ROOT else names[parent]} "
 
 
-def _record(frame_id: int, path: str, predictions: Sequence[Prediction]) -> str:
+def predictions_record(frame_id: int, path: str | None, predictions: Sequence[Prediction]) -> str:
     """JSON has no NaN, which a broken network can give."""
     listed = [
         {"class_id": class_id, "name": name, "confidence": round(score, 6) if math.isfinite(score) else None}
         for class_id, name, score in predictions
     ]
-    return json.dumps({"frame_id": frame_id, "filename": path, "predictions": listed}, ensure_ascii=False)
+    source = {} if path is None else {"filename": path}
+    return json.dumps({"frame_id": frame_id, **source, "predictions": listed}, ensure_ascii=False)

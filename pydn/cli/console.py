@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TextIO
 
+from pydn.errors import without_password
+
 
 def say(text: str, stream: TextIO | None = None) -> None:
     """Write a line, to stderr by default, without tearing a progress bar."""
@@ -22,12 +24,12 @@ def result(text: str) -> None:
 
 
 def report(error: object) -> None:
-    say(f"error: {error}")
+    say(without_password(f"error: {error}"))
 
 
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        say(("notice: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+        say(("notice: " if record.levelno >= logging.WARNING else "") + without_password(record.getMessage()))
 
 
 @contextmanager

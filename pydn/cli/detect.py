@@ -10,16 +10,15 @@ from typing import Any
 from pydn.cli import console
 from pydn.cli.batch import Batch, make_folder, output_file
 from pydn.cli.detection_outputs import Outputs, detection_lines
-from pydn.cli.flags import FRACTION, combined, command, ignored, option, switch
-from pydn.cli.loading import Arguments, Loader, loader_flags
-from pydn.cli.measure import layer_table
-from pydn.errors import PydnError, did_you_mean
+from pydn.cli.finding import Finder, finder_flags
+from pydn.cli.flags import combined, command, ignored, option, switch
+from pydn.cli.loading import Arguments
+from pydn.errors import PydnError
 from pydn.formats.files import exists
 from pydn.formats.results import json_array
-from pydn.tasks.detector import Criteria, Detector, Findings, detector_classes
-from pydn.tasks.measure import time_layers
-from pydn.tasks.models import class_names
+from pydn.tasks.detector import Findings
 from pydn.vision import display
+from pydn.vision.capture import is_video
 from pydn.vision.drawing import Painter
 from pydn.vision.fitting import Fitted
 from pydn.vision.images import Image, is_image, read_image
@@ -29,25 +28,14 @@ log = logging.getLogger(__name__)
 PICTURE = Path("predictions.jpg")
 
 _flags = combined(
-    option("-thresh", FRACTION, "The score that an object must exceed.", metavar="X"),
-    option("-nms", FRACTION, "The overlap above which the weaker box goes; 0 keeps all.", 0.45, metavar="X"),
-    option(
-        "-hier", FRACTION, "With a tree, what a class needs to be preferred to its parent.", 0.5, metavar="X"
-    ),
-    option("-classes", str, "Report only these classes, by name or number.", metavar="A,B"),
-    switch("-ext_output", "Print each box, in pixels."),
-    option("-out", str, "X.json gets darknet's JSON; any other name, the picture.", metavar="FILE"),
+    option("-out", str, "X.json gets darknet's JSON; any other name, the picture or video.", metavar="FILE"),
     option("-prefix", Path, "Write a picture of each image into this folder.", metavar="DIR"),
     switch("-save_crops", "Write each object to crops/CLASS/."),
     switch("-save_labels", "Write the boxes as a label file beside each image."),
-    option("-font", Path, "A font for the captions.", metavar="FILE"),
     switch("-dont_show", "Open no window."),
-    switch("-letter_box", "Keep the image in proportion, whatever the model's dialect."),
-    switch("-stretch", "Stretch it to the network's size."),
-    switch("-benchmark_layers", "Also time each layer."),
-    loader_flags,
+    finder_flags,
     ignored(
-        "darknet does not use it for still images either",
+        "`detector test` has no use for it; `detector demo` has the flags for video",
         *("-fullscreen", "-benchmark", "-dontdraw_bbox", "-clear", "-map", "-show_imgs", "-show"),
         *("-check_mistakes", "-gpus L", "-c N", "-s N", "-w N", "-fps N", "-avg N", "-avgframes N"),
         *("-iou_thresh X", "-points N"),
@@ -59,55 +47,50 @@ _flags = combined(
 
 @command("test")
 @_flags
-def test(loader: Loader, thresh: float | None, **flags: Any) -> int:
+def test(**flags: Any) -> int:
     """[DATA] MODEL [WEIGHTS] [IMAGES]...
 
-    Find objects in images.
+    Find objects in images or a video.
 
     MODEL is a cfg, its path without the suffix, or a name from `pydn models`. IMAGES are files, folders,
-    globs or lists; without any, paths are read from stdin. The threshold is 0.25.
+    globs or lists, or one video; without any, paths are read from stdin. The threshold is 0.25.
     """
-    return _run(loader, _threshold(thresh, loader, 0.25), **flags)
+    return _run(0.25, **flags)
 
 
 @command("detect")
 @_flags
-def detect(loader: Loader, thresh: float | None, **flags: Any) -> int:
+def detect(**flags: Any) -> int:
     """MODEL [WEIGHTS] [IMAGES]...
 
     Short for `detector test`.
 
     As in darknet, its threshold is 0.24.
     """
-    return _run(loader, _threshold(thresh, loader, 0.24), **flags)
-
-
-def _threshold(asked: float | None, loader: Loader, usual: float) -> float:
-    return asked if asked is not None else 0.5 if loader.as_pjreddie else usual
+    return _run(0.24, **flags)
 
 
 def _run(
-    loader: Loader,
-    thresh: float,
+    usual_thresh: float,
     *,
+    finder: Finder,
     words: Sequence[str],
-    nms: float,
-    hier: float,
-    classes: str | None,
-    ext_output: bool,
     out: str | None,
     prefix: Path | None,
     save_crops: bool,
     save_labels: bool,
-    font: Path | None,
     dont_show: bool,
-    letter_box: bool,
-    stretch: bool,
-    benchmark_layers: bool,
 ) -> int:
-    if letter_box and stretch:
-        raise PydnError("-letter_box and -stretch contradict each other")
-    arguments = Arguments.sort(words)
+    arguments, loader = Arguments.sort(words), finder.loader
+    if len(arguments.rest) == 1 and is_video(arguments.rest[0]):
+        if save_crops or save_labels:
+            raise PydnError("-save_crops and -save_labels are for still images")
+        from pydn.cli import demo
+
+        playing = demo.playing_for_test(arguments.rest[0], out, prefix, dont_show)
+        return demo.detect_in_video(arguments, finder, playing, usual_thresh)
+    if finder.track:
+        raise PydnError("-track needs a video")
     files = arguments.files()
     json_path, picture = _destinations(out, prefix)
     batch = Batch(arguments.rest, leave_out=[PICTURE], force=loader.force)
@@ -118,21 +101,8 @@ def _run(
         return batch.status
     if prefix:
         make_folder(prefix)
-    painter = Painter(font)
-
-    network = loader.load(files)
-    names = class_names(files, detector_classes(network))
-    if arguments.data and arguments.data.classes not in (None, len(names)):
-        log.warning(
-            "%s says classes=%s, but the cfg has %d.", arguments.data.path, arguments.data.classes, len(names)
-        )
-    detector = Detector(network, names, letter_box if letter_box or stretch else None)
-    criteria = Criteria(thresh, nms, hier, _wanted_classes(classes, names))
-    log.info(
-        "Input: %s, %s.", network.graph.input_shape, "letterboxed" if detector.letterbox else "stretched"
-    )
-    if benchmark_layers:
-        console.say(layer_table(network.graph, time_layers(network)))
+    painter = Painter(finder.font)
+    detector, criteria = finder.load(arguments, files, usual_thresh)
     shows = not (dont_show or prefix or (out and loader.as_pjreddie)) and display.has_display()
 
     def prepare(path: str) -> tuple[Image, Fitted]:
@@ -143,12 +113,12 @@ def _run(
         nonlocal shows
         image, fitted = prepared
         start = time.perf_counter()
-        findings = detector.detect(image, criteria, fitted)
+        findings = finder.find(detector, image, criteria, fitted)
         seconds = time.perf_counter() - start
         took = f"{seconds:f} seconds" if loader.as_pjreddie else f"{1000 * seconds:f} milli-seconds"
-        lines = detection_lines(findings.detections, with_boxes=ext_output)
+        lines = detection_lines(findings.detections, with_boxes=finder.ext_output)
         console.result("\n".join([f"{path}: Predicted in {took}.", *lines]))
-        _explain_nothing(path, findings, names, thresh)
+        _explain_nothing(path, findings, detector.names, criteria.thresh)
         outputs.add(path, image, findings.detections)
         if shows:
             outputs.flush()
@@ -177,23 +147,6 @@ def _destinations(out: str | None, prefix: Path | None) -> tuple[Path | None, Pa
     if path.suffix:
         log.warning("-out %s names the picture, %s.jpg. For JSON, end the name with .json.", out, out)
     return None, Path(f"{out}.jpg")
-
-
-def _wanted_classes(asked: str | None, names: Sequence[str]) -> list[int] | None:
-    """darknet hides the classes whose names start with dont_show."""
-    if asked is None:
-        shown = [number for number, name in enumerate(names) if not name.startswith("dont_show")]
-        return shown if len(shown) < len(names) else None
-    wanted: list[int] = []
-    for word in filter(None, map(str.strip, asked.split(","))):
-        named = [number for number, name in enumerate(names) if name.casefold() == word.casefold()]
-        numbered = [number for number in range(len(names)) if str(number) == word]
-        if not (named or numbered):
-            raise PydnError(f"this model has no class {word}", fix=did_you_mean(word, names))
-        wanted += named or numbered
-    if not wanted:
-        raise PydnError("-classes names no class")
-    return wanted
 
 
 def _explain_nothing(path: str, findings: Findings, names: Sequence[str], thresh: float) -> None:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,11 +18,14 @@ _KEPT_SUFFIXES = (".jpg", ".jpeg", ".png")
 _UNSAFE_IN_NAMES = re.compile(r'[\\/:*?"<>|\x00-\x1f]|^\.|\.$')
 
 
-def detection_lines(detections: Sequence[Detection], *, with_boxes: bool) -> list[str]:
+def detection_lines(
+    detections: Sequence[Detection], *, with_boxes: bool, ids: Mapping[Detection, int] | None = None
+) -> list[str]:
     """In darknet's order: from left to right, and a box's best class first."""
     lines = []
     for detection in sorted(detections, key=lambda detection: detection.box):
-        line = f"{detection.name}: {100 * detection.confidence:.0f}%"
+        name = f"{detection.name} #{ids[detection]}" if ids else detection.name
+        line = f"{name}: {100 * detection.confidence:.0f}%"
         if with_boxes:
             left, top, width, height = (int(value + math.copysign(0.5, value)) for value in detection.box)
             line += f"\t(left_x: {left:4}   top_y: {top:4}   width: {width:4}   height: {height:4})"
@@ -45,8 +48,7 @@ class Outputs:
 
     def add(self, path: str, image: Image, detections: Sequence[Detection]) -> None:
         if self.json:
-            objects = [Found(d.class_id, d.name, _relative(d.box, image), d.confidence) for d in detections]
-            self.json.add(frame_record(self.json.count + 1, path, objects))
+            self.json.add(frame_record(self.json.count + 1, path, [found(one, image) for one in detections]))
         # Each picture would overwrite the last, so only a user at the prompt sees any but the final one.
         self._latest = image, detections
         if self.batch.interactive:
@@ -93,6 +95,11 @@ class Outputs:
 
     def _write(self, path: Path, picture: Image) -> None:
         write_image(self.batch.check_output(path), picture)
+
+
+def found(detection: Detection, image: Image, track_id: int | None = None) -> Found:
+    class_id, name, confidence, box = detection
+    return Found(class_id, name, _relative(box, image), confidence, track_id)
 
 
 def _relative(box: Box, image: Image) -> tuple[float, float, float, float]:

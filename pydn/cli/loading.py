@@ -23,6 +23,7 @@ from pydn.network.graph import Size
 from pydn.network.loading import load_network
 from pydn.network.network import Network
 from pydn.tasks.models import ModelFiles, find_file, find_model, is_model_name, weights_beside, with_data
+from pydn.vision.capture import is_video
 from pydn.vision.images import is_image
 from pydn.zoo.download import Progress
 
@@ -83,7 +84,11 @@ def _could_be_model(word: str) -> bool:
     if is_model_name(word):
         return True
     return not (
-        exists(locate(word)) or is_image(Path(word)) or set(word) & set("*?[/\\") or word.endswith(".txt")
+        exists(locate(word))
+        or is_image(Path(word))
+        or is_video(word)
+        or set(word) & set("*?[/\\")
+        or word.endswith(".txt")
     )
 
 

@@ -162,7 +162,7 @@ def _extra_output(path: Path | None, image: ByteImage, rounds: int) -> Iterator[
     elif is_image(path):
         yield partial(write_image, path)
     else:
-        with video_writer(path, image.shape[1], image.shape[0], _FPS) as add_frame:
+        with video_writer(path, _FPS) as add_frame:
             if rounds == 1:
                 log.warning("A video has a frame for each round: try -rounds 30 -zoom 0.97.")
             yield add_frame

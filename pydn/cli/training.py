@@ -1,17 +1,14 @@
 """What the train commands share: flags, darknet's log lines, the progress bar and stopping by signal."""
 
 import logging
-import signal
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from types import FrameType
+from collections.abc import Callable
 
 import click
 
 from pydn.cli import console
 from pydn.cli.flags import combined, ignored, option, switch
 from pydn.cli.loading import loader_flags
+from pydn.cli.signals import catching_signals
 from pydn.training.job import Event, Job, Saved, Scored, Stepped
 from pydn.training.loop import train
 
@@ -74,7 +71,7 @@ def run_training(
         settings.decay,
     )
     done = 0 if job.clear or job.network.shortfall else job.network.seen // settings.rows
-    with _catching_signals() as caught, console.Bar(settings.max_batches or None, initial=done) as bar:
+    with catching_signals() as caught, console.Bar(settings.max_batches or None, initial=done) as bar:
 
         def report(event: Event) -> None:
             match event:
@@ -93,22 +90,3 @@ def run_training(
         "Stopped after iteration %d. To resume, name %s as the weights.", outcome.iteration, outcome.weights
     )
     return 128 + caught[0]
-
-
-@contextmanager
-def _catching_signals() -> Iterator[list[int]]:
-    """Ctrl-C and SIGTERM are noted, to stop between iterations. A second Ctrl-C stops at once."""
-    caught: list[int] = []
-
-    def note(number: int, frame: FrameType | None) -> None:
-        if caught and number == signal.SIGINT:
-            raise KeyboardInterrupt
-        caught.append(number)
-
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    previous = {number: signal.signal(number, note) for number in numbers}
-    try:
-        yield caught
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)

@@ -14,6 +14,7 @@ class Found(NamedTuple):
     name: str
     box: tuple[float, float, float, float]  # centre and size, as fractions of the image
     confidence: float
+    track_id: int | None = None
 
 
 class JsonArray:
@@ -47,18 +48,19 @@ def json_array(path: Path) -> Iterator[JsonArray]:
         raise failure
 
 
-def frame_record(frame_id: int, filename: str, objects: Iterable[Found]) -> str:
+def frame_record(frame_id: int, filename: str | None, objects: Iterable[Found]) -> str:
     """Spaced as darknet spaces it, for the scripts that read it line by line."""
     lines = ", \n".join(map(_object_record, objects))
-    return (
-        f'{{\n "frame_id":{frame_id}, \n "filename":{_string(filename)}, \n "objects": [ \n{lines}\n ] \n}}'
-    )
+    source = "" if filename is None else f' "filename":{_string(filename)}, \n'
+    return f'{{\n "frame_id":{frame_id}, \n{source} "objects": [ \n{lines}\n ] \n}}'
 
 
 def _object_record(found: Found) -> str:
     x, y, width, height = found.box
     box = f'{{"center_x":{x:f}, "center_y":{y:f}, "width":{width:f}, "height":{height:f}}}'
     label = f'"class_id":{found.class_id}, "name":{_string(found.name)}'
+    if found.track_id is not None:
+        label += f', "track_id":{found.track_id}'
     return f'  {{{label}, "relative_coordinates":{box}, "confidence":{found.confidence:f}}}'
 
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from types import ModuleType
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from pydn.formats.cfg import Section
 from pydn.formats.dialect import Dialect, Fork, Layout
 from pydn.formats.keys import Keyed, choice, flag, integer, real
 from pydn.layers.parameters import Parameter, Stored
+
+if TYPE_CHECKING:
+    from pydn.layers.projections import Projection
 
 INPUT = -1
 """The index that stands for the network's input among a layer's sources."""
@@ -169,6 +172,10 @@ class Layer(TrainingKeys, ABC):
     def output_shape(self, *inputs: Shape) -> Shape:
         """Raises `self.mismatch(...)` for inputs that the layer cannot take."""
         return inputs[0]
+
+    def projections(self, layout: Layout) -> list["Projection"]:
+        """Its learned linear maps, in a file's order."""
+        return []
 
     def stored(self, layout: Layout) -> list[Stored]:
         """What a weights file holds for this layer, in order."""

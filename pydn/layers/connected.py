@@ -9,7 +9,7 @@ from pydn.formats.keys import Keyed, flag, integer
 from pydn.layers.base import Backprop, Layer, Lowering, Pass, activation_key
 from pydn.layers.inline import InlineValues
 from pydn.layers.parameters import Stored, bias, uniform, weights
-from pydn.layers.projections import Dense
+from pydn.layers.projections import Dense, Projection
 from pydn.layers.strided import MAX_SIDE
 
 
@@ -40,6 +40,9 @@ class Connected(Layer, Connecting, InlineValues):
 
     def output_shape(self, *inputs: Shape) -> Shape:
         return Shape(1, 1, self.output)
+
+    def projections(self, layout: Layout) -> list[Projection]:
+        return [self.projection]
 
     def stored(self, layout: Layout) -> list[Stored]:
         return self.projection.stored(layout)

@@ -11,7 +11,7 @@ from pydn.formats.keys import Keyed, flag, integer
 from pydn.layers.base import Backprop, Layer, Lowering, Pass, activation_key
 from pydn.layers.inline import InlineValues
 from pydn.layers.parameters import Stored, normal, uniform, weights
-from pydn.layers.projections import BinaryConvolution, Convolution, Deconvolution, XnorConvolution
+from pydn.layers.projections import BinaryConvolution, Convolution, Deconvolution, Projection, XnorConvolution
 from pydn.layers.strided import MAX_SIDE, Strided
 
 
@@ -137,6 +137,9 @@ class Convolutional(Layer, Convolving, Strided, InlineValues):
     def output_shape(self, *inputs: Shape) -> Shape:
         return self.blurred_shape(self.projection.output_shape(inputs[0]))
 
+    def projections(self, layout: Layout) -> list[Projection]:
+        return [self.projection]
+
     def stored(self, layout: Layout) -> list[Stored]:
         if not self.parameters:
             return []
@@ -189,6 +192,9 @@ class Deconvolutional(Layer, PaddedKernel):
 
     def output_shape(self, *inputs: Shape) -> Shape:
         return self.projection.output_shape(inputs[0])
+
+    def projections(self, layout: Layout) -> list[Projection]:
+        return [self.projection]
 
     def stored(self, layout: Layout) -> list[Stored]:
         return self.projection.stored(layout)

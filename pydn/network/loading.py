@@ -74,7 +74,7 @@ def load_network(
         return Network(graph, backend, seed=seed)
     storage.assign(graph, replace(match.reading, graph=graph).read(file, match.layers), backend, seed)
     seen = 0 if match.shortfall and fine_tune else file.header.seen
-    return Network(graph, backend, seen, seed, match.shortfall)
+    return Network(graph, backend, seen, seed, match.shortfall, match.layers)
 
 
 def _builder(blueprint: Blueprint, size: Size | None) -> Build:

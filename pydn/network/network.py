@@ -35,14 +35,15 @@ class Network:
         seen: int = 0,
         seed: int | None = None,
         shortfall: PydnError | None = None,
+        layers_read: int = 0,
     ) -> None:
         self.graph = graph
         self.backend = backend
         self.seen = seen  # samples trained on
         self.seed = seed
-        self.shortfall = (
-            shortfall  # why it is no finished model: it was loaded from a backbone, and not trained since
-        )
+        # Why it is no finished model: it was loaded from a backbone, and not trained since.
+        self.shortfall = shortfall
+        self.layers_read = layers_read  # from a weights file
         self.states: dict[int, State] = {}  # of the recurrent layers, at inference
         self._plans: dict[tuple[Any, ...], Plan] = {}
         self._folded: dict[object, Filters] = {}

@@ -20,6 +20,8 @@ class Criteria:
     nms: float = 0.45  # 0 switches suppression off
     hier: float = 0.5
     classes: Collection[int] | None = None
+    explains: bool = True  # whether to look for the best miss
+    nms_kind: str | None = None  # if not the last head's
 
 
 class Findings(NamedTuple):
@@ -57,14 +59,14 @@ class Detector:
             found = [head.decode(run, x, criteria.thresh, criteria.hier) for head, x in maps]
             boxes = np.concatenate([candidates.boxes for candidates in found])
             scores = np.concatenate([self._widened(candidates.scores) for candidates in found])
-            miss = None if scores.any() else max(head.best_score(run, x) for head, x in maps)
+            explains = criteria.explains and not scores.any()
+            miss = max(head.best_score(run, x) for head, x in maps) if explains else None
 
             if criteria.classes is not None:
                 scores = scores * np.isin(np.arange(len(self.names)), list(criteria.classes))
             if criteria.nms > 0:
-                scores = suppress(
-                    boxes, scores, criteria.nms, self.heads[-1].nms_kind, self.heads[-1].beta_nms
-                )
+                kind = criteria.nms_kind or self.heads[-1].nms_kind
+                scores = suppress(boxes, scores, criteria.nms, kind, self.heads[-1].beta_nms)
             return Findings(self._listed(fitted.to_image(boxes), scores, image.shape), miss)
 
     def _widened(self, scores: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -6,19 +6,15 @@ from collections.abc import Iterable
 import numpy as np
 
 from pydn.errors import PydnError
-from pydn.formats.cfg import Section
-from pydn.formats.text import read_lines
 from pydn.layers.convolutional import Convolutional
 from pydn.layers.heads.anchored import Anchored
 from pydn.layers.heads.softmax import Softmax
 from pydn.layers.heads.yolo import YoloBase
+from pydn.network.editing import Edits
 from pydn.network.graph import Graph, Size
 from pydn.network.settings import Settings
 from pydn.vision.anchors import fit_anchors, sort_into_masks
 from pydn.vision.boxes import Floats
-
-Edits = dict[int | None, dict[str, object]]
-"""For the line of a section's heading, the keys to set there. A value of None removes its key."""
 
 _STEP = 32  # of a detector's input size
 _SMALL_BOX = 12  # pixels: the input grows until nine boxes in ten are this large,
@@ -130,24 +126,6 @@ def _epoch(settings: Settings, images: int) -> float:
 
 def _hundreds(iterations: float) -> int:
     return math.ceil(iterations / 100) * 100
-
-
-def edited(graph: Graph, edits: Edits) -> str:
-    """The template's text, with its comments and its spelling: darknet reads `B1`, but not `b1`."""
-    lines = {line.number: line.text for line in read_lines(graph.path, "a cfg file")}
-    for section in (graph.settings.section, *(layer.section for layer in graph.layers)):
-        for key, value in edits.get(section.line, {}).items():
-            _set(lines, section, key, value)
-    numbers = range(graph.settings.section.line or 1, max(lines) + 1)
-    kept = [lines.get(number, "") for number in numbers if lines.get(number) != ""]
-    return "\n".join([f"# {graph.path.name}, filled in by `pydn new`.", "", *kept, ""])
-
-
-def _set(lines: dict[int, str], section: Section, key: str, value: object) -> None:
-    if key in section.options:
-        lines[section.options[key].line] = "" if value is None else f"{key}={value}"
-    elif value is not None:
-        lines[section.line or 1] += f"\n{key}={value}"
 
 
 def _listed(values: Iterable[float]) -> str:

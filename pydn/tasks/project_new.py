@@ -11,6 +11,7 @@ from pydn.errors import PydnError
 from pydn.formats.faults import Faults
 from pydn.formats.labels import NO_LABELS, Labels, label_path, read_labels
 from pydn.formats.lists import read_names
+from pydn.network.editing import edited
 from pydn.network.graph import Graph, Size
 from pydn.network.loading import load_graph
 from pydn.tasks import project_cfg
@@ -70,7 +71,7 @@ def new_project(
     names, splits, graph, edits, iterations = design
     size = graph.input_shape.width, graph.input_shape.height
     edits.setdefault(graph.settings.section.line, {}).update(project_cfg.net_edits(graph, iterations))
-    cfg = files.add(f"{files.name}.cfg", project_cfg.edited(graph, edits))
+    cfg = files.add(f"{files.name}.cfg", edited(graph, edits, "filled in by `pydn new`"))
     data = files.add(f"{files.name}.data", _data_text(files, found, design))
     files.write(force)
     counts = {key: len(images) for key, images in splits.items()}

@@ -31,7 +31,7 @@ def ahead(
         while pending:
             yield pending.popleft()
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        pool.shutdown(cancel_futures=True)  # the caller may be about to close what `function` is using
 
 
 def prefetch(

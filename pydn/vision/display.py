@@ -3,7 +3,7 @@
 import os
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import cache
 
 from pydn.vision.images import ByteImage
@@ -24,30 +24,53 @@ cv2.namedWindow("pydn")
 
 @cache
 def has_display() -> bool:
-    """Whether `show` can open a window."""
+    """Whether a window can open."""
     if sys.platform in ("win32", "darwin"):
         return _has_toolkit()
     named = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
     return bool(named) and _has_toolkit() and _trial_window_opens()
 
 
-def show(title: str, image: ByteImage) -> bool:
-    """Show the image until a key is pressed or the window is closed. False means that the key was Esc."""
-    cv2 = opencv()
-    height, width, _ = image.shape
-    scale = min(1, _MAX_WIDTH / width, _MAX_HEIGHT / height)
-    cv2.namedWindow(_WINDOW, cv2.WINDOW_NORMAL | cv2.WINDOW_KEEPRATIO | cv2.WINDOW_GUI_NORMAL)
-    try:
-        # A file name that is not Unicode would crash OpenCV.
-        cv2.setWindowTitle(_WINDOW, title.encode(errors="replace").decode())
+class Window:
+    """It opens with its first image. Only the main thread may use it."""
+
+    def __init__(self, title: str) -> None:
+        self._title = title.encode(errors="replace").decode()  # a name that is not Unicode would crash OpenCV
+        self._has_opened = self._is_dismissed = False
+
+    def show(self, image: ByteImage) -> None:
+        cv2 = opencv()
+        if self._is_dismissed:
+            return
+        if not self._has_opened:
+            cv2.namedWindow(_WINDOW, cv2.WINDOW_NORMAL | cv2.WINDOW_KEEPRATIO | cv2.WINDOW_GUI_NORMAL)
+            cv2.setWindowTitle(_WINDOW, self._title)
         cv2.imshow(_WINDOW, cv2.cvtColor(image, cv2.COLOR_RGB2BGR))
-        cv2.resizeWindow(_WINDOW, max(1, round(width * scale)), max(1, round(height * scale)))
-        return _wait_for_key() != _ESCAPE
-    finally:
+        if not self._has_opened:
+            height, width, _ = image.shape
+            scale = min(1, _MAX_WIDTH / width, _MAX_HEIGHT / height)
+            cv2.resizeWindow(_WINDOW, max(1, round(width * scale)), max(1, round(height * scale)))
+        self._has_opened = True
+
+    def is_dismissed(self) -> bool:
+        """Whether it has been closed, or Esc pressed. Asking also lets it repaint."""
+        if self._has_opened and not self._is_dismissed:
+            self._is_dismissed = opencv().waitKey(1) == _ESCAPE or not _is_open()
+        return self._is_dismissed
+
+    def close(self) -> None:
+        cv2 = opencv()
         with suppress(cv2.error):
             cv2.destroyWindow(_WINDOW)
             # The window goes only once its events are handled.
             cv2.waitKey(1)
+
+
+def show(title: str, image: ByteImage) -> bool:
+    """Show the image until a key is pressed or the window is closed. False means that the key was Esc."""
+    with closing(Window(title)) as window:
+        window.show(image)
+        return _wait_for_key() != _ESCAPE
 
 
 def _has_toolkit() -> bool:

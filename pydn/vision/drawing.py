@@ -3,7 +3,7 @@
 import colorsys
 import logging
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +31,9 @@ class Painter:
         self._fonts = Fonts(font)
         self._font_of: dict[str, Font | None] = {}
 
-    def draw(self, image: ByteImage, detections: Iterable[Detection]) -> ByteImage:
+    def draw(
+        self, image: ByteImage, detections: Iterable[Detection], ids: Mapping[Detection, int] | None = None
+    ) -> ByteImage:
         """A copy of the image with the detections on it: captions over boxes, the best placed first."""
         canvas = image.copy()
         height, width, _ = canvas.shape
@@ -46,13 +48,18 @@ class Painter:
             _outline(canvas[span], class_colour(sharing[0].class_id), thickness)
         taken = np.zeros((height, width), bool)
         for span, sharing in visible:
-            lines = [self._caption_line(detection, text_size, width) for detection in sharing]
+            lines = [self._caption_line(one, ids[one] if ids else None, text_size, width) for one in sharing]
             _paste_caption(canvas, taken, lines, span)
         return canvas
 
-    def _caption_line(self, detection: Detection, size: int, max_width: int) -> ByteImage:
+    def write(self, image: ByteImage, labels: Iterable[tuple[int, str, float]]) -> ByteImage:
+        """A copy of the image with classes, their names and their scores in its corner."""
+        height, width, _ = image.shape
+        return self.draw(image, [Detection(*label, Box(0, 0, width, height)) for label in labels])
+
+    def _caption_line(self, detection: Detection, track: int | None, size: int, max_width: int) -> ByteImage:
         font, label = self._label(detection)
-        ink = font.render(f"{label} {detection.confidence:.0%}", size)
+        ink = font.render(f"{label}{f' #{track}' if track else ''} {detection.confidence:.0%}", size)
         if ink.shape[1] > max_width:
             cv2 = opencv()
             ink = cv2.resize(ink, (max_width, len(ink)), interpolation=cv2.INTER_AREA)

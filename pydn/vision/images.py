@@ -13,6 +13,7 @@ from pydn.errors import PydnError
 from pydn.formats.files import PathLike, reading, replacing
 from pydn.formats.text import refuse_web_page
 from pydn.vision.boxes import Box, pixel_span
+from pydn.vision.capture import is_video
 from pydn.vision.containers import CONTAINERS, PNG, Container, DamagedError, essential_png, identify
 from pydn.vision.opencv import opencv
 
@@ -48,7 +49,13 @@ def read_image(path: Path) -> ByteImage:
 
 
 def write_image(path: Path, image: ByteImage) -> None:
-    """Save in the format that the suffix names."""
+    data = encode_image(path, image)
+    with replacing(path, durable=False) as file:
+        file.write(data)
+
+
+def encode_image(path: Path, image: ByteImage) -> bytes:
+    """In the format that the suffix names."""
     cv2 = opencv()
     encoded = False
     if is_image(path):
@@ -58,8 +65,7 @@ def write_image(path: Path, image: ByteImage) -> None:
     if not encoded:
         cause = "cannot save this picture in the format that the name asks for"
         raise PydnError(cause, path=path, fix="End the name with .jpg or .png.")
-    with replacing(path, durable=False) as file:
-        file.write(data)
+    return data.tobytes()
 
 
 def as_image(image: PathLike | ArrayLike) -> Image:
@@ -79,6 +85,8 @@ def _refuse(head: bytes, path: Path) -> NoReturn:
     if not head:
         raise PydnError("this file is empty, so it is not an image", path=path)
     refuse_web_page(head, path, "an image")
+    if is_video(path.name):
+        raise PydnError("this is a video, not an image", path=path, fix="Name it alone, or use `demo`.")
     formats = ", ".join(container.name for container in CONTAINERS)
     raise PydnError("this file is not an image that pydn can read", path=path, fix=f"It reads {formats}.")
 

@@ -120,7 +120,9 @@ def test_convolutions_must_keep_the_size(tmp_path):
         make(tmp_path, f"{MAP} | crnn output=2 hidden=2")
 
 
-@pytest.mark.parametrize("layer", ["lstm output=21", "lstm output=70", "gru output=21", "rnn output=21 hidden=9"])
+@pytest.mark.parametrize(
+    "layer", ["lstm output=21", "lstm output=70", "gru output=21", "rnn output=21 hidden=9"]
+)
 @pytest.mark.parametrize("threads", [1, 3])
 def test_the_tuned_backend_gives_the_references_outputs_and_gradients(tmp_path, layer, threads):
     results = []

@@ -16,7 +16,7 @@ def read_frames(path):
 
 
 def write(path, frames, failure=None):
-    with video_writer(path, 49, 33, 10) as add:
+    with video_writer(path, 10) as add:
         for _ in range(frames):
             add(RED)
         if failure:
@@ -45,6 +45,6 @@ def test_a_failure_before_the_first_frame_keeps_the_old_file(tmp_path):
 
 
 def test_frames_that_opencv_drops_are_an_error(tmp_path):
-    with pytest.raises(PydnError, match="lost frames"), video_writer(tmp_path / "a.mp4", 64, 64, 10) as add:
+    with pytest.raises(PydnError, match="lost frames"), video_writer(tmp_path / "a.mp4", 10) as add:
         add(RED)
     assert not list(tmp_path.iterdir())

@@ -22,7 +22,9 @@ def lstm(drives: Array, matrix: Array, bias: Array, h: Array, c: Array, threads:
     block = ceil(streams / threads)
 
     def launch(kernel: str, weights: Array, offset: Array, outputs: Array) -> None:
-        packed, packing = convolution.pack(weights[:, :, None, None], Window.square(1), weights.shape[1], bias=offset)
+        packed, packing = convolution.pack(
+            weights[:, :, None, None], Window.square(1), weights.shape[1], bias=offset
+        )
         job = Lstm(drives, outputs, cs, packed, len(drives) // streams, streams, units, block)
         run(threads, packing, Launch(kernel, job, ceil(streams / block), block * units))
 

@@ -40,10 +40,6 @@ class Recurrent(Layer):
     """The other projections, in groups that share an input."""
 
     @abstractmethod
-    def projections(self, layout: Layout) -> list[Projection]:
-        """All of them, in a file's order."""
-
-    @abstractmethod
     def state_shapes(self, shape: Shape) -> list[Shape]: ...
 
     @abstractmethod

@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 
 from pydn.backends.geometry import Array, Shape
-from pydn.formats.dialect import Layout
 from pydn.formats.keys import integer
 from pydn.layers.base import Layer, Pass, State
-from pydn.layers.projections import Projection
 from pydn.layers.recurrent.banks import Bank
 from pydn.layers.recurrent.base import Recurrent, Stepped
 
@@ -21,9 +19,6 @@ class History(Recurrent):
 
     def build(self, inputs: Sequence[Shape], earlier: Sequence[Layer]) -> None:
         self.driving = []
-
-    def projections(self, layout: Layout) -> list[Projection]:
-        return []
 
     def output_shape(self, *inputs: Shape) -> Shape:
         return inputs[0].with_channels(inputs[0].channels * self.history_size)

@@ -1,0 +1,26 @@
+"""Changing keys in the text of a network's cfg."""
+
+from pydn.formats.cfg import Section
+from pydn.formats.text import read_lines
+from pydn.network.graph import Graph
+
+Edits = dict[int | None, dict[str, object]]
+"""For the line of a section's heading, the keys to set there. A value of None removes its key."""
+
+
+def edited(graph: Graph, edits: Edits, note: str) -> str:
+    """The cfg's text, with its comments and its spelling: darknet reads `B1`, but not `b1`."""
+    lines = {line.number: line.text for line in read_lines(graph.path, "a cfg file")}
+    for section in (graph.settings.section, *(layer.section for layer in graph.layers)):
+        for key, value in edits.get(section.line, {}).items():
+            _set(lines, section, key, value)
+    numbers = range(graph.settings.section.line or 1, max(lines) + 1)
+    kept = [lines.get(number, "") for number in numbers if lines.get(number) != ""]
+    return "\n".join([f"# {graph.path.name}, {note}.", "", *kept, ""])
+
+
+def _set(lines: dict[int, str], section: Section, key: str, value: object) -> None:
+    if key in section.options:
+        lines[section.options[key].line] = "" if value is None else f"{key}={value}"
+    elif value is not None:
+        lines[section.line or 1] += f"\n{key}={value}"

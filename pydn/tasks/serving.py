@@ -1,0 +1,109 @@
+"""darknet's two HTTP streams. Each client has its own thread and a short queue, so none can stall another."""
+
+import socket
+import socketserver
+import threading
+from collections import deque
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from pydn.errors import PydnError
+
+_SEND_SECONDS = 10  # after which a client that reads nothing is dropped
+_FAREWELL_SECONDS = 1
+_POLL_SECONDS = 0.05
+_MOST_CLIENTS = 64
+
+
+class Protocol(NamedTuple):
+    content_type: str
+    opening: bytes
+    separator: bytes
+    closing: bytes
+    backlog: int  # messages that a slow client may fall behind by, before it loses the oldest
+
+
+MJPEG = Protocol("multipart/x-mixed-replace; boundary=mjpegstream", b"", b"", b"--mjpegstream--\r\n", 1)
+JSON = Protocol("application/json", b"[\n", b", \n", b"\n]", 1000)
+
+
+def mjpeg_part(jpeg: bytes) -> bytes:
+    return b"--mjpegstream\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%b\r\n" % (
+        len(jpeg),
+        jpeg,
+    )
+
+
+class Broadcast(socketserver.ThreadingTCPServer):
+    """Sends whoever connects all messages from then on. As in darknet, the request is not even read."""
+
+    allow_reuse_address = daemon_threads = True
+
+    def __init__(self, protocol: Protocol, host: str, port: int) -> None:
+        self._protocol = protocol
+        self._queues: dict[socket.socket, deque[bytes]] = {}
+        self._change, self._is_over = threading.Condition(), False
+        try:
+            self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            super().__init__((host, port), socketserver.BaseRequestHandler)
+        except (OSError, TypeError) as error:
+            cause = f"cannot serve on {host}, port {port}: {str(getattr(error, 'strerror', error)).lower()}"
+            raise PydnError(cause, fix="Choose another port, or check -host.") from error
+        threading.Thread(
+            target=self.serve_forever, args=(_POLL_SECONDS,), name="pydn-server", daemon=True
+        ).start()
+
+    @property
+    def url(self) -> str:
+        host, port, *_ = self.socket.getsockname()
+        return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+    @property
+    def has_clients(self) -> bool:
+        return bool(self._queues)
+
+    def send(self, message: bytes) -> None:
+        with self._change:
+            for queue in self._queues.values():
+                queue.append(message)
+            self._change.notify_all()
+
+    def close(self) -> None:
+        """Clients that keep up get the rest, and the stream's proper end."""
+        self.shutdown()
+        with self._change:
+            self._is_over = True
+            self._change.notify_all()
+            self._change.wait_for(lambda: not self._queues, _FAREWELL_SECONDS)
+        self.server_close()
+
+    def finish_request(self, request: Any, client_address: Any) -> None:
+        with self._change:
+            if len(self._queues) >= _MOST_CLIENTS:
+                return
+            queue = self._queues[request] = deque(maxlen=self._protocol.backlog)
+        try:
+            with suppress(OSError):
+                self._stream(request, queue)
+        finally:
+            with self._change:
+                del self._queues[request]
+                self._change.notify_all()
+
+    def _stream(self, client: socket.socket, queue: deque[bytes]) -> None:
+        protocol, separator = self._protocol, b""
+        client.settimeout(_SEND_SECONDS)
+        head = f"HTTP/1.0 200 OK\r\nCache-Control: no-store\r\nContent-Type: {protocol.content_type}\r\n\r\n"
+        client.sendall(head.encode() + protocol.opening)
+        while (message := self._next(queue)) is not None:
+            client.sendall(separator + message)
+            separator = protocol.separator
+        client.sendall(protocol.closing)
+        # Closing with the request unread would reset the connection, and the client would lose the end.
+        client.setblocking(False)
+        client.recv(1 << 16)
+
+    def _next(self, queue: deque[bytes]) -> bytes | None:
+        with self._change:
+            self._change.wait_for(lambda: queue or self._is_over)
+            return queue.popleft() if queue else None

@@ -1,0 +1,54 @@
+"""Small videos, as files and from a loopback server."""
+
+import threading
+import time
+from contextlib import contextmanager
+
+import cv2
+
+from pydn.tasks import serving
+from tests.tiny_detector import photo
+
+
+def write_video(path, frames, fps=12):
+    """Frame n is `photo(n)`."""
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter_fourcc(*"FFV1"), fps, (120, 80))
+    for number in range(1, frames + 1):
+        writer.write(photo(number)[..., ::-1].copy())
+    writer.release()
+    return path
+
+
+def read_video(path):
+    """The frames, in RGB, and the frame rate."""
+    video, frames = cv2.VideoCapture(str(path)), []
+    while (frame := video.read()[1]) is not None:
+        frames.append(frame[..., ::-1])
+    return frames, video.get(cv2.CAP_PROP_FPS)
+
+
+@contextmanager
+def camera(image, port=0):
+    """Serves one image over and over as Motion JPEG, and gives the port."""
+    server, done = serving.Broadcast(serving.MJPEG, "127.0.0.1", port), threading.Event()
+    part = serving.mjpeg_part(cv2.imencode(".jpg", image[..., ::-1])[1].tobytes())
+
+    def send():
+        while not done.wait(0.005):
+            server.send(part)
+
+    threading.Thread(target=send, daemon=True).start()
+    try:
+        yield server.server_address[1]
+    finally:
+        done.set()
+        server.close()
+
+
+def wait_until(condition):
+    """The limit only keeps a broken test from hanging."""
+    for _ in range(6000):
+        if condition():
+            return
+        time.sleep(0.01)
+    raise AssertionError("it never happened")
