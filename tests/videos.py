@@ -4,10 +4,11 @@ import threading
 import time
 from contextlib import contextmanager
 
-import cv2
-
 from pydn.tasks import serving
+from pydn.vision.opencv import opencv
 from tests.tiny_detector import photo
+
+cv2 = opencv()
 
 
 def write_video(path, frames, fps=12):

@@ -68,7 +68,7 @@ def _merged(found: list[Detection], nms: float) -> list[Detection]:
     found = sorted(found, key=lambda detection: -detection.confidence)
     if not (found and nms > 0):
         return found
-    boxes = np.array([detection.box for detection in found])
+    boxes = np.array([detection.box for detection in found], float)
     boxes[:, :2] += boxes[:, 2:] / 2
     _, columns = np.unique([detection.class_id for detection in found], return_inverse=True)
     scores = np.zeros((len(found), columns.max() + 1))

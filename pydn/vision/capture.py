@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 import re
 import threading
 from abc import ABC, abstractmethod
@@ -162,7 +161,6 @@ def _capture(source: Source) -> Any:
     cv2 = opencv()
     if isinstance(source, int) or source.startswith("/dev/video"):
         return cv2.VideoCapture(source)
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # its messages quote the URL, with any password
     timeouts = (
         cv2.CAP_PROP_OPEN_TIMEOUT_MSEC,
         _TIMEOUT_MILLISECONDS,

@@ -11,11 +11,12 @@ _SILENT = 0
 
 @cache
 def opencv() -> ModuleType:
-    """The `cv2` module, with its log switched off unless OPENCV_LOG_LEVEL asks for it."""
+    """The `cv2` module, with its logs switched off unless their environment variables ask for them."""
     try:
         import cv2
     except ImportError as error:
         raise PydnError(f"cannot load OpenCV: {error}", fix=_fix(error)) from error
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # quiet: its messages may quote a URL's password
     if "OPENCV_LOG_LEVEL" not in os.environ:
         # Older 4.x releases have setLogLevel at the top level.
         getattr(cv2.utils, "logging", cv2).setLogLevel(_SILENT)

@@ -129,8 +129,9 @@ def test_a_signal_leaves_a_playable_video_and_valid_json_on_disk_and_on_the_wire
         start = served.readline() + served.readline()
         assert b"\xff\xd8\xff" in pictures.read(200)
         process.send_signal(number)
-        assert json.loads(start + served.read())[-1] == records()[-1]
+        last = json.loads(start + served.read())[-1]
         assert process.wait() == 128 + number
+    assert last == records()[-1]
     frames, _ = read_video("out.mp4")
     assert len(frames) == records()[-1]["frame_id"] - records()[0]["frame_id"] + 1
     assert np.shape(frames[0]) == (80, 120, 3)

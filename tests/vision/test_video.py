@@ -44,7 +44,8 @@ def test_a_failure_before_the_first_frame_keeps_the_old_file(tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
-def test_frames_that_opencv_drops_are_an_error(tmp_path):
+def test_frames_that_opencv_drops_are_an_error(tmp_path, monkeypatch):
+    monkeypatch.setattr(opencv(), "cvtColor", lambda frame, code: frame[:16, :16])  # a size that it ignores
     with pytest.raises(PydnError, match="lost frames"), video_writer(tmp_path / "a.mp4", 10) as add:
         add(RED)
     assert not list(tmp_path.iterdir())
