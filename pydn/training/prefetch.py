@@ -35,7 +35,10 @@ def ahead(
 
 
 def prefetch(
-    make: Callable[[int, np.random.Generator], Result], seed: int, iterations: Iterable[int], threads: int = 1
+    make: Callable[[int, "np.random.Generator"], Result],
+    seed: int,
+    iterations: Iterable[int],
+    threads: int = 1,
 ) -> Generator[Result]:
     """`make(iteration, rng)` for each iteration, in order. An error in `make` is raised here.
 

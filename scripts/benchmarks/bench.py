@@ -41,7 +41,7 @@ class Bench:
         return [model for model in models if self.models is None or model in self.models]
 
     def python(self, engine: str) -> Path:
-        if engine == "pydn":
+        if engine in ("pydn", "llvm"):
             return Path(sys.executable)
         name = _ENVIRONMENTS[engine]
         return (self.environments.get(name) or made_environment(name)) / "bin/python"

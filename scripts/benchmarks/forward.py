@@ -11,6 +11,7 @@ from benchmarks.commands import Command, check_against_darknet, cost, predicting
 from benchmarks.contenders import Entry, race, worker
 from benchmarks.description import write_description
 from benchmarks.models import FASTEST, SIDES, XNOR, Model, network_input, prepared
+from benchmarks.workers.on_llvm import OPERATIONS
 
 MODELS = [name for name in SIDES if name != XNOR]
 
@@ -29,14 +30,18 @@ def xnor_network(bench: Bench) -> None:
 
 def _table(bench: Bench, title: str, names: Sequence[str], peers: Sequence[str]) -> None:
     models = [prepared(bench, name) for name in names]
-    tables.heading(title, "pydn, ms", *(f"{peer}, ms (× pydn's)" for peer in peers))
+    tables.heading(title, "pydn, ms", *(f"{peer}, ms (× pydn's)" for peer in peers), "Share of the FMA peak")
     for model in models:
         network, x = model.load(), bench.workspace / "input.npy"
         np.save(x, np.ascontiguousarray(network_input(network, model.photo).transpose(0, 3, 1, 2)))
         entries = {engine: _entry(bench, engine, model, x, network.results) for engine in ("pydn", *peers)}
-        ours, *theirs = (result.milliseconds for result in race(bench, entries).values())
+        entries["peak"] = worker(bench, "llvm", "peak")._replace(outputs=None)
+        ours, *theirs, spinning = (result.milliseconds for result in race(bench, entries).values())
+        graph, peak = network.graph, bench.threads * OPERATIONS / spinning
+        operations = 2 * sum(layer.multiply_adds(*graph.inputs_of(layer)) for layer in graph.layers)
+        others = (f"{time:.2f} ({tables.ratio(time, ours)})" for time in theirs)
         tables.row(
-            model.name, f"{ours:.2f}", *(f"{time:.2f} ({tables.ratio(time, ours)})" for time in theirs)
+            model.name, f"{ours:.2f}", *others, f"{operations / ours / peak:.0%} of {peak / 1e6:.0f} GFLOP/s"
         )
 
 

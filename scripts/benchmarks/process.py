@@ -12,7 +12,6 @@ from benchmarks.models import Model, prepared
 
 SMALL = "yolov4-tiny"
 FOLDER_PHOTOS = 500
-FOLDER_ROUNDS = 3
 
 
 def one_photo(bench: Bench) -> None:
@@ -46,7 +45,7 @@ def folder_of_photos(bench: Bench) -> None:
         "pydn": Command(predicting(PYDN, model, folder, "-out", "pydn.json")),
         "darknet": Command(predicting(darknet, model, "-out", "darknet.json"), listed),
     }
-    costs = median_costs(bench, commands, min(bench.rounds, FOLDER_ROUNDS))
+    costs = median_costs(bench, commands, rounds=1)  # so many photos are an average already
     for name in commands:
         if len(json.loads((bench.workspace / f"{name}.json").read_text())) != count:
             sys.exit(f"{name} did not report on all {count} photos")

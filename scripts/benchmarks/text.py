@@ -15,7 +15,7 @@ from pydn.formats.dialect import PJREDDIE
 from pydn.layers.recurrent.lstm import GATES
 from pydn.network.loading import load_network
 
-SYMBOLS = 5000
+SYMBOLS = 1500
 BITS_TOLERANCE = 1e-3
 
 

@@ -1,6 +1,7 @@
 """The processor that kernels are compiled for, and the register tile that suits it."""
 
 import os
+import re
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -9,7 +10,7 @@ from pydn.errors import PydnError
 
 TRIPLE: str = llvm.get_process_triple()
 CPU: str = llvm.get_host_cpu_name()
-FEATURES: str = llvm.get_host_cpu_features().flatten()
+_HOST_FEATURES: str = llvm.get_host_cpu_features().flatten()
 
 
 def _lanes() -> int:
@@ -18,12 +19,15 @@ def _lanes() -> int:
         if asked not in ("4", "8", "16"):
             raise PydnError(f"PYDN_VECTOR_WIDTH must be 4, 8 or 16, not {asked}")
         return int(asked)
-    features = FEATURES.split(",")
+    features = _HOST_FEATURES.split(",")
     return 16 if "+avx512f" in features else 8 if "+avx" in features else 4
 
 
 LANES = _lanes()
 """float32 values in a vector."""
+
+# Narrower vectors get the very code that a processor without AVX-512 would.
+FEATURES = _HOST_FEATURES if LANES == 16 else re.sub(r"\+(avx512|avx10|amx)", r"-\1", _HOST_FEATURES)
 
 INSTRUCTIONS = {16: "AVX-512", 8: "AVX2"}.get(LANES, "SSE") if "x86" in TRIPLE else "NEON"
 
