@@ -168,8 +168,11 @@ class Backend:
         """A function from (rows, inputs) to (rows, outputs), for a matrix that is used many times."""
         return lambda rows: rows @ matrix.T + bias
 
-    def lstm(self, drives: Sequence[Array], matrix: Array, bias: Array, h: Array, c: Array) -> LstmRun | None:
-        """A plain LSTM's whole loop over time, if that is faster than its layer's steps, which define it."""
+    def lstm(self, drives: Array, matrix: Array, bias: Array, h: Array, c: Array) -> LstmRun | None:
+        """A plain LSTM's whole loop over time, if that is faster than its layer's steps, which define it.
+
+        `drives` has the gates side by side, and may be overwritten.
+        """
         return None
 
     def convolve(self, x: Array, weights: Array, window: Window) -> Array:

@@ -1,5 +1,7 @@
 """Dropout and DropBlock."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -40,7 +42,12 @@ class Dropout(Layer, DropoutKeys):
         return x * gain, lambda dy: [dy * gain]
 
     def _gain(self, run: Pass, shape: tuple[int, ...]) -> NDArray[np.floating]:
-        return (run.random.random(shape, np.float32) >= self.probability) / np.float32(1 - self.probability)
+        # 16 bits are precise enough, and several times as quick to draw as a float.
+        size = math.prod(shape)
+        draws = run.random.bit_generator.random_raw(math.ceil(size / 4)).view(np.uint16)[:size]
+        return (draws.reshape(shape) >= round(self.probability * 2**16)) * np.float32(
+            1 / (1 - self.probability)
+        )
 
     def _block_gain(self, run: Pass, shape: tuple[int, ...]) -> NDArray[np.floating]:
         """Ghiasi et al., 2018: seeds grow to blocks, at the rate that drops `probability` of the map."""

@@ -77,10 +77,9 @@ class Trainer:
                 seen=seen,
                 progress=iteration / settings.max_batches if settings.max_batches else 1.0,
             )
-            part = x if len(chosen) == rows else x[chosen]
-            cost += self._learn(
-                run, part, {head: truths[head][chosen] for head in self.heads}, iteration, gradients
-            )
+            part = slice(None) if len(chosen) == rows else chosen
+            targets = {head: truths[head][part] for head in self.heads}
+            cost += self._learn(run, x[part], targets, iteration, gradients)
 
         if not math.isfinite(cost + sum(float(gradient.sum()) for gradient in gradients.values())):
             for parameter, value in statistics.items():

@@ -28,6 +28,9 @@ from pydn.backends.geometry import Array, Shape, Window
 from pydn.backends.reference import Backend, LstmRun, NormTerms, Update
 
 
+_FEW_VALUES = 100_000
+
+
 class CpuBackend(Backend):
     name = "cpu"
 
@@ -63,13 +66,14 @@ class CpuBackend(Backend):
 
     def copy(self, source: Array, target: Array) -> None:
         planes = source.transpose(0, 3, 1, 2)
-        if planes.flags.c_contiguous and planes.dtype == self.dtype and source.size > ITEM_VALUES:
+        is_planar = planes.flags.c_contiguous and not source.flags.c_contiguous
+        if is_planar and planes.dtype == self.dtype and source.size > ITEM_VALUES:
             run(self.threads, _transposition(Tensor.of(target), planes, to_planes=False))
         else:
             super().copy(source, target)
 
     def export(self, tensor: Array) -> NDArray[np.float32]:
-        if tensor.size <= ITEM_VALUES:
+        if tensor.size <= ITEM_VALUES or Shape.of(tensor).sides == (1, 1):
             return super().export(tensor)
         planes = np.empty((len(tensor), tensor[0].size), np.float32)
         run(self.threads, _transposition(self._tensor(tensor), planes, to_planes=True))
@@ -124,19 +128,26 @@ class CpuBackend(Backend):
         return [packing, convolution.convolve(x, window, packed, epilogue, self.threads)]
 
     def affine(self, matrix: Array, bias: Array) -> Callable[[Array], Array]:
-        """The matrix is packed once, and there is one program for each number of rows."""
+        """The matrix is packed once. For a few rows, copying them costs less than making a program would."""
         outputs, inputs = matrix.shape
         packed, packing = convolution.pack(matrix[:, :, None, None], Window.square(1), inputs, bias=bias)
         run(self.threads, packing)
 
+        def product(x: Array, y: Array) -> Program:
+            source, target = self._tensor(x[:, None, None]), Epilogue(Tensor.of(y[:, None, None]))
+            return Program(
+                [convolution.convolve(source, Window.square(1), packed, target, self.threads)], self.threads
+            )
+
         @cache
-        def prepared(rows: int) -> tuple[Array, Array, Program]:
-            x, y = self.empty(rows, 1, 1, inputs), self.empty(rows, 1, 1, outputs)
-            epilogue = Epilogue(Tensor.of(y))
-            launch = convolution.convolve(Tensor.of(x), Window.square(1), packed, epilogue, self.threads)
-            return x[:, 0, 0], y[:, 0, 0], Program([launch], self.threads)
+        def prepared(count: int) -> tuple[Array, Array, Program]:
+            x, y = self.empty(count, inputs), self.empty(count, outputs)
+            return x, y, product(x, y)
 
         def apply(rows: Array) -> Array:
+            if len(rows) * (inputs + outputs) > _FEW_VALUES:
+                product(rows, y := self.empty(len(rows), outputs))()
+                return y
             x, y, program = prepared(len(rows))
             x[...] = rows
             program()
@@ -144,10 +155,10 @@ class CpuBackend(Backend):
 
         return apply
 
-    def lstm(self, drives: Sequence[Array], matrix: Array, bias: Array, h: Array, c: Array) -> LstmRun | None:
+    def lstm(self, drives: Array, matrix: Array, bias: Array, h: Array, c: Array) -> LstmRun | None:
         if matrix.size > lstm.MAX_WEIGHTS:
             return None
-        joined = np.ascontiguousarray(self.concatenate(drives)[:, 0, 0], self.dtype)
+        joined = np.ascontiguousarray(drives[:, 0, 0], self.dtype)
         return lstm.lstm(joined, matrix, bias, h[:, 0, 0], c[:, 0, 0], self.threads)
 
     def convolve_weight_gradient(self, x: Array, dy: Array, window: Window, groups: int) -> Array:
@@ -163,6 +174,11 @@ class CpuBackend(Backend):
         job = PoolingGradient(self._tensor(x), window, self._tensor(y), self._tensor(dy), Tensor.of(dx))
         run(self.threads, Launch("pooling.max_pool_gradient", job, items=len(x)))
         return dx
+
+    def channel_sums(self, x: Array) -> Array:
+        if not _is_worth_a_kernel(x):
+            return super().channel_sums(x)
+        return self.array(Normalizer(self._tensor(x), IDENTITY, "linear", self.threads).sums())
 
     def moments(self, x: Array) -> tuple[Array, Array]:
         if not _is_worth_a_kernel(x):

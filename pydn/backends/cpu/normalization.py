@@ -38,6 +38,10 @@ class Normalizer:
     def _folded(self, x: Tensor) -> Tensor:
         return Tensor(x.data, 1, 1, x.pixels // self._fold, x.channels * self._fold, x.stride * self._fold)
 
+    def sums(self) -> Array:
+        """Of the standardised values."""
+        return self._sums("moment_sums")[0]
+
     def moments(self) -> tuple[Array, Array]:
         """The mean and unbiased variance of the standardised values."""
         total, squares = self._sums("moment_sums")

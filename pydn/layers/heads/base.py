@@ -29,7 +29,9 @@ class Head(Layer):
     def read_truth(self, truth: Any, rows: int, shape: Shape) -> NDArray[Any]:
         """Check the user's truth for inputs of `shape`, and return it with one entry for each row."""
         try:
-            targets = np.asarray(truth, np.float64)
+            targets = np.asarray(
+                truth, np.float32 if getattr(truth, "dtype", None) == np.float32 else np.float64
+            )
         except (TypeError, ValueError):
             raise PydnError(f"{self} needs the truth as an array of numbers") from None
         if targets.shape[:1] != (rows,) or targets.size != rows * shape.size:

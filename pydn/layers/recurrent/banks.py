@@ -31,6 +31,14 @@ class Bank:
         """After the last backward pass: add the gradients that were put off."""
 
 
+class _Parts(list[Array]):
+    """Views that remember what they are of, so that joining them again copies nothing."""
+
+    def __init__(self, joined: Array, width: int) -> None:
+        super().__init__(joined[..., start : start + width] for start in range(0, joined.shape[-1], width))
+        self.joined = joined
+
+
 class DenseBank(Bank):
     """Connected projections as one matrix. Its gradient is one product too, over all of its uses."""
 
@@ -59,11 +67,15 @@ class DenseBank(Bank):
 
     def forward(self, x: Array, time_steps: int = 1) -> tuple[Sequence[Array], BankBackward]:
         rows = flatten(x)
-        parts = zip(self.projections, self.parts(self._product(rows)[:, None, None]), strict=True)
-        ys, backwards = zip(*(self._finish(p, z, time_steps) for p, z in parts), strict=True)
+        ys: Sequence[Array] = self.parts(self._product(rows)[:, None, None])
+        backwards: Sequence[Backward] = ()
+        if not self.is_folded or self.projections[0].activation != "linear":
+            finished = (self._finish(p, z, time_steps) for p, z in zip(self.projections, ys, strict=True))
+            ys, backwards = zip(*finished, strict=True)
 
         def backward(dys: Sequence[Array]) -> Array:
-            dz = self.run.backend.concatenate([b(dy) for b, dy in zip(backwards, dys, strict=True)])[:, 0, 0]
+            dzs = [back(dy) for back, dy in zip(backwards, dys, strict=True)] if backwards else dys
+            dz = self.joined(dzs)[:, 0, 0]
             self.note_use(rows, dz)
             return unflatten(self._transposed_product(dz), Shape.of(x)) if self.run.propagates else None
 
@@ -83,12 +95,15 @@ class DenseBank(Bank):
         for p, gradient in zip(self.projections, run.xp.split(d_matrix, len(self.projections)), strict=True):
             run.accumulate(p.weights, gradient.view)
         if self.is_folded:
-            for p, gradient in zip(self.projections, self.parts(dz.sum((0, 1, 2))), strict=True):
+            for p, gradient in zip(self.projections, self.parts(run.backend.channel_sums(dz)), strict=True):
                 run.accumulate(p.bias, gradient.view)
 
-    def parts(self, joined: Array) -> list[Array]:
-        width = self.projections[0].bias.size
-        return [joined[..., start : start + width] for start in range(0, joined.shape[-1], width)]
+    def parts(self, joined: Array) -> Sequence[Array]:
+        """Each projection's share of the channels."""
+        return _Parts(joined, self.projections[0].bias.size)
+
+    def joined(self, parts: Sequence[Array]) -> Array:
+        return parts.joined if isinstance(parts, _Parts) else self.run.backend.concatenate(parts)
 
     def _finish(self, projection: Projection, z: Array, time_steps: int) -> tuple[Array, Backward]:
         if self.is_folded:

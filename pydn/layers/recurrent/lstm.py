@@ -88,10 +88,10 @@ class Lstm(LstmRecurrence, OverVectors):
         (bank,), streams = banks, len(state[0])
         if not (run.time_steps > 1 and isinstance(bank, DenseBank) and bank.is_folded):
             return super().recur(run, banks, drives, state)
-        if not (whole := run.backend.lstm(drives, bank.matrix, bank.bias, *state)):
+        if not (whole := run.backend.lstm(bank.joined(drives), bank.matrix, bank.bias, *state)):
             return super().recur(run, banks, drives, state)
 
-        def backward(d_outputs: Array) -> list[Array]:
+        def backward(d_outputs: Array) -> Sequence[Array]:
             d_sums = whole.backward(d_outputs[:, 0, 0])
             bank.note_use(whole.h[:-streams], d_sums)
             return bank.parts(d_sums[:, None, None])
