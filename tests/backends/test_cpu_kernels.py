@@ -23,19 +23,27 @@ seeds = st.integers(0, 2**16)
 @pytest.fixture(autouse=True, scope="module")
 def exact_scratch():
     """Give each thread just the scratch that its program asks for, and check that none writes past it."""
-    call = program.Program.__call__
+    make, call = program.Program.__init__, program.Program.__call__
 
-    def call_and_check(self):
-        size = self._scratch
-        room = layout.aligned_empty(self._threads * (size + 256)).reshape(self._threads, -1)
-        room[:, :size], room[:, size:] = np.nan, GUARD
+    def make_with_guards(self, launches, threads):
+        make(
+            self,
+            [one._replace(scratch=one.scratch + 256, workspace=one.workspace + 256) for one in launches],
+            threads,
+        )
+
+    def call_and_check(self, *arrays):
+        memory = layout.aligned_empty(self._workspace + self._threads * self._scratch)
+        rooms = [memory[: self._workspace], *memory[self._workspace :].reshape(self._threads, -1)]
+        for room in rooms:
+            room[:-256], room[-256:] = np.nan, GUARD
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(self, "_scratch", size + 256)
-            patch.setattr(program, "_scratches", lambda size: room)
-            call(self)
-        assert (room[:, size:] == GUARD).all()
+            patch.setattr(program, "_memory", lambda size: memory)
+            call(self, *arrays)
+        assert all((room[-256:] == GUARD).all() for room in rooms)
 
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(program.Program, "__init__", make_with_guards)
         patch.setattr(program.Program, "__call__", call_and_check)
         yield
 
@@ -146,6 +154,9 @@ def test_convolution_gradients(problem, spare, thread_count, seed):
     x, dy = tensor(rng, rows, shape, spare), tensor(rng, rows, window.output(shape, filters), spare)
     weights, tuned = kernel(rng, shape, filters, groups, window), CpuBackend(thread_count)
     exact_x, exact_dy = x.astype(np.float64), dy.astype(np.float64)
+    tuned.convolve(
+        tensor(rng, rows, shape, spare), 2 * weights, window
+    )  # its program serves other arrays too
     assert_close(tuned.convolve(x, weights, window), REFERENCE.convolve(exact_x, weights, window))
     assert_close(
         tuned.convolve_input_gradient(dy, weights, window, shape),
@@ -247,6 +258,7 @@ def test_batch_norm(channels, activation, from_moments, spare, thread_count, see
     for got, want in zip(tuned.moments(x), REFERENCE.moments(exact_x), strict=True):
         assert_close(got, want)
 
+    assert_close(tuned.channel_sums(dy), exact_dy.sum((0, 1, 2)))
     mean, variance = tuned.moments(x)
     terms = NormTerms(mean, variance**-0.5, *rng.standard_normal((2, channels), np.float32))
     assert_close(tuned.normalize(x, terms, activation), REFERENCE.normalize(exact_x, terms, activation))

@@ -2,12 +2,13 @@
 
 from typing import Annotated, Any, NamedTuple, TypeAlias
 
+from pydn.backends.cpu.layout import View
 from pydn.backends.cpu.target import PANEL
-from pydn.backends.geometry import Array, Window
+from pydn.backends.geometry import Window
 from pydn.backends.reference import Update
 
 Pointer: TypeAlias = Annotated[Any, "float32"]
-"""To float32 values. The planner gives an array, or None; a kernel sees the address of its first element."""
+"""To float32 values. The planner gives an array, a `Slot` or None, and a kernel sees an address."""
 
 Words: TypeAlias = Annotated[Any, "int64"]
 
@@ -21,10 +22,10 @@ class Tensor(NamedTuple):
     stride: int  # from one pixel to the next: more than `channels` in a view of a wider tensor
 
     @classmethod
-    def of(cls, array: Array) -> "Tensor":
-        stride = pixel_stride(array)
+    def of(cls, view: View) -> "Tensor":
+        (rows, height, width, channels), stride = view.shape, view.pixel_stride
         assert stride is not None, "kernels need evenly spaced pixels"
-        return cls(array, *array.shape, stride)  # type: ignore[call-arg]
+        return cls(view.data, rows, height, width, channels, stride)
 
     @property
     def pixels(self) -> int:
@@ -32,24 +33,6 @@ class Tensor(NamedTuple):
 
 
 NO_TENSOR = Tensor(None, 0, 0, 0, 0, 0)
-
-
-def pixel_stride(array: Array) -> int | None:
-    """None unless each pixel's channels are adjacent, and the pixels evenly spaced."""
-    if array.flags.c_contiguous:
-        return array.shape[-1]
-    *sides, channels = array.shape
-    *steps, channel_step = (stride // array.itemsize for stride in array.strides)
-    stride, pixels = None, 1
-    for side, step in zip(reversed(sides), reversed(steps), strict=True):
-        if side > 1:
-            stride = step if stride is None else stride
-            if step != stride * pixels or stride < 0:
-                return None
-        pixels *= side
-    if channel_step != 1 and channels > 1:
-        return None
-    return channels if stride is None else stride
 
 
 PIECEWISE, LOGISTIC, SWISH, MISH = range(4)
@@ -246,6 +229,13 @@ class PoolingGradient(NamedTuple):
     dx: Tensor  # contiguous
 
 
+class Terms(NamedTuple):
+    mean: Pointer
+    gain: Pointer
+    scale: Pointer
+    bias: Pointer
+
+
 class Normalization(NamedTuple):
     """y = activation(scale·standard + bias), with standard = (x − mean)·gain. An item is a run of pixels."""
 
@@ -253,10 +243,15 @@ class Normalization(NamedTuple):
     dy: Tensor
     out: Tensor
     activation: Activation
+    given: Terms
+    results: Pointer  # [2][channels]
+    channels: int
+    fold: int  # pixels that the tensors, which are one line long, take as one
     terms: Pointer  # [mean, gain, scale, bias, offset, tilt][pitch]
-    sums: Pointer  # [item][2][pitch], zeros at first
-    pitch: int  # the channels, rounded up to whole cache lines
+    sums: Pointer  # [item][2][pitch]
+    pitch: int  # the tensors' channels, rounded up to whole cache lines
     pixels: int  # in each item
+    items: int
 
 
 # Winograd's method keeps a plane for each of its 36 points. Their sizes are constants, to spare the kernels

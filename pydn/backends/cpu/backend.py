@@ -1,8 +1,7 @@
 """The tuned backend: ops and hot operations as launches of kernels."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
-from itertools import accumulate, groupby, product
+from itertools import groupby
 from math import ceil, prod
 
 import numpy as np
@@ -10,34 +9,33 @@ from numpy.typing import NDArray
 
 from pydn.backends import ops
 from pydn.backends.cores import usable_cores
-from pydn.backends.cpu import convolution, gradients, lstm, target
+from pydn.backends.cpu import convolution, gradients, lstm, moving, normalization, target
 from pydn.backends.cpu.arguments import (
     ACTIVATIONS,
     Descent,
     Epilogue,
-    PoolingGradient,
     Tensor,
-    Transposition,
-    pixel_stride,
 )
-from pydn.backends.cpu.launcher import ITEM_VALUES, Launcher, elementwise, max_pool
-from pydn.backends.cpu.layout import aligned_empty
-from pydn.backends.cpu.normalization import IDENTITY, Normalizer
-from pydn.backends.cpu.program import Launch, Program, run
+from pydn.backends.cpu.launcher import Launcher
+from pydn.backends.cpu.layout import View, aligned_empty
+from pydn.backends.cpu.moving import ITEM_VALUES
+from pydn.backends.cpu.program import Launch, Program, Programs, run
 from pydn.backends.geometry import Array, Shape, Window
 from pydn.backends.reference import Backend, LstmRun, NormTerms, Update
 
-
-_FEW_VALUES = 100_000
+_LEAST_VALUES = 4096
 
 
 class CpuBackend(Backend):
+    """For one caller at a time."""
+
     name = "cpu"
 
     def __init__(self, threads: int | None = None) -> None:
         super().__init__()
         self.threads = threads or usable_cores()
         self._launcher = Launcher(self.threads)
+        self._run = Programs(self.threads).run
 
     def __str__(self) -> str:
         return f"{self.name} ({target.INSTRUCTIONS}, {self.threads} thread{'s' * (self.threads > 1)})"
@@ -68,7 +66,7 @@ class CpuBackend(Backend):
         planes = source.transpose(0, 3, 1, 2)
         is_planar = planes.flags.c_contiguous and not source.flags.c_contiguous
         if is_planar and planes.dtype == self.dtype and source.size > ITEM_VALUES:
-            run(self.threads, _transposition(Tensor.of(target), planes, to_planes=False))
+            self._run(moving.transpose, (target, planes), False)
         else:
             super().copy(source, target)
 
@@ -76,7 +74,7 @@ class CpuBackend(Backend):
         if tensor.size <= ITEM_VALUES or Shape.of(tensor).sides == (1, 1):
             return super().export(tensor)
         planes = np.empty((len(tensor), tensor[0].size), np.float32)
-        run(self.threads, _transposition(self._tensor(tensor), planes, to_planes=True))
+        self._run(moving.transpose, (_readable(tensor), planes), True)
         return planes
 
     # The plain graph
@@ -84,136 +82,107 @@ class CpuBackend(Backend):
     def add(self, a: Array, b: Array) -> Array:
         if not _is_worth_a_kernel(a) or a.shape != b.shape:
             return super().add(a, b)
-        y = self.empty(*a.shape)
-        run(self.threads, elementwise(self._tensor(a), Tensor.of(y), b=self._tensor(b)))
+        self._run(moving.add, (_readable(a), _readable(b), y := self.empty(*a.shape)))
         return y
 
     def concatenate(self, parts: Sequence[Array]) -> Array:
         if not _is_worth_a_kernel(parts[0]):
             return super().concatenate(parts)
-        *starts, channels = accumulate((part.shape[-1] for part in parts), initial=0)
-        y = self.empty(*parts[0].shape[:3], channels)
-        places = map(Tensor.of, np.split(y, starts[1:], -1))
-        run(self.threads, *map(elementwise, map(self._tensor, parts), places))
+        y = self.empty(*parts[0].shape[:3], sum(part.shape[-1] for part in parts))
+        self._run(moving.concatenate, (y, *map(_readable, parts)))
         return y
 
     def convolve(self, x: Array, weights: Array, window: Window) -> Array:
         y = self.empty(len(x), *window.output(Shape.of(x)).sides, len(weights))
-        run(self.threads, *self._convolution(self._tensor(x), weights, window, Epilogue(Tensor.of(y))))
+        self._run(convolution.forward, (_readable(x), self.array(weights), y), window)
         return y
 
     def convolve_input_gradient(self, dy: Array, weights: Array, window: Window, shape: Shape) -> Array:
-        """A convolution with the filters turned about, for each phase of the stride."""
         if any(axis.stride > 1 and axis.dilation > 1 for axis in window):
             return super().convolve_input_gradient(dy, weights, window, shape)
         _, depth, *sides = weights.shape
-        grouped = weights.reshape(shape.channels // depth, -1, depth, *sides)
+        grouped = self.array(weights).reshape(shape.channels // depth, -1, depth, *sides)
         turned = grouped.swapaxes(1, 2).reshape(shape.channels, -1, *sides)
-        phases = list(product(*map(gradients.phases, window, shape.sides)))
         dx = self.empty(len(dy), *shape.sides, shape.channels)
-        if len(phases) < window.y.stride * window.x.stride:
-            dx[...] = 0
-        source, launches = self._tensor(dy), []
-        for y, x in phases:
-            target = Tensor.of(dx)._replace(data=dx[:, y.start :, x.start :])
-            epilogue = Epilogue(target, line_spacing=window.y.stride, column_spacing=window.x.stride)
-            launches += self._convolution(
-                source, turned[..., y.taps, x.taps], Window(y.axis, x.axis), epilogue
-            )
-        run(self.threads, *launches)
+        self._run(gradients.input_gradient, (_readable(dy), turned, dx), window)
         return dx
 
-    def _convolution(self, x: Tensor, weights: Array, window: Window, epilogue: Epilogue) -> list[Launch]:
-        packed, packing = convolution.pack(weights, window, x.channels)
-        return [packing, convolution.convolve(x, window, packed, epilogue, self.threads)]
+    def convolve_weight_gradient(self, x: Array, dy: Array, window: Window, groups: int) -> Array:
+        gradient = np.empty((dy.shape[-1], x.shape[-1] // groups, window.y.size, window.x.size), np.float32)
+        self._run(gradients.weight_gradient, (_readable(x), _readable(dy), gradient), window, groups)
+        return gradient
 
     def affine(self, matrix: Array, bias: Array) -> Callable[[Array], Array]:
-        """The matrix is packed once. For a few rows, copying them costs less than making a program would."""
-        outputs, inputs = matrix.shape
-        packed, packing = convolution.pack(matrix[:, :, None, None], Window.square(1), inputs, bias=bias)
+        """The matrix is packed once, and lives as long as the function does."""
+        (outputs, inputs), window, programs = matrix.shape, Window.square(1), Programs(self.threads)
+        packed, packing = convolution.pack(View.of(matrix[:, :, None, None]), window, inputs, bias=bias)
         run(self.threads, packing)
 
-        def product(x: Array, y: Array) -> Program:
-            source, target = self._tensor(x[:, None, None]), Epilogue(Tensor.of(y[:, None, None]))
-            return Program(
-                [convolution.convolve(source, Window.square(1), packed, target, self.threads)], self.threads
-            )
-
-        @cache
-        def prepared(count: int) -> tuple[Array, Array, Program]:
-            x, y = self.empty(count, inputs), self.empty(count, outputs)
-            return x, y, product(x, y)
+        def product(threads: int, x: View, y: View) -> list[Launch]:
+            return [convolution.convolve(Tensor.of(x), window, packed, Epilogue(Tensor.of(y)), threads)]
 
         def apply(rows: Array) -> Array:
-            if len(rows) * (inputs + outputs) > _FEW_VALUES:
-                product(rows, y := self.empty(len(rows), outputs))()
-                return y
-            x, y, program = prepared(len(rows))
-            x[...] = rows
-            program()
-            return y.copy()
+            programs.run(product, (_readable(rows[:, None, None]), y := self.empty(len(rows), 1, 1, outputs)))
+            return y[:, 0, 0]
 
         return apply
 
     def lstm(self, drives: Array, matrix: Array, bias: Array, h: Array, c: Array) -> LstmRun | None:
         if matrix.size > lstm.MAX_WEIGHTS:
             return None
-        joined = np.ascontiguousarray(drives[:, 0, 0], self.dtype)
-        return lstm.lstm(joined, matrix, bias, h[:, 0, 0], c[:, 0, 0], self.threads)
-
-    def convolve_weight_gradient(self, x: Array, dy: Array, window: Window, groups: int) -> Array:
-        return gradients.weight_gradient(self._tensor(x), self._tensor(dy), window, groups, self.threads)
+        return lstm.lstm(_dense(drives[:, 0, 0]), matrix, bias, h[:, 0, 0], c[:, 0, 0], self.threads)
 
     def max_pool(self, x: Array, window: Window) -> Array:
         y = self.empty(len(x), *window.output(Shape.of(x)).sides, x.shape[-1])
-        run(self.threads, max_pool(self._tensor(x), window, Tensor.of(y)))
+        self._run(moving.max_pool, (_readable(x), y), window)
         return y
 
     def max_pool_gradient(self, x: Array, y: Array, dy: Array, window: Window) -> Array:
         dx = self.empty(*x.shape)
-        job = PoolingGradient(self._tensor(x), window, self._tensor(y), self._tensor(dy), Tensor.of(dx))
-        run(self.threads, Launch("pooling.max_pool_gradient", job, items=len(x)))
+        self._run(moving.max_pool_gradient, (*map(_readable, (x, y, dy)), dx), window)
         return dx
 
     def channel_sums(self, x: Array) -> Array:
         if not _is_worth_a_kernel(x):
             return super().channel_sums(x)
-        return self.array(Normalizer(self._tensor(x), IDENTITY, "linear", self.threads).sums())
+        self._run(normalization.sums, (_readable(x), results := _two_rows(x)))
+        return results[0]
 
     def moments(self, x: Array) -> tuple[Array, Array]:
         if not _is_worth_a_kernel(x):
             return super().moments(x)
-        # Sums about a typical value, rather than about 0, lose no precision when they are subtracted.
-        typical = x[0, x.shape[1] // 2, x.shape[2] // 2]
-        shift, variance = Normalizer(
-            self._tensor(x), IDENTITY._replace(mean=typical), "linear", self.threads
-        ).moments()
-        return self.array(typical + shift), self.array(variance)
+        self._run(normalization.moments, (_readable(x), results := _two_rows(x)))
+        return results[0], results[1]
 
     def normalize(self, x: Array, terms: NormTerms, activation: str) -> Array:
         if not _is_worth_a_kernel(x, activation):
             return super().normalize(x, terms, activation)
-        return Normalizer(self._tensor(x), terms, activation, self.threads).forward(self.empty(*x.shape))
+        y = self.empty(*x.shape)
+        self._run(normalization.forward, (_readable(x), y, *map(_dense, terms)), activation)
+        return y
 
     def normalize_gradient(
         self, x: Array, dy: Array, terms: NormTerms, activation: str, from_moments: bool
     ) -> tuple[Array, Array, Array]:
         if not _is_worth_a_kernel(x, activation):
             return super().normalize_gradient(x, dy, terms, activation, from_moments)
-        normalizer = Normalizer(self._tensor(x), terms, activation, self.threads, self._tensor(dy))
-        d_scale, d_bias = normalizer.parameter_gradients(from_moments)
-        return normalizer.backward(self.empty(*x.shape)), d_scale, d_bias
+        dx, results = self.empty(*x.shape), _two_rows(x)
+        arrays = (_readable(x), _readable(dy), dx, results, *map(_dense, terms))
+        self._run(normalization.backward, arrays, activation, from_moments)
+        return dx, results[1], results[0]
 
     def activate(self, activation: str, x: Array) -> Array:
         if activation == "linear" or not _is_worth_a_kernel(x, activation):
             return super().activate(activation, x)
-        return self.normalize(x, IDENTITY, activation)
+        self._run(normalization.forward, (_readable(x), y := self.empty(*x.shape)), activation)
+        return y
 
     def activation_gradient(self, activation: str, x: Array, y: Array, dy: Array) -> Array:
         if activation == "linear" or not _is_worth_a_kernel(x, activation):
             return super().activation_gradient(activation, x, y, dy)
-        normalizer = Normalizer(self._tensor(x), IDENTITY, activation, self.threads, self._tensor(dy))
-        return normalizer.backward(self.empty(*x.shape))
+        dx = self.empty(*x.shape)
+        self._run(normalization.activation_gradient, (_readable(x), _readable(dy), dx), activation)
+        return dx
 
     def sgd(self, value: Array, gradient: Array, velocity: Array, step: Update) -> None:
         if not self._descend("sgd", step, value, gradient, velocity, velocity):
@@ -227,23 +196,25 @@ class CpuBackend(Backend):
         """Whether the arrays suited the kernel."""
         if np.size(gradient) < ITEM_VALUES or not all(array.flags.c_contiguous for array in (value, m, v)):
             return False
-        gradient = np.ascontiguousarray(gradient, self.dtype)
-        job = Descent(value, gradient, m, v, Update(*map(float, step)), value.size, ITEM_VALUES)
+        job = Descent(value, _dense(gradient), m, v, step, value.size, ITEM_VALUES)
         run(self.threads, Launch(f"descent.{kernel}", job, ceil(value.size / ITEM_VALUES)))
         return True
 
-    def _tensor(self, array: Array) -> Tensor:
-        """Any array as one that a kernel can read, copied if it must be."""
-        readable = array.dtype == self.dtype and pixel_stride(array) is not None
-        return Tensor.of(array if readable else np.ascontiguousarray(array, self.dtype))
+
+def _readable(x: Array) -> Array:
+    """Any tensor as one that a kernel can read, copied if it must be."""
+    is_readable = x.dtype == np.float32 and (x.flags.c_contiguous or View.of(x).pixel_stride is not None)
+    return x if is_readable else _dense(x)
+
+
+def _dense(array: Array) -> Array:
+    return np.ascontiguousarray(array, np.float32)
+
+
+def _two_rows(x: Array) -> Array:
+    return np.empty((2, x.shape[-1]), np.float32)
 
 
 def _is_worth_a_kernel(x: Array, activation: str = "linear") -> bool:
     """NumPy is done with a small tensor before a launch is ready."""
-    return x.ndim == 4 and x.size >= ITEM_VALUES and activation in ACTIVATIONS
-
-
-def _transposition(tensor: Tensor, planes: Array, *, to_planes: bool) -> Launch:
-    pixels = max(256 // tensor.channels, 1) * 16
-    items = tensor.rows * ceil(tensor.height * tensor.width / pixels)
-    return Launch("elementwise.transpose", Transposition(tensor, planes, to_planes, pixels), items)
+    return x.ndim == 4 and x.size >= _LEAST_VALUES and activation in ACTIVATIONS

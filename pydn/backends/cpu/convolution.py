@@ -20,7 +20,7 @@ from pydn.backends.cpu.arguments import (
     Packing,
     Tensor,
 )
-from pydn.backends.cpu.layout import aligned_empty
+from pydn.backends.cpu.layout import WORKSPACE, View, aligned_empty
 from pydn.backends.cpu.program import Launch
 from pydn.backends.cpu.target import LANES, PANEL, TILE_ROWS
 from pydn.backends.geometry import Array, Window
@@ -35,11 +35,17 @@ _SLIDING_WINDOWS = (Window.square(3, 1, 1), Window.square(3, 2, 1))
 
 
 def pack(
-    weights: Array, window: Window, channels: int, scale: Array = None, bias: Array = None
+    weights: View,
+    window: Window,
+    channels: int,
+    scale: Array = None,
+    bias: Array = None,
+    *,
+    lasting: bool = True,
 ) -> tuple[Packed, Launch]:
     """Room for the packed weights of a convolution of `channels`, and the launch that fills it.
 
-    `weights` may be any view: transposed and flipped ones are read in place.
+    Unless they are to be `lasting`, the room is the workspace. Any view of weights is read in place.
     """
     filters, depth, height, width = weights.shape
     # Depthwise filters lie side by side in a panel, as if one group of them read a single channel.
@@ -54,11 +60,23 @@ def pack(
     if bias is not None:
         biases[:, : filters // groups] = bias.reshape(groups, -1)
     scale = np.ones(filters, np.float32) if scale is None else scale
-    room = aligned_empty(groups * panels * PANEL * depth * taps)
+    size = groups * panels * PANEL * depth * taps
+    room = aligned_empty(size) if lasting else WORKSPACE
     packed = Packed(room, biases, groups, filters // groups, panels, depth, chunk, taps)
-    by_filter, by_channel, down, across = (stride // weights.itemsize for stride in weights.strides)
-    job = Packing(weights, by_filter, by_channel, down, across, height, width, scale, packed)
-    return packed, Launch("packing.pack", job, groups * panels)
+    by_filter, by_channel, down, across = weights.steps
+    job = Packing(weights.data, by_filter, by_channel, down, across, height, width, scale, packed)
+    return packed, Launch("packing.pack", job, groups * panels, workspace=0 if lasting else size)
+
+
+def forward(threads: int, window: Window, x: View, weights: View, y: View) -> list[Launch]:
+    return pack_and_convolve(Tensor.of(x), weights, window, Epilogue(Tensor.of(y)), threads)
+
+
+def pack_and_convolve(
+    x: Tensor, weights: View, window: Window, epilogue: Epilogue, threads: int
+) -> list[Launch]:
+    packed, packing = pack(weights, window, x.channels, lasting=False)
+    return [packing, convolve(x, window, packed, epilogue, threads)]
 
 
 def job_for(x: Tensor, window: Window, packed: Packed, epilogue: Epilogue) -> Convolution:

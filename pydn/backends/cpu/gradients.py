@@ -1,6 +1,7 @@
 """Planning the two gradients of a convolution."""
 
 from collections.abc import Iterator
+from itertools import product
 from math import ceil
 from typing import NamedTuple
 
@@ -13,16 +14,25 @@ from pydn.backends.cpu.arguments import (
     SUM_PLANE,
     WINOGRAD_CHUNK,
     WINOGRAD_TILES,
+    Epilogue,
     Packed,
     Tensor,
     Unpacking,
     WeightGradient,
 )
-from pydn.backends.cpu.convolution import even, items_for, strip_size, suits_winograd, tile_count
-from pydn.backends.cpu.layout import aligned_empty
-from pydn.backends.cpu.program import Launch, run
+from pydn.backends.cpu.convolution import (
+    even,
+    items_for,
+    pack_and_convolve,
+    strip_size,
+    suits_winograd,
+    tile_count,
+)
+from pydn.backends.cpu.layout import WORKSPACE, View
+from pydn.backends.cpu.moving import elementwise
+from pydn.backends.cpu.program import Launch
 from pydn.backends.cpu.target import PANEL
-from pydn.backends.geometry import Array, Axis, Window
+from pydn.backends.geometry import Axis, Window
 
 _BLOCK_PIXELS = 128
 
@@ -48,12 +58,32 @@ def phases(axis: Axis, length: int) -> Iterator[Phase]:
             yield Phase(start, slice(last_tap, None, -axis.stride), backwards)
 
 
-def weight_gradient(x: Tensor, dy: Tensor, window: Window, groups: int, threads: int) -> Array:
+def input_gradient(threads: int, window: Window, dy: View, turned: View, dx: View) -> list[Launch]:
+    """A convolution for each phase of the stride, by the filters with their channels and filters exchanged."""
+    whole, everything = Tensor.of(dx), slice(None)
+    pairs = list(product(*map(phases, window, dx.shape[1:3])))
+    launches = [] if len(pairs) == window.y.stride * window.x.stride else [_zeros(whole)]
+    for y, x in pairs:
+        target = whole._replace(data=dx.part(everything, slice(y.start, None), slice(x.start, None)).data)
+        epilogue = Epilogue(target, line_spacing=window.y.stride, column_spacing=window.x.stride)
+        taps = turned.part(everything, everything, y.taps, x.taps)
+        launches += pack_and_convolve(Tensor.of(dy), taps, Window(y.axis, x.axis), epilogue, threads)
+    return launches
+
+
+def _zeros(y: Tensor) -> Launch:
+    return elementwise(y._replace(data=np.zeros(y.channels, np.float32), stride=0), y)
+
+
+def weight_gradient(
+    threads: int, window: Window, groups: int, inputs: View, deltas: View, result: View
+) -> list[Launch]:
+    x, dy = Tensor.of(inputs), Tensor.of(deltas)
     if window == Window.square(1):
         x, dy = _in_long_lines(x), _in_long_lines(dy)
     filters, channels = dy.channels, x.channels // groups
     items = items_for(dy.pixels * filters * channels * window.area, threads)
-    job = WeightGradient(x, dy, window, None, groups, block=1, shares=1, parts=1)
+    job = WeightGradient(x, dy, window, WORKSPACE, groups, block=1, shares=1, parts=1)
     if channels == 1 and filters == groups:
         kernel, job, scratch = _depthwise(job, items)
     elif suits_winograd(window, groups, channels, dy):
@@ -62,16 +92,15 @@ def weight_gradient(x: Tensor, dy: Tensor, window: Window, groups: int, threads:
         kernel, job, scratch = _dense(job, min(items, threads))
 
     panels = ceil(filters // job.groups / PANEL)
-    sums = aligned_empty(job.shares * job.groups * panels * window.area * channels * PANEL)
-    sums[:] = 0
-    packed = Packed(sums, None, job.groups, filters // job.groups, panels, channels, channels, window.area)
-    gradient = np.empty((filters, channels, window.y.size, window.x.size), np.float32)
-    run(
-        threads,
-        Launch(kernel, job._replace(sums=sums), job.shares * job.parts, scratch),
-        Launch("weight_gradient.unpack", Unpacking(packed, job.shares, gradient), job.groups * panels),
+    sums = Tensor(WORKSPACE, job.shares, job.groups * panels * window.area, channels, PANEL, PANEL)
+    packed = Packed(
+        WORKSPACE, None, job.groups, filters // job.groups, panels, channels, channels, window.area
     )
-    return gradient
+    return [
+        _zeros(sums),
+        Launch(kernel, job, job.shares * job.parts, scratch, workspace=sums.pixels * PANEL),
+        Launch("weight_gradient.unpack", Unpacking(packed, job.shares, result.data), job.groups * panels),
+    ]
 
 
 def _in_long_lines(x: Tensor) -> Tensor:

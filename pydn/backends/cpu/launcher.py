@@ -1,7 +1,6 @@
 """From the steps of an inference plan to launches of kernels."""
 
 from collections.abc import Sequence
-from math import ceil
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -11,18 +10,14 @@ from pydn.backends.cpu import convolution, xnor
 from pydn.backends.cpu.arguments import (
     ACTIVATIONS,
     NO_TENSOR,
-    Blend,
-    Elementwise,
     Epilogue,
     Packed,
-    Pooling,
     Tensor,
 )
+from pydn.backends.cpu.layout import View
 from pydn.backends.cpu.library import load_kernels
+from pydn.backends.cpu.moving import blend, elementwise, max_pool
 from pydn.backends.cpu.program import Launch, run
-from pydn.backends.geometry import Window
-
-ITEM_VALUES = 16_384  # enough to be worth claiming, in a kernel that does little with each
 
 Packing = dict[ops.Filters, tuple[Packed, Launch]]
 
@@ -45,13 +40,14 @@ class Launcher:
         return launches
 
     def _for_step(self, step: ops.Step, packing: Packing) -> list[Launch]:
-        y, (x, other, *_) = Tensor.of(step.output), [*map(Tensor.of, step.inputs), NO_TENSOR]
+        output, *inputs = map(View.of, (step.output, *step.inputs))
+        y, (x, other, *_) = Tensor.of(output), [*map(Tensor.of, inputs), NO_TENSOR]
         match step.op:
             case ops.Convolve() as op if op.activation in ACTIVATIONS and op.after in ACTIVATIONS:
                 epilogue = Epilogue(y, ACTIVATIONS[op.activation], other, ACTIVATIONS[op.after], op.pooled)
                 return self._convolve(op, x, epilogue, packing)
             case ops.MaxPool(window):
-                return [max_pool(x, window, y)]
+                return max_pool(self._threads, window, inputs[0], output)
             case ops.Repeat():
                 return [elementwise(x, y)]
             case ops.Activate(activation) | ops.Add(activation) if activation in ACTIVATIONS:
@@ -59,8 +55,7 @@ class Launcher:
             case ops.Multiply(activation) if activation in ACTIVATIONS and other.channels == y.channels:
                 return [elementwise(x, y, activation, other, multiplies=True)]
             case ops.Blend(a, b, c):
-                lines, items = _lines(y, cost=4)
-                return [Launch("elementwise.blend", Blend(x, np.stack([a, b, c]), y, lines), items)]
+                return [blend(x, np.stack([a, b, c]), y)]
         return []
 
     def _convolve(self, op: ops.Convolve, x: Tensor, epilogue: Epilogue, packing: Packing) -> list[Launch]:
@@ -70,27 +65,7 @@ class Launcher:
             return [] if is_grouped else xnor.convolve(op, x, epilogue, self._threads)
         if filters not in self._packed and filters not in packing:
             packing[filters] = convolution.pack(
-                filters.weights, op.window, x.channels, filters.scale, filters.bias
+                View.of(filters.weights), op.window, x.channels, filters.scale, filters.bias
             )
         packed = self._packed.get(filters) or packing[filters][0]
         return [convolution.convolve(x, op.window, packed, epilogue, self._threads)]
-
-
-def _lines(y: Tensor, cost: int = 1) -> tuple[int, int]:
-    """Output lines in each item, and the number of items."""
-    lines = ceil(ITEM_VALUES / (y.width * y.channels * cost))
-    return lines, ceil(y.rows * y.height / lines)
-
-
-def max_pool(x: Tensor, window: Window, y: Tensor) -> Launch:
-    lines, items = _lines(y, window.area)
-    return Launch("pooling.max_pool", Pooling(x, window, y, lines), items)
-
-
-def elementwise(
-    a: Tensor, y: Tensor, activation: str = "linear", b: Tensor = NO_TENSOR, *, multiplies: bool = False
-) -> Launch:
-    lines, items = _lines(y)
-    return Launch(
-        "elementwise.elementwise", Elementwise(a, b, multiplies, ACTIVATIONS[activation], y, lines), items
-    )

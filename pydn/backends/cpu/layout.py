@@ -23,14 +23,69 @@ def aligned_empty(size: int) -> NDArray[np.float32]:
     return raw[start : start + size]
 
 
-def words_of(record: tuple[Any, ...]) -> NDArray[np.int64]:
-    """One word for each field of a named tuple from `arguments`. The caller keeps its arrays alive."""
+class Slot(NamedTuple):
+    """A place in one of the arrays that a program will be called with."""
+
+    number: int
+    offset: int = 0
+
+    def after(self, values: int) -> "Slot":
+        return Slot(self.number, self.offset + values)
+
+
+WORKSPACE = Slot(-1)
+"""Memory that lasts for one run of a program."""
+
+
+class View(NamedTuple):
+    """All that a planner knows of an array. Steps are in values."""
+
+    data: Any  # the array, or a `Slot`
+    shape: tuple[int, ...]
+    steps: tuple[int, ...]
+
+    @classmethod
+    def of(cls, array: NDArray[Any]) -> "View":
+        return cls(array, array.shape, tuple(stride // array.itemsize for stride in array.strides))
+
+    def part(self, *index: slice) -> "View":
+        """Of a view whose data is a `Slot`."""
+        whole = [slice(None)] * (len(self.shape) - len(index))
+        kept = [range(side)[part] for side, part in zip(self.shape, [*index, *whole], strict=True)]
+        pairs = list(zip(kept, self.steps, strict=True))
+        start = self.data.after(sum(axis.start * step for axis, step in pairs))
+        return View(start, tuple(map(len, kept)), tuple(axis.step * step for axis, step in pairs))
+
+    @property
+    def pixel_stride(self) -> int | None:
+        """None unless each pixel's channels are adjacent, and the pixels evenly spaced."""
+        (*sides, channels), (*steps, channel_step) = self.shape, self.steps
+        stride, pixels = None, 1
+        for side, step in zip(reversed(sides), reversed(steps), strict=True):
+            if side > 1:
+                stride = step if stride is None else stride
+                if step != stride * pixels or stride < 0:
+                    return None
+            pixels *= side
+        if channel_step != 1 and channels > 1:
+            return None
+        return channels if stride is None else stride
+
+
+def words_of(record: tuple[Any, ...]) -> tuple[NDArray[np.int64], list[tuple[int, Slot]]]:
+    """A word for each field of a named tuple from `arguments`, and the slots that are still to be filled in.
+
+    The caller keeps the record's arrays alive.
+    """
     layout, fields = _layout(type(record)), list(record)
     for position in layout.nested:
         fields[position : position + 1] = fields[position]
+    slots = [
+        (position, fields[position]) for position in layout.pointers if isinstance(fields[position], Slot)
+    ]
     for position in layout.pointers:
-        fields[position] = 0 if fields[position] is None else address_of(fields[position])
-    return np.frombuffer(layout.words.pack(*fields), np.int64)
+        fields[position] = address_of(fields[position]) if isinstance(fields[position], np.ndarray) else 0
+    return np.frombuffer(layout.words.pack(*fields), np.int64), slots
 
 
 class _Layout(NamedTuple):

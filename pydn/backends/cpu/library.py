@@ -51,7 +51,10 @@ _SETS = [
         ),
         _unit(tile="multiply_transposed", descent="sgd adam"),
     ],
-    [_unit(normalization="moment_sums normalize gradient_sums input_gradient", pooling="max_pool_gradient")],
+    [
+        _unit(normalization="prepare normalize input_gradient", pooling="max_pool_gradient"),
+        _unit(normalization="moment_sums gradient_sums total settle_moments settle_gradient"),
+    ],
 ]
 
 _PACKAGE = Path(__file__).parent
@@ -61,8 +64,7 @@ _addresses: dict[str, int] = {}
 
 def kernel_address(name: str) -> int:
     """Of `module.function` in `kernels`."""
-    if name not in _addresses:
-        load_kernels({name})
+    load_kernels({name})
     return _addresses[name]
 
 
@@ -74,6 +76,8 @@ def kernel_function(name: str) -> Callable[[int, int, int], None]:
 
 def load_kernels(names: Set[str]) -> None:
     """Asked for together, they are compiled side by side."""
+    if names <= _addresses.keys():
+        return
     with _lock:
         wanted = {"runner.run", *names} - _addresses.keys()
         units = [unit for group in _SETS if not wanted.isdisjoint(chain(*group)) for unit in group]

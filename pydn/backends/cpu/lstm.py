@@ -6,7 +6,7 @@ import numpy as np
 
 from pydn.backends.cpu import convolution
 from pydn.backends.cpu.arguments import Lstm
-from pydn.backends.cpu.layout import aligned_empty
+from pydn.backends.cpu.layout import View, aligned_empty
 from pydn.backends.cpu.program import Launch, run
 from pydn.backends.geometry import Array, Window
 from pydn.backends.reference import LstmRun
@@ -23,7 +23,7 @@ def lstm(drives: Array, matrix: Array, bias: Array, h: Array, c: Array, threads:
 
     def launch(kernel: str, weights: Array, offset: Array, outputs: Array) -> None:
         packed, packing = convolution.pack(
-            weights[:, :, None, None], Window.square(1), weights.shape[1], bias=offset
+            View.of(weights[:, :, None, None]), Window.square(1), weights.shape[1], bias=offset
         )
         job = Lstm(drives, outputs, cs, packed, len(drives) // streams, streams, units, block)
         run(threads, packing, Launch(kernel, job, ceil(streams / block), block * units))

@@ -1,72 +1,83 @@
-"""Planning batch normalisation: each pass over a tensor is a launch, with a little array code between."""
+"""Planning batch normalisation and activations: passes over a tensor, with a little arithmetic between."""
 
 from math import ceil, gcd
 
 import numpy as np
 
-from pydn.backends.cpu.arguments import ACTIVATIONS, NO_TENSOR, Normalization, Tensor
-from pydn.backends.cpu.layout import aligned_empty
-from pydn.backends.cpu.program import Launch, run
-from pydn.backends.geometry import Array
-from pydn.backends.reference import NormTerms
+from pydn.backends.cpu.arguments import ACTIVATIONS, NO_TENSOR, Normalization, Tensor, Terms
+from pydn.backends.cpu.layout import WORKSPACE, View
+from pydn.backends.cpu.program import Launch
 
 _ITEM_VALUES = 32_768
 
-IDENTITY = NormTerms(mean=0, gain=1, scale=1, bias=0)
+
+def sums(threads: int, x: View, results: View) -> list[Launch]:
+    return _launches(["moment_sums", "total"], x, results=results)
 
 
-class Normalizer:
-    """The passes over one tensor, for one set of terms."""
+def moments(threads: int, x: View, results: View) -> list[Launch]:
+    """Sums about a typical value, rather than about 0, lose no precision when they are subtracted."""
+    typical = x.part(slice(None), slice(x.shape[1] // 2, None), slice(x.shape[2] // 2, None))
+    return _launches(["moment_sums", "settle_moments"], x, (typical,), results=results)
 
-    def __init__(
-        self, x: Tensor, terms: NormTerms, activation: str, threads: int, dy: Tensor = NO_TENSOR
-    ) -> None:
-        self._count, self._threads = x.pixels, threads
-        # A few adjoining pixels count as one where that fills the vectors.
-        adjoining = x.stride == x.channels and dy.stride == dy.channels
-        self._fold = gcd(x.pixels, 16 // gcd(16, x.channels)) if adjoining else 1
-        x, dy = self._folded(x), self._folded(dy)
-        pitch, pixels = ceil(x.channels / 16) * 16, max(_ITEM_VALUES // x.channels, 64)
-        self._items = ceil(x.pixels / pixels)
-        table = aligned_empty(6 * pitch).reshape(6, pitch)
-        table[...] = 0
-        self._terms = table[:, : x.channels].reshape(6, self._fold, -1)
-        for row, term in zip(self._terms, terms, strict=False):
-            row[...] = term
-        self._job = Normalization(x, dy, NO_TENSOR, ACTIVATIONS[activation], table, None, pitch, pixels)
 
-    def _folded(self, x: Tensor) -> Tensor:
-        return Tensor(x.data, 1, 1, x.pixels // self._fold, x.channels * self._fold, x.stride * self._fold)
+def forward(threads: int, activation: str, x: View, y: View, *terms: View) -> list[Launch]:
+    return _launches(["normalize"], x, terms, activation, out=y)
 
-    def sums(self) -> Array:
-        """Of the standardised values."""
-        return self._sums("moment_sums")[0]
 
-    def moments(self) -> tuple[Array, Array]:
-        """The mean and unbiased variance of the standardised values."""
-        total, squares = self._sums("moment_sums")
-        return total / self._count, np.maximum(squares - total**2 / self._count, 0) / max(self._count - 1, 1)
+def backward(
+    threads: int,
+    activation: str,
+    from_moments: bool,
+    x: View,
+    dy: View,
+    dx: View,
+    results: View,
+    *terms: View,
+) -> list[Launch]:
+    """`results` gets the gradients of the bias and the scale."""
+    kernels = ["gradient_sums", "settle_gradient" if from_moments else "total", "input_gradient"]
+    return _launches(kernels, x, terms, activation, dy, dx, results)
 
-    def forward(self, y: Array) -> Array:
-        self._run("normalize", out=self._folded(Tensor.of(y)))
-        return y
 
-    def parameter_gradients(self, from_moments: bool) -> tuple[Array, Array]:
-        """Of the scale and the bias. With `from_moments`, `backward` will account for them."""
-        d_bias, d_scale = self._sums("gradient_sums").astype(np.float32)
-        if from_moments:
-            self._terms[4], self._terms[5] = d_bias / self._count, d_scale / max(self._count - 1, 1)
-        return d_scale, d_bias
+def activation_gradient(threads: int, activation: str, x: View, dy: View, dx: View) -> list[Launch]:
+    return _launches(["input_gradient"], x, (), activation, dy, dx)
 
-    def backward(self, dx: Array) -> Array:
-        self._run("input_gradient", out=self._folded(Tensor.of(dx)))
-        return dx
 
-    def _sums(self, kernel: str) -> Array:
-        sums = aligned_empty(self._items * 2 * self._job.pitch).reshape(self._items, 2, -1)
-        sums[...] = 0
-        self._run(kernel, sums=sums)
-        return sums.sum(0, np.float64)[:, : self._job.x.channels].reshape(2, self._fold, -1).sum(1)
+def _launches(
+    kernels: list[str],
+    x: View,
+    terms: tuple[View, ...] = (),
+    activation: str = "linear",
+    dy: View | None = None,
+    out: View | None = None,
+    results: View | None = None,
+) -> list[Launch]:
+    """The terms that are left out do nothing."""
+    tensors = [Tensor.of(view) if view else NO_TENSOR for view in (x, dy, out)]
+    count, channels = tensors[0].pixels, tensors[0].channels
+    # A few adjoining pixels count as one where that fills the vectors.
+    adjoining = all(tensor.stride == tensor.channels for tensor in tensors)
+    fold = gcd(count, 16 // gcd(16, channels)) if adjoining else 1
+    wide_x, wide_dy, wide_out = (
+        Tensor(t.data, 1, 1, count // fold, t.channels * fold, t.stride * fold) for t in tensors
+    )
+    pitch, pixels = ceil(wide_x.channels / 16) * 16, max(_ITEM_VALUES // wide_x.channels, 64)
+    items = ceil(wide_x.pixels / pixels)
 
-    def _run(self, kernel: str, **fields: Array) -> None:
-        run(self._threads, Launch(f"normalization.{kernel}", self._job._replace(**fields), self._items))
+    neutral = [np.full(channels, value, np.float32) for value in (0, 1, 1, 0)[len(terms) :]]
+    given = Terms(*(term.data for term in terms), *neutral)
+    job = Normalization(
+        wide_x, wide_dy, wide_out, ACTIVATIONS[activation], given, results.data if results else None, channels,
+        fold=fold, terms=WORKSPACE, sums=WORKSPACE.after(6 * pitch), pitch=pitch, pixels=pixels, items=items,
+    )  # fmt: skip
+    passes = ("moment_sums", "normalize", "gradient_sums", "input_gradient")
+    return [
+        Launch(
+            f"normalization.{kernel}",
+            job,
+            items if kernel in passes else 1,
+            workspace=(6 + 2 * items) * pitch,
+        )
+        for kernel in ("prepare", *kernels)
+    ]

@@ -19,10 +19,11 @@ class Pool:
     """Each helper watches a mailbox while there is work about, and otherwise sleeps until its bell rings."""
 
     def __init__(self) -> None:
+        self.mailboxes = np.empty((MAX_THREADS, COUNTER_SPACING), np.int64)
         self.reset()
 
     def reset(self) -> None:
-        self.mailboxes = np.zeros((MAX_THREADS, COUNTER_SPACING), np.int64)
+        self.mailboxes.fill(FREE)
         self._bells: dict[int, SimpleQueue[None]] = {}
         self._awake: set[int] = set()
         self._lock = threading.Lock()
@@ -45,7 +46,7 @@ class Pool:
 
     def _help(self, thread: int) -> None:
         mailbox, serve = self.mailboxes[thread], kernel_function("runner.serve")
-        arguments = words_of(Helper(mailbox, yield_core()))
+        arguments, _ = words_of(Helper(mailbox, yield_core()))
         while True:
             self._bells[thread].get()
             while True:

@@ -25,7 +25,7 @@ def convolve(op: XnorConvolve, x: Tensor, epilogue: Epilogue, threads: int) -> l
     packed = Packed(_in_panels(bits.view(np.uint32)), bias, 1, filters, len(bias), words, words, taps)
     border = _in_panels((op.border + 1) * op.filters.scale[:, None] * weights.sum(-1))
 
-    signs = Tensor.of(np.empty((x.rows, x.height, x.width, words), np.float32))
+    signs = x._replace(data=np.empty(x.pixels * words, np.float32), channels=words, stride=words)
     job, items, scratch = in_lines(job_for(signs, op.window, packed, epilogue), threads)
     return [
         Launch("xnor.pack_signs", Signs(x, signs), x.rows * x.height),

@@ -7,6 +7,7 @@ from pydn.backends.cpu.arguments import LOGISTIC, PIECEWISE, SWISH, Activation, 
 from pydn.backends.cpu.kernels.activations import activate, exp
 from pydn.backends.cpu.kernels.jit import inline
 from pydn.backends.cpu.kernels.simd import Vector, if_greater, load, load_first, store, store_first
+from pydn.backends.cpu.kernels.strips import clear
 from pydn.backends.cpu.target import LANES
 
 MEAN, GAIN, SCALE, BIAS, OFFSET, TILT = range(6)
@@ -28,7 +29,7 @@ def _slope(z: Vector, activation: Activation) -> Vector:
 
 @inline
 def _stop(job: Normalization, item: int) -> int:
-    return min((item + 1) * job.pixels, job.x.rows * job.x.height * job.x.width)
+    return min((item + 1) * job.pixels, job.x.width)
 
 
 @inline
@@ -54,8 +55,60 @@ def _add(job: Normalization, item: int, c: int, first: Vector, second: Vector) -
     store(sums + job.pitch, load(sums + job.pitch) + second)
 
 
+@inline
+def _start_sums(job: Normalization, item: int) -> None:
+    clear(job.sums + 2 * item * job.pitch, 2 * job.pitch)
+
+
+@inline
+def _totals(job: Normalization, channel: int) -> tuple[float, float]:
+    """In double precision, and in an order that does not depend on the threads."""
+    first = second = 0.0
+    for item in range(job.items):
+        for copy in range(job.fold):
+            sums = job.sums + (2 * item * job.pitch + copy * job.channels + channel)
+            first, second = first + sums[0], second + sums[job.pitch]
+    return first, second
+
+
+def prepare(job: Normalization, item: int, scratch: Pointer) -> None:
+    """Lay the terms out for the tensors' channels."""
+    clear(job.terms, 6 * job.pitch)
+    for copy in range(job.fold):
+        for c in range(job.channels):
+            terms = job.terms + (copy * job.channels + c)
+            terms[MEAN * job.pitch], terms[GAIN * job.pitch] = job.given.mean[c], job.given.gain[c]
+            terms[SCALE * job.pitch], terms[BIAS * job.pitch] = job.given.scale[c], job.given.bias[c]
+
+
+def total(job: Normalization, item: int, scratch: Pointer) -> None:
+    for c in range(job.channels):
+        job.results[c], job.results[job.channels + c] = _totals(job, c)
+
+
+def settle_moments(job: Normalization, item: int, scratch: Pointer) -> None:
+    """The mean and the unbiased variance, from sums about the given mean."""
+    count = job.x.width * job.fold
+    for c in range(job.channels):
+        shift, squares = _totals(job, c)
+        spread = squares - shift * shift / count
+        job.results[c] = job.given.mean[c] + shift / count
+        job.results[job.channels + c] = 0 if spread < 0 else spread / max(count - 1, 1)
+
+
+def settle_gradient(job: Normalization, item: int, scratch: Pointer) -> None:
+    """The totals, and the terms by which `input_gradient` accounts for the batch's moments."""
+    count = job.x.width * job.fold
+    for c in range(job.channels):
+        job.results[c], job.results[job.channels + c] = d_bias, d_scale = _totals(job, c)
+        for copy in range(job.fold):
+            terms = job.terms + (copy * job.channels + c)
+            terms[OFFSET * job.pitch], terms[TILT * job.pitch] = d_bias / count, d_scale / max(count - 1, 1)
+
+
 def moment_sums(job: Normalization, item: int, scratch: Pointer) -> None:
     """Σ standard and Σ standard²."""
+    _start_sums(job, item)
     for pixel in range(item * job.pixels, _stop(job, item)):
         for c in range(0, job.x.channels, LANES):
             standard, _ = _standardised(job, pixel, c)
@@ -71,6 +124,7 @@ def normalize(job: Normalization, item: int, scratch: Pointer) -> None:
 
 def gradient_sums(job: Normalization, item: int, scratch: Pointer) -> None:
     """Σ dz and Σ dz·standard: the gradients of the bias and the scale."""
+    _start_sums(job, item)
     for pixel in range(item * job.pixels, _stop(job, item)):
         for c in range(0, job.x.channels, LANES):
             standard, dz = _before_activation(job, pixel, c)
