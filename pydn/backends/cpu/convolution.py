@@ -171,7 +171,7 @@ def tile_count(y: Tensor) -> int:
 
 def suits_winograd(window: Window, groups: int, channels: int, y: Tensor) -> bool:
     """The transforms only pay with enough channels and tiles to share them, and need whole vectors."""
-    is_large = min(y.height, y.width) >= 3 and tile_count(y) >= 6
+    is_large = min(y.height, y.width) >= 3 and tile_count(y) >= 4
     return is_large and _is_winograd_filter(window, groups, channels, y.channels)
 
 

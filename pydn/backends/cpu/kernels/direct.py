@@ -29,7 +29,16 @@ def pointwise(job: Convolution, item: int, sums: Pointer) -> None:
             is_final = fused and channel + depth == packed.channels
             output = finished(job.epilogue, pixel, first) if is_final else raw(sums)
             multiply(
-                Product(Rows(seen + channel, x.stride), straight(depth), b, width, start, output), pixels
+                Product(
+                    Rows(seen + channel, x.stride),
+                    straight(depth),
+                    b,
+                    width,
+                    start,
+                    output,
+                    b + depth * PANEL,
+                ),
+                pixels,
             )
             start, channel = output.rows, channel + depth
         if not fused:
@@ -57,7 +66,8 @@ def windowed(job: Convolution, item: int, strip: Pointer) -> None:
                 start = output.rows if channel else Rows(packed.bias + panel * PANEL, 0)
                 if fused and channel + depth == packed.channels:
                     output = finished(job.epilogue, output_pixel(job.epilogue, row, top + line, 0), first)
-                multiply(Product(a, walk, b, width, start, output), length)
+                ahead = b + (lines + line) * depth * packed.taps // lines * PANEL  # a share of the next chunk
+                multiply(Product(a, walk, b, width, start, output, ahead), length)
             channel += depth
         if not fused:
             finish_rectangle(job.epilogue, sums, length, row, top, 0, lines, length, first, width)

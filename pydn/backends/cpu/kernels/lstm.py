@@ -27,8 +27,11 @@ def _add_product(target: Pointer, x: Pointer, rows: int, packed: Packed) -> None
     for panel in range(packed.panels):
         first, width = panel_filters(packed, panel)
         place, bias = Rows(target + first, packed.filters), Rows(packed.bias + panel * PANEL, 0)
+        b = chunk_at(packed, panel, 0)
         a, output = Rows(x, packed.channels), Output(WITH_ADDEND, place, 1.0, math.inf, place)
-        multiply(Product(a, straight(packed.channels), chunk_at(packed, panel, 0), width, bias, output), rows)
+        multiply(
+            Product(a, straight(packed.channels), b, width, bias, output, b + packed.channels * PANEL), rows
+        )
 
 
 def lstm(job: Lstm, item: int, scratch: Pointer) -> None:

@@ -45,6 +45,7 @@ class Product(NamedTuple):
     width: int
     start: Rows  # a bias, with a step of 0, or earlier sums
     output: Output
+    ahead: Pointer  # what the next product will read: it is fetched meanwhile, a cache line at a time
 
 
 multiply = external("multiply")

@@ -238,12 +238,14 @@ def _spaced(builder: Any, pointer: Any, step: Any) -> Any:
     return builder.inttoptr(addresses, ir.VectorType(pointer.type, LANES))
 
 
-@primitive(types.void, POINTER)
-def prefetch(builder: Any, source: Pointer) -> None:
-    """Ask for a cache line, into the L2 cache. Any address is safe."""
+def emit_prefetch(builder: Any, source: Pointer) -> None:
     _call(
         builder, "llvm.prefetch.p0", ir.VoidType(), builder.bitcast(source, _BYTES), _I32(0), _I32(2), _I32(1)
     )
+
+
+prefetch = primitive(types.void, POINTER)(emit_prefetch)
+"""(source): ask for a cache line, into the L2 cache. Any address is safe."""
 
 
 # Threads

@@ -47,6 +47,7 @@ def _begin(name: str) -> tuple[Any, Product, Any]:
 
 def _finish(builder: Any, product: Product, rows: Any) -> ir.Module:
     """The rows are shared evenly among tiles: 5 + 4 + 4 keeps the FMA units busy, and 6 + 6 + 1 would not."""
+    product = product._replace(ahead=cgutils.alloca_once_value(builder, product.ahead))  # it moves on
     tiles = _divide_up(builder, rows, _I64(TILE_ROWS))
     tall = _divide_up(builder, rows, tiles)
     middle = builder.mul(tall, builder.sub(rows, builder.mul(tiles, builder.sub(tall, _I64(1)))))
@@ -99,8 +100,10 @@ class _Tile:
             run = builder.add(builder.mul(line, walk.line_step), builder.mul(tap, walk.tap_step))
             if self.rows >= TILE_ROWS - 1:
                 with cgutils.for_range_slice(builder, _I64(0), body, _I64(_UNROLLED)) as (k, _):
-                    for ahead in range(_UNROLLED):
-                        self._step(run, builder.add(k, _I64(ahead)), next_b)
+                    for more in range(_UNROLLED):
+                        self._step(run, builder.add(k, _I64(more)), next_b)
+                    simd.emit_prefetch(builder, wanted := builder.load(self.product.ahead))
+                    builder.store(builder.gep(wanted, [_I64(16)]), self.product.ahead)
             with cgutils.for_range(builder, walk.depth, start=body) as loop:
                 self._step(run, loop.index, next_b)
 

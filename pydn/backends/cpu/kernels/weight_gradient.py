@@ -38,9 +38,9 @@ def dense_gradient(job: WeightGradient, item: int, strip: Pointer) -> None:
                     a = strip + (
                         i * down.dilation * pitch + j * across.dilation * x.channels + group * channels
                     )
-                    output = raw(sums)
+                    output, ahead = raw(sums), sums + joined * channels * PANEL
                     multiply_transposed(
-                        Product(Rows(a, 1), walk, b, width, output.rows, output), joined * channels
+                        Product(Rows(a, 1), walk, b, width, output.rows, output, ahead), joined * channels
                     )
                     sums += joined * channels * PANEL
 

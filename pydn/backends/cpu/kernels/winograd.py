@@ -133,6 +133,6 @@ def winograd(job: Convolution, item: int, inputs: Pointer) -> None:
                 output = raw(sums + point * SUM_PLANE)
                 # Aᵀ·A carries point (1, 1) to all 16 outputs with weight 1, so the bias goes in there.
                 start = output.rows if k else Rows(packed.bias + panel * PANEL if point == 7 else zeros, 0)
-                multiply(Product(a, straight(depth), b, width, start, output), tiles)
+                multiply(Product(a, straight(depth), b, width, start, output, a.data + INPUT_PLANE), tiles)
         for tile in range(tiles):
             _store_tile(job, first_tile + tile, first, width, sums + tile * PANEL, spare)

@@ -96,7 +96,8 @@ def winograd_gradient(job: WeightGradient, item: int, inputs: Pointer) -> None:
                 a, b = inputs + point * INPUT_PLANE, gradients + point * SUM_PLANE
                 output = raw(sums + (panel * 36 + point) * FILTER_PLANE)
                 multiply_transposed(
-                    Product(Rows(a, 1), walk, b, narrow.channels, output.rows, output), x.channels
+                    Product(Rows(a, 1), walk, b, narrow.channels, output.rows, output, a + INPUT_PLANE),
+                    x.channels,
                 )
         first += tiles
 
