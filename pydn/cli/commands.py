@@ -87,7 +87,7 @@ _SECTIONS: dict[str, dict[str, str | Menu]] = {
 }
 # The help only names these.
 _LISTS: dict[str, dict[str, str | Menu]] = {
-    "Weights files": {name: f"tools:{name}" for name in _TOOLS} | {"print": "tools:print_"},
+    "Weights files": {**{name: f"tools:{name}" for name in _TOOLS}, "print": "tools:print_"},
     "Short forms": {
         "detect": "detect:detect",
         "classify": "classify:classify",

@@ -4,6 +4,7 @@ import importlib
 import pkgutil
 from collections.abc import Iterator
 from functools import cache
+from typing import Any
 
 from pydn import layers
 from pydn.errors import did_you_mean
@@ -33,7 +34,7 @@ def layer_class(section: Section) -> type[Layer]:
     raise section.error(f"there is no section called [{section.name}]", fix=fix)
 
 
-def _subclasses(cls: type) -> Iterator[type[Layer]]:
+def _subclasses(cls: Any) -> Iterator[type[Layer]]:
     for subclass in cls.__subclasses__():
         yield subclass
         yield from _subclasses(subclass)

@@ -11,13 +11,12 @@ from pydn.errors import PydnError
 from pydn.formats.faults import Faults
 from pydn.formats.labels import NO_LABELS, Labels, label_path, read_labels
 from pydn.formats.lists import read_names
-from pydn.network.editing import edited
+from pydn.network.editing import Edits, edited
 from pydn.network.graph import Graph, Size
 from pydn.network.loading import load_graph
 from pydn.tasks import project_cfg
 from pydn.tasks.checking import no_boxes
 from pydn.tasks.models import find_cfg
-from pydn.tasks.project_cfg import Edits
 from pydn.tasks.project_files import BACKUP, LINKS, ProjectFiles
 from pydn.tasks.project_survey import Splits, Survey, survey
 from pydn.vision.boxes import Floats

@@ -73,6 +73,4 @@ def _merged(found: list[Detection], nms: float) -> list[Detection]:
     _, columns = np.unique([detection.class_id for detection in found], return_inverse=True)
     scores = np.zeros((len(found), columns.max() + 1))
     scores[np.arange(len(found)), columns] = [detection.confidence for detection in found]
-    return [
-        detection for detection, kept in zip(found, suppress(boxes, scores, nms).any(1), strict=True) if kept
-    ]
+    return [found[row] for row in suppress(boxes, scores, nms).nonzero()[0]]

@@ -59,7 +59,7 @@ def phases(axis: Axis, length: int) -> Iterator[Phase]:
 
 
 def input_gradient(threads: int, window: Window, dy: View, turned: View, dx: View) -> list[Launch]:
-    """A convolution for each phase of the stride, by the filters with their channels and filters exchanged."""
+    """A convolution for each phase of the stride. `turned` has the channels and the filters exchanged."""
     whole, everything = Tensor.of(dx), slice(None)
     pairs = list(product(*map(phases, window, dx.shape[1:3])))
     launches = [] if len(pairs) == window.y.stride * window.x.stride else [_zeros(whole)]

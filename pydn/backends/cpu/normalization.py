@@ -68,9 +68,20 @@ def _launches(
     neutral = [np.full(channels, value, np.float32) for value in (0, 1, 1, 0)[len(terms) :]]
     given = Terms(*(term.data for term in terms), *neutral)
     job = Normalization(
-        wide_x, wide_dy, wide_out, ACTIVATIONS[activation], given, results.data if results else None, channels,
-        fold=fold, terms=WORKSPACE, sums=WORKSPACE.after(6 * pitch), pitch=pitch, pixels=pixels, items=items,
-    )  # fmt: skip
+        x=wide_x,
+        dy=wide_dy,
+        out=wide_out,
+        activation=ACTIVATIONS[activation],
+        given=given,
+        results=results.data if results else None,
+        channels=channels,
+        fold=fold,
+        terms=WORKSPACE,
+        sums=WORKSPACE.after(6 * pitch),
+        pitch=pitch,
+        pixels=pixels,
+        items=items,
+    )
     passes = ("moment_sums", "normalize", "gradient_sums", "input_gradient")
     return [
         Launch(
