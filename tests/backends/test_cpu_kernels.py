@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 from pydn.backends import ops
@@ -48,6 +48,25 @@ def exact_scratch():
         yield
 
 
+@pytest.fixture(autouse=True)
+def guarded_outputs(monkeypatch):
+    """Check that no kernel writes beside a tensor that the backend has made for it."""
+    made = []
+
+    def empty(self, *shape):
+        made.append(np.full((3, *shape), GUARD, np.float32))
+        return made[-1][1]
+
+    def checked(self, planner, arrays, *settings):
+        run(self, planner, arrays, *settings)
+        assert all((room[::2] == GUARD).all() for room in made)
+        made.clear()
+
+    run = program.Programs.run
+    monkeypatch.setattr(CpuBackend, "empty", empty)
+    monkeypatch.setattr(program.Programs, "run", checked)
+
+
 @st.composite
 def axes(draw, dilations=(1, 1, 2)):
     size, dilation = draw(st.integers(1, 5)), draw(st.sampled_from(dilations))
@@ -59,7 +78,8 @@ def axes(draw, dilations=(1, 1, 2)):
 def convolutions(draw):
     """An input shape, filters, groups and a window, spread over every kernel."""
     kind = draw(st.sampled_from(["pointwise", "windowed", "depthwise", "winograd", "deep"]))
-    rows, height, width = draw(st.integers(1, 3)), draw(st.integers(1, 30)), draw(st.integers(1, 30))
+    longest = draw(st.sampled_from([2, 30, 30]))
+    rows, height, width = (draw(st.integers(1, most)) for most in (3, longest, longest))
     groups = draw(st.sampled_from([1, 1, 2, 3]))
     channels, filters = groups * draw(st.integers(1, 20)), groups * draw(st.integers(1, 70))
     window = Window(draw(axes()), draw(axes()))
@@ -148,6 +168,7 @@ def test_xnor_on_bits_equals_the_float_reference(problem, border, spare, thread_
 
 
 @settings(max_examples=200)
+@example((2, Shape(1, 1, 8), 4, 1, Window.square(3, 2, 1)), 0, 1, 0)
 @given(convolutions(), st.sampled_from([0, 3]), threads, seeds)
 def test_convolution_gradients(problem, spare, thread_count, seed):
     rng, (rows, shape, filters, groups, window) = np.random.default_rng(seed), problem

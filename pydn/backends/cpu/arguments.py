@@ -68,6 +68,10 @@ class Epilogue(NamedTuple):
     line_spacing: int = 1  # the results may be spread out over y, as one phase of a strided gradient is
     column_spacing: int = 1
 
+    @property
+    def is_spaced(self) -> bool:
+        return max(self.line_spacing, self.column_spacing) > 1
+
 
 class Packed(NamedTuple):
     """Weights in the order that a tile reads them: [group][panel][chunk][tap][channel in chunk][PANEL]."""

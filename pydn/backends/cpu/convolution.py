@@ -91,7 +91,7 @@ def convolve(x: Tensor, window: Window, packed: Packed, epilogue: Epilogue, thre
     job = job_for(x, window, packed, epilogue)
     if packed.channels * packed.groups < x.channels:
         return _depthwise(job, items_for(4 * _work(job), threads))
-    if window == _ONE_PIXEL and job.grid.pixels == epilogue.y.pixels:
+    if window == _ONE_PIXEL and not (epilogue.pooled or epilogue.is_spaced):
         return _pointwise(job, items_for(_work(job), threads))
     if suits_winograd(window, packed.groups, packed.channels, job.grid):
         return _winograd(job, min(threads, items_for(_work(job), threads)))
@@ -142,9 +142,7 @@ def in_lines(job: Convolution, threads: int) -> tuple[Convolution, int, int]:
 def _depthwise(job: Convolution, items: int) -> Launch:
     y, across, epilogue = job.grid, job.window.x, job.epilogue
     is_plain = (
-        not epilogue.residual.channels
-        and epilogue.y.pixels == y.pixels
-        and epilogue.activation.kind == PIECEWISE
+        not epilogue.residual.channels and not epilogue.is_spaced and epilogue.activation.kind == PIECEWISE
     )
     if is_plain and job.window in _SLIDING_WINDOWS:
         lines = ceil(y.rows * y.height / items)
