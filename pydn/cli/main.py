@@ -47,12 +47,18 @@ def run(arguments: Sequence[str]) -> int:
             return INTERRUPTED
 
 
+def _put_off_garbage_collection() -> None:
+    """The first objects come from imports and live to the end, so seeking garbage among them is a waste."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    gc.callbacks.append(lambda phase, info: gc.set_threshold(*usual))
+    atexit.register(gc.freeze)
+
+
 def main() -> None:
     # OpenBLAS's idle threads would spin on the cores that pydn's own need.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
-    # Most objects come from imports and live to the end, so looking for garbage among them is wasted time.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    _put_off_garbage_collection()
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         # Names and paths in any script, or in no encoding at all, must not stop a run.
         if isinstance(stream, io.TextIOWrapper):

@@ -8,7 +8,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import forward, process, text, training
+from benchmarks import forward, process, text, training, video
 from benchmarks.bench import PEERS, Bench, MissingError
 from benchmarks.environments import REQUIREMENTS
 from pydn.backends.cores import usable_cores
@@ -22,6 +22,7 @@ SUITES = {
     "first": process.first_run,
     "folder": process.folder_of_photos,
     "memory": process.memory_over_photos,
+    "video": video.demo,
     "training": training.detectors,
     "generate": text.generate,
     "lstm": text.lstm_step,

@@ -104,7 +104,7 @@ def _read(unit: Unit) -> bytes | None:
 def _compile(units: list[Unit]) -> dict[Unit, bytes]:
     if not units:
         return {}
-    log.info("Compiling kernels for this processor. That takes some seconds, once.")
+    _announce_compiling()
     # Numba need not optimise each function as it goes, since `compiler` optimises them together.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
     environment |= {
@@ -135,6 +135,11 @@ def _compile(units: list[Unit]) -> dict[Unit, bytes]:
             "%s Kernels will be compiled at every start, unless PYDN_CACHE names a writable folder.", error
         )
     return {unit: code for unit, (code, _) in results.items()}
+
+
+@cache
+def _announce_compiling() -> None:
+    log.info("Compiling kernels for this processor. That takes some seconds, once for each kind of work.")
 
 
 def _checksum(code: bytes) -> bytes:
