@@ -100,7 +100,8 @@ def free_network_ptr(network: Network) -> None:
 def predict_image(network: Network, image: _Image) -> NDArray[np.float32]:
     """The last layer's output, with the image stretched to the network's size."""
     height, width, channels, _ = network.graph.input_shape
-    with network.outputs(fit(image.rgb(), width, height, channels, "stretch").pixels[None]) as outputs:
+    fitted = fit(image.rgb(), width, height, channels, "stretch", network.backend)
+    with network.outputs(fitted.pixels[None]) as outputs:
         return network.backend.export(outputs[-1])[0]
 
 

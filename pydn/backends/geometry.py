@@ -48,6 +48,14 @@ def unflatten(values: Array, shape: Shape) -> Array:
     return values.reshape(len(values), shape.channels, shape.height, shape.width).transpose(0, 2, 3, 1)
 
 
+class Neighbours(NamedTuple):
+    """For positions along a side: the pixel before each, the one after, and the weight of the latter."""
+
+    before: Array
+    after: Array
+    weight: Array
+
+
 class Axis(NamedTuple):
     """How a window moves along one side of an image."""
 

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from pydn.backends.activations import ACTIVATIONS
-from pydn.backends.geometry import Array, Shape, Window
+from pydn.backends.geometry import Array, Neighbours, Shape, Window
+from pydn.backends.interpolation import interpolate
 from pydn.backends.memory import host_memory
 
 if TYPE_CHECKING:
@@ -81,6 +82,10 @@ class Backend:
 
     def zeros(self, *shape: int) -> Array:
         return self.xp.zeros(shape, self.dtype)
+
+    def interpolate(self, image: Array, rows: Neighbours, columns: Neighbours) -> NDArray[np.float32]:
+        """An (H, W, C) image on another grid, on the host. Bytes become 0 to 1. Any thread may call this."""
+        return interpolate(image, rows, columns)
 
     # Plans
 

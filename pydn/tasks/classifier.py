@@ -43,8 +43,10 @@ class Classifier:
     def prepare(self, image: Image) -> Pixels:
         height, width, channels, _ = self.network.graph.input_shape
         if self.view == "square":
-            return fit(_central_square(image), width, height, channels, "stretch").pixels
-        return fit(image, width, height, channels, self.view).pixels
+            return fit(
+                _central_square(image), width, height, channels, "stretch", self.network.backend
+            ).pixels
+        return fit(image, width, height, channels, self.view, self.network.backend).pixels
 
     def warm_up(self) -> None:
         """Make the plan now, so that the first image's time is like any other's."""

@@ -44,7 +44,9 @@ class Detector:
 
     def prepare(self, image: NDArray[Any]) -> Fitted:
         height, width, channels, _ = self.network.graph.input_shape
-        return fit(image, width, height, channels, "letterbox" if self.letterbox else "stretch")
+        return fit(
+            image, width, height, channels, "letterbox" if self.letterbox else "stretch", self.network.backend
+        )
 
     def warm_up(self) -> None:
         """Make the plan now, so that the first image's time is like any other's."""

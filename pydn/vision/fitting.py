@@ -9,6 +9,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pydn.backends.geometry import Neighbours
+from pydn.backends.reference import Backend
 from pydn.errors import PydnError
 from pydn.vision.boxes import Floats
 from pydn.vision.images import Image
@@ -17,8 +19,7 @@ Mode = Literal["stretch", "letterbox", "crop"]
 Pixels = NDArray[np.float32]
 
 _PADDING = 0.5
-# Rows made at a time: few enough that their intermediate floats stay in the processor's cache.
-_BAND = 32
+_PLAIN = Backend()
 
 
 class Fitted(NamedTuple):
@@ -37,40 +38,46 @@ class Fitted(NamedTuple):
         return (boxes - centre) / np.array(self.extent * 2, boxes.dtype) + centre
 
 
-def fit(image: Image, width: int, height: int, channels: int, mode: Mode) -> Fitted:
+def fit(
+    image: Image, width: int, height: int, channels: int, mode: Mode, backend: Backend = _PLAIN
+) -> Fitted:
     """Make a network's input of an RGB image: stretched, whole on grey, or its middle alone."""
     if channels not in (1, 3):
         raise PydnError(f"an image has 3 channels or 1, but this network takes {channels}")
     if channels == 1:
         image = _grey(image)
     if mode == "letterbox":
-        return _letterbox(image, width, height)
+        return _letterbox(image, width, height, backend)
     if mode == "crop":
-        return _min_crop(image, width, height)
-    return Fitted(resize(image, width, height), (1, 1))
+        return _min_crop(image, width, height, backend)
+    return Fitted(resize(image, width, height, backend), (1, 1))
 
 
-def resize(image: Image, width: int, height: int) -> Pixels:
+def resize(image: Image, width: int, height: int, backend: Backend = _PLAIN) -> Pixels:
     """Resize an (H, W, C) image. Bytes are scaled to 0..1, and floats keep their range."""
     rows, columns, _ = image.shape
-    return _sample(image, np.linspace(0, columns - 1, width), np.linspace(0, rows - 1, height))
+    return _sample(image, np.linspace(0, columns - 1, width), np.linspace(0, rows - 1, height), backend)
 
 
-def _letterbox(image: Image, width: int, height: int) -> Fitted:
+def _letterbox(image: Image, width: int, height: int, backend: Backend) -> Fitted:
     rows, columns, channels = image.shape
     inner_width = max(1, min(width, columns * height // rows))
     inner_height = max(1, min(height, rows * width // columns))
     left, top = (width - inner_width) // 2, (height - inner_height) // 2
     pixels = np.full((height, width, channels), _PADDING, np.float32)
-    pixels[top : top + inner_height, left : left + inner_width] = resize(image, inner_width, inner_height)
+    pixels[top : top + inner_height, left : left + inner_width] = resize(
+        image, inner_width, inner_height, backend
+    )
     return Fitted(pixels, (inner_width / width, inner_height / height))
 
 
-def _min_crop(image: Image, width: int, height: int) -> Fitted:
+def _min_crop(image: Image, width: int, height: int, backend: Backend) -> Fitted:
     """The short side becomes the network's width. Only the middle of that resized image is ever made."""
     rows, columns, _ = image.shape
     outer_width, outer_height = (side * width // min(rows, columns) for side in (columns, rows))
-    pixels = _sample(image, _middle(columns, outer_width, width), _middle(rows, outer_height, height))
+    pixels = _sample(
+        image, _middle(columns, outer_width, width), _middle(rows, outer_height, height), backend
+    )
     return Fitted(pixels, (outer_width / width, outer_height / height))
 
 
@@ -87,34 +94,11 @@ def _grey(image: Image) -> Image:
     return (luma // 256).astype(np.uint8) if image.dtype == np.uint8 else luma / 256
 
 
-def _sample(image: Image, xs: Floats, ys: Floats) -> Pixels:
+def _sample(image: Image, xs: Floats, ys: Floats, backend: Backend) -> Pixels:
     """Interpolate the image on the grid of columns `xs` and rows `ys`."""
-    rows, columns, channels = image.shape
-    top, bottom, dy = _neighbours(ys, rows)
-    left, right, dx = _neighbours(xs, columns)
-    # NumPy gathers single floats much faster than whole pixels, so the channels are indexed too.
-    left, right = ((x[:, None] * channels + np.arange(channels)).ravel() for x in (left, right))
-    dx = dx.repeat(channels)
-    white = 255 if image.dtype == np.uint8 else 1
-    result = np.empty((len(ys), len(dx)), np.float32)
-    for start in range(0, len(ys), _BAND):
-        band = slice(start, start + _BAND)
-        lines = _lerp(image[top[band]], image[bottom[band]], dy[band, None, None])
-        lines = lines.reshape(-1, columns * channels)
-        np.divide(_lerp(lines.take(left, axis=1), lines.take(right, axis=1), dx), white, out=result[band])
-    return result.reshape(len(ys), len(xs), channels)
+    return backend.interpolate(image, _neighbours(ys, image.shape[0]), _neighbours(xs, image.shape[1]))
 
 
-def _neighbours(positions: Floats, side: int) -> tuple[NDArray[np.intp], NDArray[np.intp], Pixels]:
-    """The pixel before each position, the pixel after it, and the weight of the latter."""
+def _neighbours(positions: Floats, side: int) -> Neighbours:
     before = positions.astype(np.intp)
-    return before, np.minimum(before + 1, side - 1), (positions - before).astype(np.float32)
-
-
-def _lerp(a: Image, b: Image, t: Pixels) -> Pixels:
-    """a + t·(b − a), computed in `b` if that is float32."""
-    a, b = a.astype(np.float32, copy=False), b.astype(np.float32, copy=False)
-    b -= a
-    b *= t
-    b += a
-    return b
+    return Neighbours(before, np.minimum(before + 1, side - 1), (positions - before).astype(np.float32))

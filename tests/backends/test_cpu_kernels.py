@@ -11,6 +11,7 @@ from pydn.backends.cpu.arguments import ACTIVATIONS
 from pydn.backends.cpu.backend import CpuBackend
 from pydn.backends.geometry import Axis, Shape, Window
 from pydn.backends.reference import Backend, NormTerms, Update
+from pydn.vision.fitting import resize
 
 REFERENCE = Backend(dtype=np.float64)
 GUARD = 12345.0
@@ -243,6 +244,19 @@ def test_optimisers(rule, buffers):
     getattr(REFERENCE, rule)(*want, step)
     getattr(CpuBackend(), rule)(*got, step)
     assert_close(got, want)
+
+
+VIEWS = [np.s_[..., :3], np.s_[..., 2::-1], np.s_[::-1, ::-1, 1:], np.s_[1:, 1:, :1], np.s_[:, ::2]]
+
+
+@given(shapes, st.sampled_from(VIEWS), st.integers(1, 60), st.integers(1, 60), seeds)
+def test_resizing_any_view_of_an_image(shape, view, width, height, seed):
+    image = np.random.default_rng(seed).integers(0, 256, (shape.height + 1, shape.width + 1, 4), np.uint8)[
+        view
+    ]
+    np.testing.assert_allclose(
+        resize(image, width, height, CpuBackend()), resize(image, width, height), atol=1e-6
+    )
 
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)

@@ -160,6 +160,17 @@ class Transposition(NamedTuple):
     pixels: int  # in each item
 
 
+class Interpolation(NamedTuple):
+    address: int  # of the first line's first byte
+    line_step: int
+    span: int  # bytes in a line
+    rows: Pointer  # [above, below, weight of the latter][height]
+    height: int
+    columns: Pointer  # [left byte, right byte, weight of the latter][count]
+    count: int  # values in an output line
+    target: Pointer
+
+
 class Lstm(NamedTuple):
     gates: Pointer  # [step][stream][f, i, g, o][unit]
     h: Pointer  # [step][stream][unit]

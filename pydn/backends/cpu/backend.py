@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pydn.backends import ops
 from pydn.backends.cores import usable_cores
-from pydn.backends.cpu import convolution, gradients, lstm, moving, normalization, target
+from pydn.backends.cpu import convolution, gradients, lstm, moving, normalization, resizing, target
 from pydn.backends.cpu.arguments import (
     ACTIVATIONS,
     Descent,
@@ -20,7 +20,7 @@ from pydn.backends.cpu.launcher import Launcher
 from pydn.backends.cpu.layout import View, aligned_empty
 from pydn.backends.cpu.moving import ITEM_VALUES
 from pydn.backends.cpu.program import Launch, Program, Programs, run
-from pydn.backends.geometry import Array, Shape, Window
+from pydn.backends.geometry import Array, Neighbours, Shape, Window
 from pydn.backends.reference import Backend, LstmRun, NormTerms, Update
 
 _LEAST_VALUES = 4096
@@ -60,7 +60,7 @@ class CpuBackend(Backend):
 
         return run_stages
 
-    # Into and out of darknet's order
+    # Input and output
 
     def copy(self, source: Array, target: Array) -> None:
         planes = source.transpose(0, 3, 1, 2)
@@ -76,6 +76,9 @@ class CpuBackend(Backend):
         planes = np.empty((len(tensor), tensor[0].size), np.float32)
         self._run(moving.transpose, (_readable(tensor), planes), True)
         return planes
+
+    def interpolate(self, image: Array, rows: Neighbours, columns: Neighbours) -> NDArray[np.float32]:
+        return (resizing.interpolate if resizing.suits(image) else super().interpolate)(image, rows, columns)
 
     # The plain graph
 

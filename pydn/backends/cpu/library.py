@@ -38,7 +38,7 @@ def _unit(**modules: str) -> Unit:
 # A set is compiled when one of its kernels is first wanted, with a process for each unit. All need the first.
 _SETS = [
     [
-        _unit(direct="pointwise windowed", packing="pack", runner="run serve"),
+        _unit(direct="pointwise windowed", packing="pack", runner="run serve", resizing="interpolate"),
         _unit(tile="multiply", pooling="max_pool", elementwise="elementwise blend transpose"),
     ],
     [_unit(winograd="winograd")],

@@ -232,8 +232,34 @@ def scatter(builder: Any, target: Pointer, step: Any, value: Vector, count: Any)
     _call(builder, f"llvm.masked.scatter.v{LANES}f32.v{LANES}p0", ir.VoidType(), *masked)
 
 
+@primitive(VECTOR, POINTER, VECTOR)
+def look_up(builder: Any, table: Pointer, indices: Vector) -> Vector:
+    offsets = builder.mul(builder.fptosi(indices, _INTS), _INTS([4] * LANES))
+    addresses = _offset(builder, table, builder.sext(offsets, ir.VectorType(_I64, LANES)))
+    masked = (addresses, _I32(4), _first_lanes(builder, _I64(LANES)), _FLOATS(None))
+    return _call(builder, f"llvm.masked.gather.v{LANES}f32.v{LANES}p0", _FLOATS, *masked)
+
+
+@primitive(VECTOR, types.int64, types.int64)
+def load_bytes(builder: Any, address: Any, count: Any) -> Vector:
+    """At most `count` unsigned bytes, as floats. Nothing past them is read."""
+    kind = ir.VectorType(ir.IntType(8), LANES)
+    source, result = builder.inttoptr(address, kind.as_pointer()), cgutils.alloca_once(builder, kind)
+    with builder.if_else(builder.icmp_signed(">=", count, _I64(LANES)), likely=True) as (whole, part):
+        with whole:
+            builder.store(builder.load(source, align=1), result)
+        with part:
+            masked = (source, _I32(1), _first_lanes(builder, count), kind(None))
+            builder.store(_call(builder, f"llvm.masked.load.v{LANES}i8.p0", kind, *masked), result)
+    return builder.uitofp(builder.load(result), _FLOATS)
+
+
 def _spaced(builder: Any, pointer: Any, step: Any) -> Any:
     offsets = builder.mul(broadcast(builder, step), ir.VectorType(_I64, LANES)([4 * i for i in range(LANES)]))
+    return _offset(builder, pointer, offsets)
+
+
+def _offset(builder: Any, pointer: Any, offsets: Any) -> Any:
     addresses = builder.add(broadcast(builder, builder.ptrtoint(pointer, _I64)), offsets)
     return builder.inttoptr(addresses, ir.VectorType(pointer.type, LANES))
 

@@ -1,0 +1,41 @@
+"""Planning the interpolation of an image."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pydn.backends.cpu.arguments import Interpolation
+from pydn.backends.cpu.layout import address_of
+from pydn.backends.cpu.program import Launch, run
+from pydn.backends.geometry import Array, Neighbours
+
+
+def suits(image: Array) -> bool:
+    """Bytes in compact lines. As in a view, the channels may be reversed, or be some of more."""
+    _, pixel_step, channel_step = image.strides
+    is_compact = max(abs(pixel_step), abs(channel_step)) <= 4
+    return image.dtype == np.uint8 and is_compact and image.shape[1] < 1 << 21 and len(image) < 1 << 24
+
+
+def interpolate(image: Array, rows: Neighbours, columns: Neighbours) -> NDArray[np.float32]:
+    """On the calling thread alone, which is often one that prepares images while the others compute."""
+    (_, width, channels), (line_step, pixel_step, channel_step) = image.shape, image.strides
+    places = np.arange(width)[:, None] * pixel_step + np.arange(channels) * channel_step
+    first, span = int(places.min()), int(np.ptp(places)) + 1
+    table = [
+        places[columns.before].ravel() - first,
+        places[columns.after].ravel() - first,
+        columns.weight.repeat(channels),
+    ]
+    result = np.empty((len(rows.weight), len(columns.weight), channels), np.float32)
+    job = Interpolation(
+        address_of(image) + first,
+        line_step,
+        span,
+        np.array(rows, np.float32),
+        len(result),
+        np.array(table, np.float32),
+        result[0].size,
+        result,
+    )
+    run(1, Launch("resizing.interpolate", job, items=1, scratch=span + 16))
+    return result
