@@ -7,13 +7,14 @@ import statistics
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from benchmarks.bench import PYDN, Bench
-from benchmarks.models import Model
+from benchmarks.models import Model, write_cfg
 
 # A child's peak memory starts from its parent's, so a small process does the measuring.
 _MEASURE = """
@@ -80,7 +81,13 @@ def predicting(program: Path, model: Model, *more: object) -> list[object]:
 
 
 def check_against_darknet(bench: Bench, model: Model) -> None:
-    """On the photo without loss, since their JPEG decoders differ."""
+    """On the photo without loss, since their JPEG decoders differ.
+
+    darknet's AVX build pools wrongly at stride 1 on maps over 12 wide, as in yolov4, so the input is small.
+    """
+    side, small = min(model.load().graph.input_shape.width, 320), bench.workspace / "small.cfg"
+    write_cfg(small, model.cfg, width=side, height=side)
+    model = replace(model, cfg=small)
     ours, theirs = (_best_confidences(bench, program, model) for program in (PYDN, bench.darknet()))
     if not (len(ours) == len(theirs) > 0 and np.allclose(ours, theirs, rtol=_TOLERANCE)):
         sys.exit(f"{model.name}: pydn's best confidences are {ours}, but darknet's are {theirs}")
@@ -88,7 +95,7 @@ def check_against_darknet(bench: Bench, model: Model) -> None:
 
 def _best_confidences(bench: Bench, program: Path, model: Model) -> list[float]:
     if model.is_detector:
-        cost(bench, Command(predicting(program, model, model.png, "-out", "found.json")))
+        cost(bench, Command(predicting(program, model, model.png, "-thresh", 0.1, "-out", "found.json")))
         (image,) = json.loads((bench.workspace / "found.json").read_text())
         found = [box["confidence"] for box in image["objects"]]
     else:

@@ -29,6 +29,11 @@ from pydn.backends.cpu.target import LANES, PANEL
 
 _LINEAR = ACTIVATIONS["linear"]
 
+# The next chunk of filters is fetched from memory all the while: so many ninths of it while this one is
+# transformed, and a share of the rest with each point's product.
+_EARLY_TAPS = 5
+_LATE_SHARE = (9 - _EARLY_TAPS) * WINOGRAD_CHUNK * PANEL // 36 + 1
+
 
 @inline
 def _filter_transform(source: Pointer, step: int, target: Pointer, target_step: int) -> None:
@@ -58,6 +63,8 @@ def _transform_filters(filters: Pointer, depth: int, width: int, points: Pointer
     tap = depth * PANEL
     for channel in range(0, tap, PANEL):
         for k in range(channel, channel + width, LANES):
+            for ahead in range(0, _EARLY_TAPS * LANES, 16):
+                prefetch(filters + (9 * tap + _EARLY_TAPS * k + ahead))
             for i in range(3):
                 _filter_transform(filters + (3 * i * tap + k), tap, half + i * LANES, 3 * LANES)
             for j in range(6):
@@ -127,8 +134,8 @@ def winograd(job: Convolution, item: int, inputs: Pointer) -> None:
             depth, weights = min(chunk, packed.channels - k * chunk), chunk_at(packed, panel, k * chunk)
             _transform_filters(weights, depth, width, filters, spare)
             for point in range(36):
-                for ahead in range(0, chunk * PANEL // 4, 16):  # a 36th of the next chunk
-                    prefetch(weights + (9 * depth * PANEL + point * chunk * PANEL // 4 + ahead))
+                for ahead in range(0, _LATE_SHARE, 16):
+                    prefetch(weights + ((9 + _EARLY_TAPS) * depth * PANEL + point * _LATE_SHARE + ahead))
                 a, b = Rows(inputs + (k * 36 + point) * INPUT_PLANE, chunk), filters + point * FILTER_PLANE
                 output = raw(sums + point * SUM_PLANE)
                 # Aᵀ·A carries point (1, 1) to all 16 outputs with weight 1, so the bias goes in there.
