@@ -3,8 +3,10 @@
 Run as `python -m pydn.backends.cpu.compiler KERNEL...`, which writes the file to standard output.
 """
 
+import ctypes
 import gc
 import importlib
+import os
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -70,6 +72,17 @@ def _entry_point(function: Callable[..., None], name: str) -> Any:
     return module
 
 
+def _forgo_numbas_machine_code() -> None:
+    """Numba would make some for each helper, at a fifth of the whole cost, and nothing here ever runs it."""
+    nowhere = ctypes.create_string_buffer(8)  # Numba stores a pointer at an address that it asks for
+    llvm.ExecutionEngine.finalize_object = lambda engine: None
+    llvm.ExecutionEngine.get_function_address = lambda engine, name: ctypes.addressof(nowhere)
+    llvm.ExecutionEngine.get_global_value_address = llvm.ExecutionEngine.get_function_address
+
+
 if __name__ == "__main__":
     gc.disable()  # a fifth faster, in a process that is about to end
+    _forgo_numbas_machine_code()
     sys.stdout.buffer.write(compile_kernels(sys.argv[1:]))
+    sys.stdout.flush()
+    os._exit(0)  # freeing the compiler's objects would take a while

@@ -16,9 +16,9 @@ from pydn.backends.cpu.arguments import (
     WeightGradient,
 )
 from pydn.backends.cpu.kernels.jit import function, inline
+from pydn.backends.cpu.kernels.places import clear
 from pydn.backends.cpu.kernels.products import Product, Rows, Walk, multiply_transposed, raw
 from pydn.backends.cpu.kernels.simd import load, store
-from pydn.backends.cpu.kernels.strips import clear
 from pydn.backends.cpu.kernels.winograd_tiles import square_at, tile_count, tile_position, transform_patch
 from pydn.backends.cpu.target import LANES, PANEL
 

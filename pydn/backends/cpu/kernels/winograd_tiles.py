@@ -2,8 +2,9 @@
 
 from pydn.backends.cpu.arguments import INPUT_PLANE, WINOGRAD_CHUNK, Pointer, Tensor
 from pydn.backends.cpu.kernels.jit import function, inline
+from pydn.backends.cpu.kernels.places import pixel_at
 from pydn.backends.cpu.kernels.simd import load, prefetch, store
-from pydn.backends.cpu.kernels.strips import copy_strip, pixel_at
+from pydn.backends.cpu.kernels.strips import copy_strip
 from pydn.backends.cpu.target import LANES
 from pydn.backends.geometry import Window
 
