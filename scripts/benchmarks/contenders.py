@@ -19,6 +19,7 @@ from benchmarks.bench import Bench
 TURN_SECONDS = 0.5
 SETTLE_SECONDS = 0.2  # for the last contender's threads to stop spinning
 TOLERANCE = 2e-3  # of the largest output
+OPENCV_TOLERANCE = 1e-2  # on yolov4 it is 2e-3 away from the reference backend, where pydn is 1e-5 away
 
 _TIME = re.compile(r"Predicted in ([\d.]+) milli-seconds")
 
@@ -109,5 +110,5 @@ def started(bench: Bench, entry: Entry) -> Iterator[Contender]:
 def _check_agreement(peer: str, ours: Path, theirs: Path) -> None:
     with np.load(ours) as want, np.load(theirs) as got:
         error = np.max([np.abs(got[key] - want[key]).max() / np.abs(want[key]).max() for key in got])
-    if not error <= TOLERANCE:
+    if not error <= (OPENCV_TOLERANCE if peer == "opencv" else TOLERANCE):
         sys.exit(f"pydn and {peer} differ by {error:.1e} of the largest output")

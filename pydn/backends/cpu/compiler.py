@@ -13,6 +13,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 from numba import cfunc, types
+from numba.core import codegen
 
 from pydn.backends.cpu.arguments import Pointer
 from pydn.backends.cpu.kernels.jit import OPTIONS, field_types, inline
@@ -73,11 +74,11 @@ def _entry_point(function: Callable[..., None], name: str) -> Any:
 
 
 def _forgo_numbas_machine_code() -> None:
-    """Numba would make some for each helper, at a fifth of the whole cost, and nothing here ever runs it."""
+    """Numba would make some for each helper, at a tenth of the whole cost, and nothing here ever runs it."""
     nowhere = ctypes.create_string_buffer(8)  # Numba stores a pointer at an address that it asks for
-    llvm.ExecutionEngine.finalize_object = lambda engine: None
-    llvm.ExecutionEngine.get_function_address = lambda engine, name: ctypes.addressof(nowhere)
-    llvm.ExecutionEngine.get_global_value_address = llvm.ExecutionEngine.get_function_address
+    if engine := getattr(codegen, "JitEngine", None):
+        engine.finalize_object = lambda self: None
+        engine.get_function_address = engine.get_global_value_address = lambda *_: ctypes.addressof(nowhere)
 
 
 if __name__ == "__main__":

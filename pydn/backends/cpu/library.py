@@ -38,10 +38,15 @@ def _unit(**modules: str) -> Unit:
 # A set is compiled when one of its kernels is first wanted, with a process for each unit. All need the first.
 _SETS = [
     [
-        _unit(direct="pointwise windowed", packing="pack", runner="run serve", resizing="interpolate"),
-        _unit(tile="multiply", pooling="max_pool", elementwise="elementwise blend transpose"),
+        _unit(direct="pointwise windowed", winograd="winograd", packing="pack"),
+        _unit(
+            tile="multiply",
+            runner="run serve",
+            pooling="max_pool",
+            elementwise="elementwise blend transpose",
+            resizing="interpolate",
+        ),
     ],
-    [_unit(winograd="winograd")],
     [_unit(depthwise="depthwise depthwise_3x3")],
     [_unit(xnor="pack_signs xnor")],
     [_unit(lstm="lstm lstm_gradient")],
