@@ -37,7 +37,9 @@ def new(
 ) -> None:
     """DIR
 
-    Make a project of a folder of images: with label files for a detector, or a folder per class.
+    Make a project of a folder of images.
+
+    With label files it is a detector's, and with a folder for each class a classifier's.
     """
     if len(words) != 1 or not words[0].strip():
         raise PydnError("`pydn new` takes one folder of labelled images")
