@@ -8,9 +8,21 @@ from typing import Any, TextIO
 
 from pydn.errors import without_password
 
+_line_is_open = False
+
+
+def say_part(text: str) -> None:
+    """Write some of a line to stderr. A message that comes before the rest starts a line of its own."""
+    global _line_is_open
+    _line_is_open = not text.endswith("\n")
+    sys.stderr.write(text)
+    sys.stderr.flush()
+
 
 def say(text: str, stream: TextIO | None = None) -> None:
     """Write a line, to stderr by default, without tearing a progress bar."""
+    if _line_is_open:
+        say_part("\n")
     stream = stream or sys.stderr
     if tqdm := sys.modules.get("tqdm"):
         tqdm.tqdm.write(text, stream)

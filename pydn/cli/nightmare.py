@@ -2,7 +2,6 @@
 
 import logging
 import secrets
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -150,8 +149,7 @@ def _fresh_seed(as_pjreddie: bool) -> int:
 def _show_progress(iterations: int, iteration: int) -> None:
     start = "Iteration: " if iteration == 0 else ""
     end = "done\n" if iteration == iterations - 1 else ""
-    sys.stderr.write(f"{start}{iteration}, {end}")
-    sys.stderr.flush()
+    console.say_part(f"{start}{iteration}, {end}")
 
 
 @contextmanager
