@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from pydn.cli import console
 from pydn.errors import PydnError
-from pydn.formats.files import exists, identity
+from pydn.formats.files import exists, identity, refuse_to_overwrite
 from pydn.formats.text import decode_line
 from pydn.tasks.sources import expand
 from pydn.training.prefetch import ahead
@@ -64,9 +64,8 @@ class Batch:
         self._inputs.update(identity(path) for path in inputs if path)
 
     def check_output(self, path: Path) -> Path:
-        if not self._force and (file := identity(path)) and file in self._inputs:
-            fix = "Write somewhere else, or add -force."
-            raise PydnError("this is one of the inputs, so it is not overwritten", path=path, fix=fix)
+        if not self._force:
+            refuse_to_overwrite(path, self._inputs)
         return path
 
     @contextmanager

@@ -1,14 +1,12 @@
 """What `detector test` and `detector demo` share: the flags that say what to find, and how."""
 
-import functools
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from pydn.cli import console
-from pydn.cli.flags import FRACTION, Function, combined, option, switch
+from pydn.cli.flags import FRACTION, gathered, option, switch
 from pydn.cli.loading import Arguments, Loader, loader_flags
 from pydn.cli.measure import layer_table
 from pydn.errors import PydnError, did_you_mean
@@ -62,36 +60,28 @@ class Finder:
         return detect_in_tiles(detector, image, criteria, whole) if self.tile else whole
 
 
-def finder_flags(function: Function) -> Function:
-    """Add `Finder`'s flags to a command, which gets them as its argument `finder`."""
-
-    @functools.wraps(function)
-    def with_finder(**flags: Any) -> Any:
-        finder = Finder(**{field.name: flags.pop(field.name) for field in fields(Finder)})
-        return function(finder=finder, **flags)
-
-    return combined(
-        option("-thresh", FRACTION, "The score that an object must exceed.", metavar="X"),
-        option(
-            "-nms", FRACTION, "The overlap above which the weaker box goes; 0 keeps all.", 0.45, metavar="X"
-        ),
-        option(
-            "-hier",
-            FRACTION,
-            "With a tree, what a class needs to be preferred to its parent.",
-            0.5,
-            metavar="X",
-        ),
-        option("-classes", str, "Report only these classes, by name or number.", metavar="A,B"),
-        switch("-ext_output", "Print each box, in pixels."),
-        option("-font", Path, "A font for the captions.", metavar="FILE"),
-        switch("-letter_box", "Keep the image in proportion, whatever the model's dialect."),
-        switch("-stretch", "Stretch it to the network's size."),
-        switch("-tile", "Also look at a large image in overlapping tiles, to find small objects."),
-        switch("-track", "In a video, give each object a lasting id, and count them."),
-        switch("-benchmark_layers", "Also time each layer."),
-        loader_flags,
-    )(with_finder)
+finder_flags = gathered(
+    "finder",
+    Finder,
+    option("-thresh", FRACTION, "The score that an object must exceed.", metavar="X"),
+    option("-nms", FRACTION, "The overlap above which the weaker box goes; 0 keeps all.", 0.45, metavar="X"),
+    option(
+        "-hier",
+        FRACTION,
+        "With a tree, what a class needs to be preferred to its parent.",
+        0.5,
+        metavar="X",
+    ),
+    option("-classes", str, "Report only these classes, by name or number.", metavar="A,B"),
+    switch("-ext_output", "Print each box, in pixels."),
+    option("-font", Path, "A font for the captions.", metavar="FILE"),
+    switch("-letter_box", "Keep the image in proportion, whatever the model's dialect."),
+    switch("-stretch", "Stretch it to the network's size."),
+    switch("-tile", "Also look at a large image in overlapping tiles, to find small objects."),
+    switch("-track", "In a video, give each object a lasting id, and count them."),
+    switch("-benchmark_layers", "Also time each layer."),
+    loader_flags,
+)
 
 
 def _wanted_classes(asked: str | None, names: Sequence[str]) -> list[int] | None:

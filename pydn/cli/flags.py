@@ -1,5 +1,7 @@
 """darknet's style of flags on top of Click: one dash or two, anywhere on the line, and the first counts."""
 
+import dataclasses
+import functools
 import logging
 import math
 import re
@@ -134,5 +136,19 @@ def combined(*decorators: Decorator) -> Decorator:
         for decorator in reversed(decorators):
             function = decorator(function)
         return function
+
+    return add
+
+
+def gathered(parameter: str, record: Any, *decorators: Decorator) -> Decorator:
+    """Flags that a command gets as one argument: the dataclass `record`, which has a field for each."""
+
+    def add(function: Function) -> Function:
+        @functools.wraps(function)
+        def with_record(**flags: Any) -> Any:
+            given = {field.name: flags.pop(field.name) for field in dataclasses.fields(record)}
+            return function(**{parameter: record(**given)}, **flags)
+
+        return combined(*decorators)(with_record)
 
     return add

@@ -1,19 +1,17 @@
 """From a command line's words and flags to a loaded network."""
 
-import functools
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import click
 
 from pydn.backends.cores import MAX_THREADS
 from pydn.backends.devices import DEVICES, backend_for
 from pydn.cli import console
-from pydn.cli.flags import POSITIVE, Decorator, combined, ignored, option, switch
+from pydn.cli.flags import POSITIVE, gathered, ignored, option, switch
 from pydn.errors import PydnError
 from pydn.formats.data import DataFile, read_data
 from pydn.formats.dialect import DIALECTS, PJREDDIE, Dialect
@@ -153,29 +151,20 @@ class Loader:
         )
 
 
-def loader_flags(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Add `Loader`'s flags to a command, which gets them as its argument `loader`."""
-
-    @functools.wraps(function)
-    def with_loader(**flags: Any) -> Any:
-        loader = Loader(**{field.name: flags.pop(field.name) for field in fields(Loader)})
-        return function(loader=loader, **flags)
-
-    add_flags: Decorator = combined(
-        option("-width", POSITIVE, "The network's input width, in place of the cfg's.", metavar="N"),
-        option("-height", POSITIVE, "Its height. Either alone makes a square.", metavar="N"),
-        option(
-            "-dialect",
-            click.Choice(list(DIALECTS), False),
-            "Which darknet to follow, if not the detected one.",
-        ),
-        option("-device", click.Choice(DEVICES, False), "Where to compute.", "auto"),
-        option(
-            "-threads", click.IntRange(1, MAX_THREADS), "CPU threads, if not one for each core.", metavar="N"
-        ),
-        switch("-nogpu", "Never use a GPU."),
-        switch("-force", "Load weights that are longer than the cfg needs; overwrite inputs."),
-        ignored("choose a card with CUDA_VISIBLE_DEVICES, and use it with -device cuda", "-i N"),
-        ignored("it is for debugging darknet", "-cuda_debug_sync"),
-    )
-    return add_flags(with_loader)
+loader_flags = gathered(
+    "loader",
+    Loader,
+    option("-width", POSITIVE, "The network's input width, in place of the cfg's.", metavar="N"),
+    option("-height", POSITIVE, "Its height. Either alone makes a square.", metavar="N"),
+    option(
+        "-dialect",
+        click.Choice(list(DIALECTS), False),
+        "Which darknet to follow, if not the detected one.",
+    ),
+    option("-device", click.Choice(DEVICES, False), "Where to compute.", "auto"),
+    option("-threads", click.IntRange(1, MAX_THREADS), "CPU threads, if not one for each core.", metavar="N"),
+    switch("-nogpu", "Never use a GPU."),
+    switch("-force", "Load weights that are longer than the cfg needs; overwrite inputs."),
+    ignored("choose a card with CUDA_VISIBLE_DEVICES, and use it with -device cuda", "-i N"),
+    ignored("it is for debugging darknet", "-cuda_debug_sync"),
+)

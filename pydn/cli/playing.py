@@ -1,12 +1,11 @@
 """Running a network over a video: one thread decodes, this one computes, and a third draws and encodes."""
 
-import functools
 import logging
 import sys
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -15,10 +14,10 @@ import click
 
 from pydn.cli import console
 from pydn.cli.batch import make_folder
-from pydn.cli.flags import Function, Number, combined, option, switch
+from pydn.cli.flags import Number, gathered, option, switch
 from pydn.cli.signals import catching_signals
 from pydn.errors import PydnError
-from pydn.formats.files import identity, locate
+from pydn.formats.files import identity, locate, refuse_to_overwrite
 from pydn.formats.results import json_array
 from pydn.tasks import serving
 from pydn.training.prefetch import ahead
@@ -30,6 +29,7 @@ from pydn.vision.video import check_video_name, video_writer
 log = logging.getLogger(__name__)
 
 _CLEAR_SCREEN = "\033[H\033[J"
+_COUNT = click.IntRange(0, 2**31 - 1)
 _PORT = click.IntRange(-1, 65535)  # -1 is darknet's way to say none, and 0 takes any free one
 
 
@@ -72,39 +72,31 @@ class Playing:
 
     def check_outputs(self, *inputs: object, force: bool) -> None:
         """Before anything slow is done."""
-        protected = {identity(locate(str(path))) for path in inputs if path} - {None}
+        protected = {identity(locate(str(path))) for path in inputs if path}
         for path in filter(None, (self.out_filename, self.json_file_output)):
-            if identity(path) in protected and not force:
-                fix = "Write somewhere else, or add -force."
-                raise PydnError("this is one of the inputs, so it is not overwritten", path=path, fix=fix)
+            if not force:
+                refuse_to_overwrite(path, protected)
             make_folder(path.parent)
         if self.out_filename:
             check_video_name(self.out_filename)
 
 
-def playing_flags(function: Function) -> Function:
-    """Add `Playing`'s flags to a command, which gets them as its argument `playing`."""
-
-    @functools.wraps(function)
-    def with_playing(**flags: Any) -> Any:
-        playing = Playing(**{field.name: flags.pop(field.name) for field in fields(Playing)})
-        return function(playing=playing, **flags)
-
-    count = click.IntRange(0, 2**31 - 1)
-    return combined(
-        option("-c", count, "The camera, if no video is named.", 0, metavar="N", parameter="camera"),
-        option("-s", count, "Skip this many frames after each.", 0, metavar="N", parameter="skip"),
-        option("-out_filename", Path, "Write the annotated video.", metavar="FILE"),
-        option("-json_file_output", Path, "Write a JSON record of each frame.", metavar="FILE"),
-        option("-prefix", str, "Write each frame as P_00000001.jpg, and open no window.", metavar="P"),
-        switch("-dont_show", "Open no window."),
-        switch("-dontdraw_bbox", "Leave the frames as they are."),
-        switch("-benchmark", "Print only the frame rate, and open no window."),
-        option("-time_limit_sec", Number(0), "Stop after this long; 0 for no limit.", 0, metavar="N"),
-        option("-mjpeg_port", _PORT, "Serve the annotated frames to browsers.", -1, metavar="N"),
-        option("-json_port", _PORT, "Serve the JSON records.", -1, metavar="N"),
-        option("-host", str, "The address to serve on; 0.0.0.0 lets anyone in.", Playing.host, metavar="A"),
-    )(with_playing)
+playing_flags = gathered(
+    "playing",
+    Playing,
+    option("-c", _COUNT, "The camera, if no video is named.", 0, metavar="N", parameter="camera"),
+    option("-s", _COUNT, "Skip this many frames after each.", 0, metavar="N", parameter="skip"),
+    option("-out_filename", Path, "Write the annotated video.", metavar="FILE"),
+    option("-json_file_output", Path, "Write a JSON record of each frame.", metavar="FILE"),
+    option("-prefix", str, "Write each frame as P_00000001.jpg, and open no window.", metavar="P"),
+    switch("-dont_show", "Open no window."),
+    switch("-dontdraw_bbox", "Leave the frames as they are."),
+    switch("-benchmark", "Print only the frame rate, and open no window."),
+    option("-time_limit_sec", Number(0), "Stop after this long; 0 for no limit.", 0, metavar="N"),
+    option("-mjpeg_port", _PORT, "Serve the annotated frames to browsers.", -1, metavar="N"),
+    option("-json_port", _PORT, "Serve the JSON records.", -1, metavar="N"),
+    option("-host", str, "The address to serve on; 0.0.0.0 lets anyone in.", Playing.host, metavar="A"),
+)
 
 
 def play(video: Video, watcher: Watcher, options: Playing) -> int:

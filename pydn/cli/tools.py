@@ -12,7 +12,7 @@ from pydn.cli import console
 from pydn.cli.flags import Command, combined, command, option
 from pydn.cli.loading import Arguments, Loader, loader_flags
 from pydn.errors import PydnError
-from pydn.formats.files import exists, identity, replacing
+from pydn.formats.files import exists, identity, refuse_to_overwrite, replacing
 from pydn.formats.kinds import Kind, kind_of
 from pydn.network import storage
 from pydn.network.editing import Edits, edited
@@ -44,12 +44,8 @@ class _Job:
         return job
 
     def check_output(self, path: Path) -> None:
-        if (
-            identity(path) in {identity(file) for file in (self.cfg, *self.inputs)} - {None}
-            and not self.loader.force
-        ):
-            fix = "Give the new weights another name, or add -force."
-            raise PydnError("this is one of the inputs, so it is not overwritten", path=path, fix=fix)
+        if not self.loader.force:
+            refuse_to_overwrite(path, set(map(identity, (self.cfg, *self.inputs))))
 
     def load(self, weights: Path) -> Network:
         return _load(self.loader, ModelFiles(self.cfg, weights))

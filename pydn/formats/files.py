@@ -1,7 +1,7 @@
 """Finding, opening and replacing files, with the operating system's failures put in the user's terms."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -81,6 +81,13 @@ def identity(path: Path) -> tuple[int, int] | None:
     except (OSError, ValueError):
         return None
     return status.st_dev, status.st_ino
+
+
+def refuse_to_overwrite(path: Path, inputs: Container[tuple[int, int] | None]) -> None:
+    """`inputs` holds the `identity` of each."""
+    if (file := identity(path)) and file in inputs:
+        fix = "Write somewhere else, or add -force."
+        raise PydnError("this is one of the inputs, so it is not overwritten", path=path, fix=fix)
 
 
 def locate(written: str, origin: Path | None = None) -> Path:

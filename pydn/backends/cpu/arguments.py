@@ -166,8 +166,8 @@ class Interpolation(NamedTuple):
     span: int  # bytes in a line
     rows: Pointer  # [above, below, weight of the latter][height]
     height: int
-    columns: Pointer  # [left byte, right byte, weight of the latter][count]
-    count: int  # values in an output line
+    columns: Pointer  # [left byte, right byte, weight of the latter][length]
+    length: int  # values in an output line
     target: Pointer
 
 

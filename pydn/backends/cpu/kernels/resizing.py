@@ -15,11 +15,11 @@ def interpolate(job: Interpolation, item: int, line: Pointer) -> None:
         for i in range(0, job.span, LANES):
             above, below = load_bytes(upper + i, job.span - i), load_bytes(lower + i, job.span - i)
             store(line + i, above + job.rows[2 * job.height + y] * (below - above))
-        for i in range(0, job.count, LANES):
-            columns, count = job.columns + i, job.count - i
+        for i in range(0, job.length, LANES):
+            columns, count = job.columns + i, job.length - i
             left, right = (
                 look_up(line, load_first(columns, count)),
-                look_up(line, load_first(columns + job.count, count)),
+                look_up(line, load_first(columns + job.length, count)),
             )
-            value = left + load_first(columns + 2 * job.count, count) * (right - left)
-            store_first(job.target + (y * job.count + i), value / 255, count)
+            value = left + load_first(columns + 2 * job.length, count) * (right - left)
+            store_first(job.target + (y * job.length + i), value / 255, count)
