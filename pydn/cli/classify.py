@@ -14,10 +14,9 @@ import click
 
 from pydn.cli import console
 from pydn.cli.batch import Batch
-from pydn.cli.flags import Decorator, combined, command, ignored, option, switch
+from pydn.cli.flags import Decorator, asked_letterbox, combined, command, ignored, option, switch
 from pydn.cli.loading import Arguments, Loader, loader_flags
 from pydn.cli.measure import layer_table
-from pydn.errors import PydnError
 from pydn.formats.data import DataFile, read_data
 from pydn.formats.files import exists
 from pydn.formats.results import json_array
@@ -90,9 +89,8 @@ def with_default_model(arguments: Arguments) -> Arguments:
 
 
 def asked_view(letter_box: bool, stretch: bool) -> View | None:
-    if letter_box and stretch:
-        raise PydnError("-letter_box and -stretch contradict each other")
-    return "letterbox" if letter_box else "stretch" if stretch else None
+    letterbox = asked_letterbox(letter_box, stretch)
+    return None if letterbox is None else "letterbox" if letterbox else "stretch"
 
 
 def top_count(asked: int | None, data: DataFile | None) -> int:

@@ -10,7 +10,7 @@ import click
 
 from pydn.cli import console, map_report
 from pydn.cli.batch import Batch
-from pydn.cli.flags import FRACTION, Decorator, combined, command, ignored, option, switch
+from pydn.cli.flags import FRACTION, Decorator, asked_letterbox, combined, command, ignored, option, switch
 from pydn.cli.loading import Arguments, Loader, loader_flags
 from pydn.errors import PydnError, did_you_mean
 from pydn.formats.data import DataFile
@@ -64,15 +64,12 @@ class ListRun:
     def from_flags(
         cls, words: Sequence[str], loader: Loader, key: str, letter_box: bool, stretch: bool
     ) -> "ListRun":
-        if letter_box and stretch:
-            raise PydnError("-letter_box and -stretch contradict each other")
+        asked_letterbox(letter_box, stretch)
         arguments = Arguments.sort(words)
         if arguments.data is None:
             raise PydnError("no .data file is named", fix=f"Its `{key}` key gives the list of images.")
         arguments.expect_no_more()
-        return cls(
-            arguments.data, arguments.files(), loader, key, letter_box if letter_box or stretch else None
-        )
+        return cls(arguments.data, arguments.files(), loader, key, asked_letterbox(letter_box, stretch))
 
     def samples(self) -> list[Sample]:
         faults = Faults()

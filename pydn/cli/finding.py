@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pydn.cli import console
-from pydn.cli.flags import FRACTION, gathered, option, switch
+from pydn.cli.flags import FRACTION, asked_letterbox, gathered, option, switch
 from pydn.cli.loading import Arguments, Loader, loader_flags
 from pydn.cli.measure import layer_table
 from pydn.errors import PydnError, did_you_mean
@@ -36,15 +36,14 @@ class Finder:
     benchmark_layers: bool
 
     def __post_init__(self) -> None:
-        if self.letter_box and self.stretch:
-            raise PydnError("-letter_box and -stretch contradict each other")
+        asked_letterbox(self.letter_box, self.stretch)
 
     def load(self, arguments: Arguments, files: ModelFiles, usual_thresh: float) -> tuple[Detector, Criteria]:
         network, data = self.loader.load(files), arguments.data
         names = class_names(files, detector_classes(network))
         if data and data.classes not in (None, len(names)):
             log.warning("%s says classes=%s, but the cfg has %d.", data.path, data.classes, len(names))
-        detector = Detector(network, names, self.letter_box if self.letter_box or self.stretch else None)
+        detector = Detector(network, names, asked_letterbox(self.letter_box, self.stretch))
         thresh = self.thresh if self.thresh is not None else 0.5 if self.loader.as_pjreddie else usual_thresh
         criteria = Criteria(thresh, self.nms, self.hier, _wanted_classes(self.classes, names))
         if self.tile:

@@ -140,6 +140,13 @@ def combined(*decorators: Decorator) -> Decorator:
     return add
 
 
+def asked_letterbox(letter_box: bool, stretch: bool) -> bool | None:
+    """From the two flags. With neither, the model decides."""
+    if letter_box and stretch:
+        raise PydnError("-letter_box and -stretch contradict each other")
+    return letter_box if letter_box or stretch else None
+
+
 def gathered(parameter: str, record: Any, *decorators: Decorator) -> Decorator:
     """Flags that a command gets as one argument: the dataclass `record`, which has a field for each."""
 

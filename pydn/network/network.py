@@ -83,7 +83,7 @@ class Network:
 
     def outputs(self, x: Array) -> AbstractContextManager[list[Array]]:
         """The outputs of the detection heads, or of the last layer, valid inside the `with` block."""
-        return self.infer(x, [head.index for head in self.graph.detectors] or self.results)
+        return self.infer(x, [layer.index for layer in self.graph.outputs])
 
     def trace(self, x: Array) -> list[Array]:
         """Every layer's output, from the plain graph."""
