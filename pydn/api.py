@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pydn.backends.devices import backend_for
 from pydn.backends.geometry import unflatten
 from pydn.errors import PydnError
 from pydn.formats.dialect import dialect_named
@@ -20,6 +19,7 @@ from pydn.network import network
 from pydn.network.loading import load_network
 from pydn.tasks.classifier import Prediction, classifier_classes, finished_classifier, is_classifier
 from pydn.tasks.detector import Criteria, Detector, detector_classes
+from pydn.tasks.devices import Request
 from pydn.tasks.models import ModelFiles, class_names, find_file, find_model
 from pydn.vision.boxes import Detection
 from pydn.vision.images import as_image
@@ -35,6 +35,7 @@ def load(
     dialect: str | None = None,
     seed: int | None = None,
     force: bool = False,
+    half: bool = False,
 ) -> "Network":
     """Load a darknet model.
 
@@ -48,18 +49,19 @@ def load(
         dialect: "alexeyab" or "pjreddie". By default it is detected.
         seed: Makes the initial weights and training repeatable.
         force: Accept a weights file that is longer than the cfg needs.
+        half: Multiply in 16 bits: float16 on a GPU, bfloat16 on a CPU that has it.
     """
     if size is not None and not (np.shape(size) == (2,) and all(_is_whole(side, least=1) for side in size)):
         raise PydnError(f"size must be a (width, height) of positive whole numbers, not {size!r}")
     if seed is not None and not _is_whole(seed, least=0):
         raise PydnError(f"seed must be a whole number from 0, not {seed!r}")
-    backend, chosen = backend_for(device), None if dialect is None else dialect_named(dialect)
+    request, chosen = Request(device, half=half), None if dialect is None else dialect_named(dialect)
     files = find_model(_path(cfg, "cfg"), None if weights is None else _path(weights, "weights"))
     if names is not None and (isinstance(names, str) or not isinstance(names, Iterable)):
         files, names = replace(files, names=find_file(_path(names, "names"))), None
     sides = None if size is None else (int(size[0]), int(size[1]))
     engine = load_network(
-        files.cfg, files.weights, backend, size=sides, dialect=chosen, seed=seed, force=force
+        files.cfg, files.weights, request.backend, size=sides, dialect=chosen, seed=seed, force=force
     )
     return Network(engine, files, None if names is None else list(names))
 

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pydn.backends.devices import backend_for
 from pydn.errors import PydnError
 from pydn.formats.data import read_data
 from pydn.formats.files import PathLike
@@ -18,6 +17,7 @@ from pydn.network.loading import load_network as load_engine
 from pydn.network.network import Network
 from pydn.tasks.classifier import classifier_classes
 from pydn.tasks.detector import Criteria, Detector, detector_classes
+from pydn.tasks.devices import Request
 from pydn.tasks.models import class_names, find_file, find_model, with_data
 from pydn.vision.fitting import fit
 from pydn.vision.opencv import opencv
@@ -57,7 +57,7 @@ def load_network(
 ) -> tuple[Network, list[str], dict[str, _Colour]]:
     """The network, its class names and a colour for each. `batch_size` has no effect."""
     files = with_data(find_model(str(config_file), str(weights)), read_data(find_file(str(data_file))))
-    network = load_engine(files.cfg, files.weights, backend_for("auto"))
+    network = load_engine(files.cfg, files.weights, Request().backend)
     if network.shortfall:
         raise network.shortfall
     classes = detector_classes(network) if network.graph.detectors else classifier_classes(network.graph)

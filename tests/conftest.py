@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from pydn.cli import main
+from tests import gpus
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -23,9 +24,34 @@ def corpus():
     return Path(folder).resolve()
 
 
-@pytest.fixture(params=["numpy", "cpu"])
+@pytest.fixture(params=["numpy", "cpu", *gpus.KINDS])
 def device(request):
-    return request.param
+    if request.param in ("numpy", "cpu"):
+        yield request.param
+    else:
+        with gpus.running_on(request.param):
+            yield "cuda"
+
+
+@pytest.fixture(params=gpus.KINDS)
+def cuda(request):
+    """For a test of the CUDA backend that holds on the double and on real hardware alike."""
+    with gpus.running_on(request.param):
+        yield
+
+
+@pytest.fixture
+def double():
+    """The pretended machine, with two cards."""
+    with gpus.running_on("double") as machine:
+        yield machine
+
+
+@pytest.fixture(autouse=True)
+def no_gpu_unasked(request, monkeypatch):
+    """On a machine with a GPU, `auto` would take some tests of the CPU there."""
+    if "double" not in request.fixturenames:
+        monkeypatch.setattr("pydn.tasks.devices.find_spec", lambda name: None)
 
 
 @pytest.fixture

@@ -32,24 +32,27 @@ def scrambled(network, seed=0):
     rng = np.random.default_rng(seed)
     for parameter in network.graph.parameters:
         if parameter.role is Role.VARIANCE:
-            parameter.value[...] = rng.uniform(0.5, 1.5, parameter.shape)
+            parameter.value[...] = network.backend.array(rng.uniform(0.5, 1.5, parameter.shape))
         elif parameter.role is not Role.WEIGHT:
-            parameter.value += rng.normal(0, 0.3, parameter.shape)
+            parameter.value += network.backend.array(rng.normal(0, 0.3, parameter.shape))
     network.weights_changed()
     return network
 
 
 def batch(network, rows=2, seed=1, shape=None):
     shape = shape or network.graph.input_shape
-    return network.backend.array(
-        np.random.default_rng(seed).normal(size=(rows, *shape.sides, shape.channels))
-    )
+    x = np.random.default_rng(seed).normal(size=(rows, *shape.sides, shape.channels))
+    return x.astype(network.backend.dtype)
 
 
 def infer(network, x):
     """The last layer's output, from the plan."""
     with network.infer(x, [len(network.graph.layers) - 1]) as (y,):
-        return y.copy()
+        return network.backend.to_host(y).copy()
+
+
+def trace(network, x):
+    return list(map(network.backend.to_host, network.trace(x)))
 
 
 def values(network):

@@ -18,6 +18,7 @@ FORKS = {
     "yolov4": "alexeyab",
     "yolov7-tiny": "alexeyab",
 }
+OWN = ["pretrained-classifier", "pretrained-detector", "self-check", "small-detector", "starter"]
 
 
 def meaning(key, text, layer):
@@ -50,7 +51,7 @@ def network(path):
 def test_committed_files_are_what_the_script_writes(tmp_path):
     subprocess.run([sys.executable, ROOT / "scripts/make_cfgs.py", tmp_path], check=True)
     written = {path.stem: path.read_bytes() for path in tmp_path.iterdir()}
-    assert written == {name: (ROOT / f"cfg/{name}.cfg").read_bytes() for name in [*FORKS, "small-detector"]}
+    assert written == {name: (ROOT / f"cfg/{name}.cfg").read_bytes() for name in [*FORKS, *OWN]}
 
 
 @pytest.mark.parametrize(("name", "fork"), FORKS.items())

@@ -6,17 +6,24 @@ from pydn.errors import PydnError, did_you_mean
 DEVICES = ("auto", "cpu", "cuda", "numpy")
 
 
-def backend_for(device: str, threads: int | None = None) -> Backend:
-    match str(device).lower():
+def device_named(written: str) -> str:
+    if (device := str(written).lower()) not in DEVICES:
+        fix = did_you_mean(device, DEVICES) or f"Use one of {', '.join(DEVICES)}."
+        raise PydnError(f"there is no device called {written}", fix=fix)
+    return device
+
+
+def backend_for(device: str, threads: int | None = None, card: int = 0, half: bool = False) -> Backend:
+    """`auto` depends on the work, so here it is the CPU: see `tasks.devices`."""
+    match device_named(device):
         case "numpy":
             return Backend()
-        case "cpu" | "auto":
-            from pydn.backends.cpu.backend import CpuBackend
-
-            return CpuBackend(threads)
         case "cuda":
             from pydn.backends.cuda.backend import CudaBackend
+            from pydn.backends.cuda.convolution import Precision
 
-            return CudaBackend()
-    fix = did_you_mean(str(device), DEVICES) or f"Use one of {', '.join(DEVICES)}."
-    raise PydnError(f"there is no device called {device}", fix=fix)
+            return CudaBackend(card, Precision.FLOAT16 if half else Precision.TF32)
+        case _:
+            from pydn.backends.cpu.backend import CpuBackend
+
+            return CpuBackend(threads, half)

@@ -1,6 +1,6 @@
 """Shapes of tensors, and of the windows that slide over them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 Array: TypeAlias = Any
@@ -46,6 +46,27 @@ def flatten(tensor: Array) -> Array:
 def unflatten(values: Array, shape: Shape) -> Array:
     """The inverse of `flatten`."""
     return values.reshape(len(values), shape.channels, shape.height, shape.width).transpose(0, 2, 3, 1)
+
+
+def pixel_stride(tensor: Array) -> int | None:
+    """The values from one pixel to the next, if each pixel's channels are adjacent and that is constant."""
+    if tensor.flags.c_contiguous:
+        return tensor.shape[-1]
+    return pixel_step(tensor.shape, [stride // tensor.itemsize for stride in tensor.strides])
+
+
+def pixel_step(shape: Sequence[int], steps: Sequence[int]) -> int | None:
+    """`pixel_stride`, from a shape and its steps in values."""
+    stride, pixels = None, 1
+    for side, step in zip(shape[-2::-1], steps[-2::-1], strict=True):
+        if side > 1:
+            stride = step if stride is None else stride
+            if step != stride * pixels or stride < 0:
+                return None
+        pixels *= side
+    if steps[-1] != 1 and shape[-1] > 1:
+        return None
+    return shape[-1] if stride is None else stride
 
 
 class Neighbours(NamedTuple):

@@ -1,8 +1,9 @@
 """The reference backend: each operation as short array code, which the tuned backends are tested against."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
 from types import ModuleType
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from pydn.backends.activations import ACTIVATIONS
 from pydn.backends.geometry import Array, Neighbours, Shape, Window
 from pydn.backends.interpolation import interpolate
+from pydn.backends.loss_scale import LossScale
 from pydn.backends.memory import host_memory
 
 if TYPE_CHECKING:
@@ -35,6 +37,14 @@ class Update(NamedTuple):
     epsilon: float = 0.0
 
 
+class Screen(NamedTuple):
+    """A test of a detector's prediction: activation(its value in `column`) > least."""
+
+    column: int
+    activation: str
+    least: float
+
+
 class LstmRun(NamedTuple):
     h: Array  # the first state, then each step's output, as rows
     c: Array  # after the last step
@@ -48,6 +58,7 @@ class Backend:
     """
 
     name = "numpy"
+    loss_scale: LossScale | None = None  # only where gradients are rounded to float16
 
     def __init__(self, xp: ModuleType = np, dtype: DTypeLike = np.float32) -> None:
         self.xp = xp
@@ -57,6 +68,9 @@ class Backend:
         return f"{self.name} (the reference backend)"
 
     # Memory
+
+    def claim(self) -> None:
+        """Make the device this thread's own, as any thread must before it computes."""
 
     def memory(self) -> int:
         """The bytes that arrays may take up at most."""
@@ -74,8 +88,11 @@ class Backend:
         return np.array(planes, np.float32, order="C").reshape(len(tensor), -1)
 
     def copy(self, source: Array, target: Array) -> None:
-        """From the host or the device."""
-        target[...] = self.array(source)
+        """From the host or the device. Bytes become 0 to 1."""
+        if source.dtype == np.uint8:
+            self.xp.multiply(self.xp.asarray(source), np.float32(1 / 255), out=target)
+        else:
+            target[...] = self.array(source)
 
     def empty(self, *shape: int) -> Array:
         return self.xp.empty(shape, self.dtype)
@@ -83,9 +100,15 @@ class Backend:
     def zeros(self, *shape: int) -> Array:
         return self.xp.zeros(shape, self.dtype)
 
-    def interpolate(self, image: Array, rows: Neighbours, columns: Neighbours) -> NDArray[np.float32]:
-        """An (H, W, C) image on another grid, on the host. Bytes become 0 to 1. Any thread may call this."""
+    def interpolate(self, image: Array, rows: Neighbours, columns: Neighbours) -> Array:
+        """The host's (H, W, C) image on another grid. Bytes become 0 to 1. Any thread may call this."""
         return interpolate(image, rows, columns)
+
+    def screen(self, x: Array, depth: int, test: Screen) -> tuple[NDArray[np.intp], NDArray[np.floating]]:
+        """On the host, the numbers and values of the predictions that pass. x is (H, W, anchors·depth)."""
+        predictions = x.reshape(*x.shape[:-1], -1, depth)
+        passes = ACTIVATIONS[test.activation].apply(np, predictions[..., test.column]) > test.least
+        return np.flatnonzero(passes), predictions[passes.nonzero()]
 
     # Plans
 
@@ -95,6 +118,23 @@ class Backend:
         def run() -> None:
             for op, inputs, output in steps:
                 output[...] = op.evaluate(self, *inputs)
+
+        return run
+
+    def staged(
+        self, steps: Iterable[tuple["Step", list[Any]]], program: Callable[[list[Any]], Callable[[], None]]
+    ) -> Callable[[], None]:
+        """Each run of steps that have launches becomes one program. The reference evaluates the others."""
+        stages = [
+            program([launch for _, launches in stage for launch in launches])
+            if has_launches
+            else Backend.compile(self, [step for step, _ in stage])
+            for has_launches, stage in groupby(steps, key=lambda pair: bool(pair[1]))
+        ]
+
+        def run() -> None:
+            for stage in stages:
+                stage()
 
         return run
 
@@ -142,6 +182,15 @@ class Backend:
         return x.sum(2).sum(1).sum(0)
 
     # Windows
+
+    def sum_neighbours(self, x: Array, before: int, after: int) -> Array:
+        """For each channel k, the sum of those from k − before to k + after."""
+        sums = x.copy()
+        for distance in range(1, before + 1):
+            sums[..., distance:] += x[..., :-distance]
+        for distance in range(1, after + 1):
+            sums[..., :-distance] += x[..., distance:]
+        return sums
 
     def pad(self, x: Array, window: Window, value: float = 0) -> Array:
         widths = [(axis.before, max(axis.after, 0)) for axis in window]

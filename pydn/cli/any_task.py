@@ -2,14 +2,15 @@
 
 import logging
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from pydn.cli import classify, detect, rnn
+from pydn.cli import classify, detect, ranks, rnn
 from pydn.cli.classifier_score import score_classifier
 from pydn.cli.classifier_train import train_classifier
 from pydn.cli.detector_score import LISTS, ListRun, report_map
@@ -57,8 +58,9 @@ def train(
     checkpoint, or with -clear starts over. Each task's own `train` command has more flags.
     """
     arguments, project = _sort([*words, file] if file else words)
-    if project and not (arguments.weights or clear) and project.checkpoint:
-        arguments = replace(arguments, weights=str(project.checkpoint))
+    if project and not arguments.weights and (weights := (not clear and project.checkpoint) or project.start):
+        log.info("Weights: %s.", weights)
+        arguments = replace(arguments, weights=str(weights))
     is_bare_text = bool(arguments.rest) and not (arguments.data or arguments.model or arguments.weights)
     if is_bare_text and is_image(Path(arguments.rest[0])):
         fix = "Make one of the images' folder with `pydn new`."
@@ -73,26 +75,45 @@ def train(
         raise PydnError(f"this is a {task.value}, and no .data file is named", path=files.cfg, fix=fix)
     arguments.expect_no_more()
     folder, score = project.cfg.parent if project else Path(), score or data.valid is not None
-    if task is Task.CLASSIFIER:
-        status = train_classifier(
-            loader, data, files, topk=score, show_imgs=show_imgs, clear=clear, seed=srand, chart_folder=folder
-        )
-    else:
-        scoring = MapSettings() if score else None
-        status = train_detector(
-            data,
-            files,
-            loader,
-            scoring=scoring,
-            seed=srand,
-            clear=clear,
-            show_images=show_imgs,
-            folder=folder,
-        )
+    with _explaining_start(project):
+        if task is Task.CLASSIFIER:
+            status = train_classifier(
+                loader,
+                data,
+                files,
+                topk=score,
+                show_imgs=show_imgs,
+                clear=clear,
+                seed=srand,
+                chart_folder=folder,
+            )
+        else:
+            scoring = MapSettings() if score else None
+            status = train_detector(
+                data,
+                files,
+                loader,
+                scoring=scoring,
+                seed=srand,
+                clear=clear,
+                show_images=show_imgs,
+                folder=folder,
+            )
     if project:
         advice = "Or just run: pydn train" if status else "Score it with: pydn test"
         log.info("%s %s", advice, shlex.quote(str(folder)))
     return status
+
+
+@contextmanager
+def _explaining_start(project: Project | None) -> Iterator[None]:
+    """The user has not named a project's starting weights, and may not know of them."""
+    try:
+        yield
+    except PydnError as error:
+        if project and project.start and error.path == project.start:
+            error.fix = "`pydn new` made this file for the cfg as it was. Delete it to train from scratch."
+        raise
 
 
 _test_flags: Decorator = combined(
@@ -116,12 +137,18 @@ def test(words: Sequence[str], loader: Loader, file: str | None, **flags: Any) -
     Run any model on images, or score it on a data set or a text.
 
     A project or a .data file with no images after it is scored. A project's weights are its best.
+    With no model, it is `detector test` with the bundled starter.
     The commands under `detector`, `classifier` and `rnn` have more flags.
     """
-    arguments, project = _sort([*words, file] if file else words)
+    ranks.join()
+    words = [*words, file] if file else words
+    arguments, project = (Arguments.sort(words), None) if _are_pictures(words) else _sort(words)
     if project and not arguments.weights:
         arguments = replace(arguments, weights=str(_trained_weights(project)))
-    task, data = task_of(arguments.files(needs_weights=False).cfg), arguments.data
+    data = arguments.data
+    task = Task.DETECTOR if arguments.names_no_model else task_of(arguments.files(needs_weights=False).cfg)
+    if task is not Task.DETECTOR and ranks.follows():
+        return 0
     given = {name: value for name, value in flags.items() if value is not None and value is not False}
     if data and (data.test or data.valid or data.train) and not arguments.rest and task is not Task.TEXT:
         return _score(task, data, arguments.files(), loader, **given)
@@ -131,6 +158,15 @@ def test(words: Sequence[str], loader: Loader, file: str | None, **flags: Any) -
     _ignore(task, **{name: value for name, value in given.items() if name not in types})
     accepted = {name: types[name](value) for name, value in given.items() if name in types}
     return _hand_over(runner, arguments, loader, **accepted)
+
+
+def _are_pictures(words: Sequence[str]) -> bool:
+    """Whether there is nothing, or only what the starter can look at. A folder with a cfg is a project."""
+    arguments = Arguments.sort(words)
+    folders = [path for word in arguments.rest if (path := locate(word)).is_dir()]
+    is_meant_as_project = any(any(folder.glob(f"*.{kind}")) for folder in folders for kind in ("cfg", "data"))
+    is_missing = any(not exists(locate(word)) and not Path(word).suffix for word in arguments.rest)
+    return arguments.names_no_model and not (is_meant_as_project or is_missing)
 
 
 def _sort(words: Sequence[str]) -> tuple[Arguments, Project | None]:

@@ -2,8 +2,9 @@
 
 import os
 import sys
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,10 +12,12 @@ from pydn.cli import console
 from pydn.errors import PydnError
 from pydn.formats.files import exists, identity, refuse_to_overwrite
 from pydn.formats.text import decode_line
+from pydn.network.team import Team
 from pydn.tasks.sources import expand
 from pydn.training.prefetch import ahead
 
 Prepared = TypeVar("Prepared")
+Result = TypeVar("Result")
 
 PROMPT = "Enter Image Path: "
 
@@ -58,6 +61,35 @@ class Batch:
                         if finish(path, prepared.result()) is False:
                             return
                     bar.show(done)
+
+    def share(
+        self,
+        team: Team,
+        prepare: Callable[[str], Prepared],
+        work: Callable[[str, Prepared], Result],
+        finish: Callable[[str, Result], None],
+    ) -> None:
+        """Like `each`. The ranks share `prepare` and `work`, and the leader finishes all, in order."""
+        if team.size == 1 or self.interactive:
+            return self.each(prepare, lambda path, prepared: finish(path, work(path, prepared)))
+        paths = team.from_leader(self.paths)
+
+        def results() -> Generator[list[tuple[str, Result | PydnError]]]:
+            for path, prepared in ahead(prepare, paths[team.rank :: team.size]):
+                try:
+                    yield [(path, work(path, prepared.result()))]
+                except PydnError as error:
+                    yield [(path, error)]
+
+        with console.Bar(len(paths), unit="image") as bar, closing(results()) as own:
+            for start in range(0, len(paths), team.size):
+                for path, result in chain(*team.to_leader(next(own, []))):
+                    with self.carrying_on():
+                        if isinstance(result, PydnError):
+                            raise result
+                        finish(path, result)
+                bar.show(min(start + team.size, len(paths)))
+        return None
 
     def protect(self, *inputs: Path | None) -> None:
         """Count these files among the inputs too."""

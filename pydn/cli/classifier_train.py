@@ -73,7 +73,7 @@ def train_classifier(
     chart_folder: Path = Path(),
 ) -> int:
     """Returns the exit status."""
-    network = loader.load(files, seed=seed, fine_tune=True)
+    network = loader.load(files, seed=seed, fine_tune=True, trains=True)
     classes = classifier_classes(network.graph)
     data.ignore("pydn trains on one class for each image", "tag")
     data.ignore("the tree of the cfg's [softmax] counts", "tree")
@@ -82,7 +82,7 @@ def train_classifier(
     samples = found.lists["train"]
     log.info("Training on %d images of %d classes.", len(samples), classes)
     batches = classifier_batches(network, samples)
-    if show_imgs:
+    if show_imgs and network.team.leads:
         _write_examples(network, found, seed)
 
     top = min(top or data.top or 5, classes)

@@ -98,9 +98,14 @@ def top_count(asked: int | None, data: DataFile | None) -> int:
 
 
 def load_classifier(
-    loader: Loader, files: ModelFiles, data: DataFile | None, view: View | None, benchmark_layers: bool
+    loader: Loader,
+    files: ModelFiles,
+    data: DataFile | None,
+    view: View | None,
+    benchmark_layers: bool,
+    images: float = math.inf,
 ) -> tuple[Classifier, list[str]]:
-    network = loader.load(files)
+    network = loader.load(files, passes=images)
     tree = class_tree(network.graph)
     classifier = finished_classifier(network, view, tree.is_leaf if tree and loader.as_pjreddie else None)
     names = class_names(_with_darknets_names(files, classifier.classes), classifier.classes)
@@ -130,7 +135,9 @@ def _run(
     files = arguments.files()
     batch.protect(files.cfg, files.weights, files.names, data.path if data else None)
 
-    classifier, names = load_classifier(loader, files, data, view, benchmark_layers)
+    classifier, names = load_classifier(
+        loader, files, data, view, benchmark_layers, len(batch.paths) or math.inf
+    )
     count, shape = top_count(top, data), classifier.network.graph.input_shape
 
     def finish(path: str, pixels: Pixels) -> None:

@@ -83,6 +83,7 @@ _SECTIONS: dict[str, dict[str, str | Menu]] = {
         "export": "export:export",
         "ops": "measure:ops",
         "speed": "measure:speed",
+        "devices": "devices:devices",
     },
 }
 # The help only names these.

@@ -8,6 +8,9 @@ from typing import Any, TextIO
 
 from pydn.errors import without_password
 
+is_muted = False
+"""On every MPI rank but the first."""
+
 _line_is_open = False
 
 
@@ -21,6 +24,8 @@ def say_part(text: str) -> None:
 
 def say(text: str, stream: TextIO | None = None) -> None:
     """Write a line, to stderr by default, without tearing a progress bar."""
+    if is_muted:
+        return
     if _line_is_open:
         say_part("\n")
     stream = stream or sys.stderr
@@ -62,7 +67,7 @@ class Bar:
 
     def __init__(self, total: int | None, **settings: Any) -> None:
         self._bar: Any = None
-        if sys.stderr.isatty() and total != 1:
+        if sys.stderr.isatty() and total != 1 and not is_muted:
             from tqdm import tqdm
 
             self._bar = tqdm(total=total, leave=False, dynamic_ncols=True, **settings)

@@ -12,6 +12,7 @@ from pydn.cli.finding import Finder, finder_flags
 from pydn.cli.flags import combined, command, ignored
 from pydn.cli.loading import Arguments, Loader, loader_flags
 from pydn.cli.playing import Playing, Report, play, playing_flags
+from pydn.cli.starter import with_starter
 from pydn.formats.files import exists, locate
 from pydn.formats.results import frame_record
 from pydn.tasks.classifier import Classifier
@@ -38,13 +39,13 @@ _ignored_flags = combined(
 @command("demo")
 @combined(playing_flags, finder_flags, _ignored_flags)
 def detector_demo(words: Sequence[str], playing: Playing, finder: Finder) -> int:
-    """[DATA] MODEL [WEIGHTS] [VIDEO]
+    """[DATA] [MODEL [WEIGHTS]] [VIDEO]
 
     Find objects in a video file, a stream or a camera.
 
     VIDEO is a file or a URL; without one, it is the camera. Esc or Ctrl-C stops.
     """
-    return detect_in_video(Arguments.sort(words), finder, playing, 0.25)
+    return detect_in_video(with_starter(Arguments.sort(words)), finder, playing, 0.25)
 
 
 def playing_for_test(source: str, out: str | None, prefix: Path | None, dont_show: bool) -> Playing:

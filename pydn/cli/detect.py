@@ -1,18 +1,20 @@
 """`pydn detector test` and `pydn detect`."""
 
 import logging
+import math
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from pydn.cli import console
+from pydn.cli import console, ranks
 from pydn.cli.batch import Batch, make_folder, output_file
 from pydn.cli.detection_outputs import Outputs, detection_lines
 from pydn.cli.finding import Finder, finder_flags
 from pydn.cli.flags import combined, command, ignored, option, switch
 from pydn.cli.loading import Arguments
+from pydn.cli.starter import with_starter
 from pydn.errors import PydnError
 from pydn.formats.files import exists
 from pydn.formats.results import json_array
@@ -26,6 +28,13 @@ from pydn.vision.images import Image, is_image, read_image
 log = logging.getLogger(__name__)
 
 PICTURE = Path("predictions.jpg")
+
+
+class _Found(NamedTuple):
+    image: Image
+    findings: Findings
+    seconds: float
+
 
 _flags = combined(
     option("-out", str, "X.json gets darknet's JSON; any other name, the picture or video.", metavar="FILE"),
@@ -48,12 +57,14 @@ _flags = combined(
 @command("test")
 @_flags
 def test(**flags: Any) -> int:
-    """[DATA] MODEL [WEIGHTS] [IMAGES]...
+    """[DATA] [MODEL [WEIGHTS]] [IMAGES]...
 
     Find objects in images or a video.
 
     MODEL is a cfg, its path without the suffix, or a name from `pydn models`. IMAGES are files, folders,
     globs or lists, or one video; without any, paths are read from stdin. The threshold is 0.25.
+
+    With no model it is the bundled starter, and with no image either, a sample photo.
     """
     return _run(0.25, **flags)
 
@@ -61,7 +72,7 @@ def test(**flags: Any) -> int:
 @command("detect")
 @_flags
 def detect(**flags: Any) -> int:
-    """MODEL [WEIGHTS] [IMAGES]...
+    """[MODEL [WEIGHTS]] [IMAGES]...
 
     Short for `detector test`.
 
@@ -81,8 +92,12 @@ def _run(
     save_labels: bool,
     dont_show: bool,
 ) -> int:
-    arguments, loader = Arguments.sort(words), finder.loader
-    if len(arguments.rest) == 1 and is_video(arguments.rest[0]):
+    ranks.join()
+    arguments, loader = with_starter(Arguments.sort(words), sample=not save_labels), finder.loader
+    is_one_video = len(arguments.rest) == 1 and is_video(arguments.rest[0])
+    if ranks.follows() and (is_one_video or not arguments.rest):
+        return 0
+    if is_one_video:
         if save_crops or save_labels:
             raise PydnError("-save_crops and -save_labels are for still images")
         from pydn.cli import demo
@@ -97,38 +112,41 @@ def _run(
     batch.protect(files.cfg, files.weights, files.names, arguments.data.path if arguments.data else None)
     for path in filter(None, (json_path, picture)):
         batch.check_output(path)
-    if batch.failures and not batch.paths:
+    if arguments.rest and ranks.team().from_leader(not batch.paths):
         return batch.status
     if prefix:
         make_folder(prefix)
     painter = Painter(finder.font)
-    detector, criteria = finder.load(arguments, files, usual_thresh)
+    detector, criteria = finder.load(arguments, files, usual_thresh, len(batch.paths) or math.inf)
     shows = not (dont_show or prefix or (out and loader.as_pjreddie)) and display.has_display()
 
     def prepare(path: str) -> tuple[Image, Fitted]:
         image = read_image(Path(path))
         return image, detector.prepare(image)
 
-    def finish(path: str, prepared: tuple[Image, Fitted]) -> None:
-        nonlocal shows
-        image, fitted = prepared
-        start = time.perf_counter()
+    def find(path: str, prepared: tuple[Image, Fitted]) -> _Found:
+        (image, fitted), start = prepared, time.perf_counter()
         findings = finder.find(detector, image, criteria, fitted)
-        seconds = time.perf_counter() - start
+        needs_pixels = not ranks.follows() or prefix or save_crops or path in batch.paths[-1:]
+        return _Found(image if needs_pixels else image[..., :0], findings, time.perf_counter() - start)
+
+    def finish(path: str, found: _Found) -> None:
+        nonlocal shows
+        image, findings, seconds = found
         took = f"{seconds:f} seconds" if loader.as_pjreddie else f"{1000 * seconds:f} milli-seconds"
         lines = detection_lines(findings.detections, with_boxes=finder.ext_output)
         console.result("\n".join([f"{path}: Predicted in {took}.", *lines]))
         _explain_nothing(path, findings, detector.names, criteria.thresh)
         outputs.add(path, image, findings.detections)
-        if shows:
+        if shows and image.size:
             outputs.flush()
             shows = display.show("predictions", painter.draw(image, findings.detections))
 
     with ExitStack() as stack:
-        json = stack.enter_context(json_array(json_path)) if json_path else None
+        json = stack.enter_context(json_array(json_path)) if json_path and not ranks.follows() else None
         outputs = Outputs(batch, picture, prefix, json, painter, save_crops, save_labels, loader.force)
         detector.warm_up()
-        batch.each(prepare, finish)
+        batch.share(detector.network.team, prepare, find, finish)
         outputs.flush()
     return batch.status
 

@@ -47,10 +47,11 @@ class Outputs:
     _latest: tuple[Image, Sequence[Detection]] | None = None
 
     def add(self, path: str, image: Image, detections: Sequence[Detection]) -> None:
+        """Another rank sends an image without its channels, unless it is to be drawn on."""
         if self.json:
             self.json.add(frame_record(self.json.count + 1, path, [found(one, image) for one in detections]))
         # Each picture would overwrite the last, so only a user at the prompt sees any but the final one.
-        self._latest = image, detections
+        self._latest = (image, detections) if image.size else self._latest
         if self.batch.interactive:
             self.flush()
         name = self._unique_name(Path(path)) if self.folder or self.save_crops else Path()

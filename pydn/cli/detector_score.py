@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from pydn.cli import console, map_report
+from pydn.cli import console, map_report, ranks
 from pydn.cli.batch import Batch
 from pydn.cli.flags import FRACTION, Decorator, asked_letterbox, combined, command, ignored, option, switch
 from pydn.cli.loading import Arguments, Loader, loader_flags
@@ -119,6 +119,7 @@ def map_(
         raise PydnError("-points needs at least 2 points", fix="Use 11, 101, or 0 for the exact area.")
     if chart and not is_image(chart):
         raise PydnError("-chart names a picture", path=chart, fix="End the name with .png or .jpg.")
+    ranks.join()
     run = ListRun.from_flags(**flags)
     return report_map(run, iou_thresh=iou_thresh, points=points, thresh=thresh, out=out, chart=chart)
 
@@ -133,7 +134,7 @@ def report_map(
     chart: Path | None = None,
 ) -> int:
     """Print darknet's report, and return the exit status."""
-    samples, start = run.samples(), time.perf_counter()
+    samples, start = ranks.team().from_leader(run.samples()), time.perf_counter()
     for path in filter(None, (out, chart)):
         run.batch.check_output(path)
     with console.Bar(len(samples), unit="image") as bar:
@@ -152,9 +153,9 @@ def report_map(
     console.result(map_report.report_text(score))
     if absent := sum(not own.truths for own in score.classes):
         log.warning("The list has no box of %d of the classes. As in darknet, each counts as 0.", absent)
-    if out:
+    if out and not ranks.follows():
         map_report.write_json(score, out)
-    if chart:
+    if chart and not ranks.follows():
         map_report.write_plot(score, chart)
     return run.finish(start)
 

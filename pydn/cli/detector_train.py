@@ -74,7 +74,7 @@ def train_detector(
     folder: Path = Path(),
 ) -> int:
     """Returns the exit status. The chart and any shown images go to `folder`."""
-    network = loader.load(files, seed=seed, fine_tune=True)
+    network = loader.load(files, seed=seed, fine_tune=True, trains=True)
     with console.Bar(None, desc="checking", unit=" images") as bar:
         job = detector_job(
             network,

@@ -1,6 +1,7 @@
 """What `detector test` and `detector demo` share: the flags that say what to find, and how."""
 
 import logging
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,8 +39,10 @@ class Finder:
     def __post_init__(self) -> None:
         asked_letterbox(self.letter_box, self.stretch)
 
-    def load(self, arguments: Arguments, files: ModelFiles, usual_thresh: float) -> tuple[Detector, Criteria]:
-        network, data = self.loader.load(files), arguments.data
+    def load(
+        self, arguments: Arguments, files: ModelFiles, usual_thresh: float, images: float = math.inf
+    ) -> tuple[Detector, Criteria]:
+        network, data = self.loader.load(files, passes=images), arguments.data
         names = class_names(files, detector_classes(network))
         if data and data.classes not in (None, len(names)):
             log.warning("%s says classes=%s, but the cfg has %d.", data.path, data.classes, len(names))

@@ -1,6 +1,7 @@
 """From a command line's words and flags to a loaded network."""
 
 import logging
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -9,8 +10,8 @@ from pathlib import Path
 import click
 
 from pydn.backends.cores import MAX_THREADS
-from pydn.backends.devices import DEVICES, backend_for
-from pydn.cli import console
+from pydn.backends.devices import DEVICES
+from pydn.cli import console, ranks
 from pydn.cli.flags import POSITIVE, gathered, ignored, option, switch
 from pydn.errors import PydnError
 from pydn.formats.data import DataFile, read_data
@@ -20,6 +21,7 @@ from pydn.formats.kinds import Kind, kind_of
 from pydn.network.graph import Size
 from pydn.network.loading import load_network
 from pydn.network.network import Network
+from pydn.tasks.devices import Request
 from pydn.tasks.models import ModelFiles, find_file, find_model, is_model_name, weights_beside, with_data
 from pydn.vision.capture import is_video
 from pydn.vision.images import is_image
@@ -52,6 +54,10 @@ class Arguments:
             found[Kind.CFG] = rest.pop(0)
         data = read_data(find_file(found[Kind.DATA])) if Kind.DATA in found else None
         return cls(data, found.get(Kind.CFG), found.get(Kind.WEIGHTS), found.get(Kind.NAMES), rest)
+
+    @property
+    def names_no_model(self) -> bool:
+        return not (self.model or self.weights or self.data or self.names)
 
     def files(self, *, needs_weights: bool = True) -> ModelFiles:
         """The model's files, downloaded if need be. A cfg or weights left out are sought beside the other."""
@@ -113,6 +119,8 @@ class Loader:
     device: str
     threads: int | None
     nogpu: bool
+    card: int | None
+    half: bool
     dialect: str | None
     width: int | None
     height: int | None
@@ -133,22 +141,47 @@ class Loader:
         side = self.width or self.height
         return (self.width or side, self.height or side) if side else None
 
-    def load(self, files: ModelFiles, *, seed: int | None = None, fine_tune: bool = False) -> Network:
-        if self.nogpu and self.device == "cuda":
-            raise PydnError("-nogpu and -device cuda contradict each other")
-        backend = backend_for("cpu" if self.nogpu and self.device == "auto" else self.device, self.threads)
-        log.info("Device: %s.", backend)
-        size, dialect = self.size, self.asked_dialect
-        return load_network(
+    @property
+    def declines_gpu(self) -> bool:
+        """As in darknet, a negative card is none."""
+        return self.nogpu or (self.card or 0) < 0 or self.device in ("cpu", "numpy")
+
+    def load(
+        self,
+        files: ModelFiles,
+        *,
+        seed: int | None = None,
+        fine_tune: bool = False,
+        trains: bool = False,
+        passes: float = math.inf,
+    ) -> Network:
+        """`trains` and `passes` say how much work there is, for the choice of a device."""
+        team, device = ranks.team(), self._device()
+        threads = self.threads or team.threads
+        request = Request(device, self.card, self.half, threads, team.local_rank, passes, trains)
+        network = load_network(
             files.cfg,
             files.weights,
-            backend,
-            size=size,
-            dialect=dialect,
+            request.backend,
+            size=self.size,
+            dialect=self.asked_dialect,
             seed=seed,
             force=self.force,
             fine_tune=fine_tune,
         )
+        network.team = team
+        return network
+
+    def _device(self) -> str:
+        if not self.declines_gpu:
+            return self.device if self.card is None else "cuda"
+        if self.device == "cuda":
+            raise PydnError(
+                f"{'-nogpu' if self.nogpu else f'-i {self.card}'} and -device cuda contradict each other"
+            )
+        if self.card is not None and self.card >= 0:
+            log.warning("-i is ignored: another flag declines the GPU.")
+        return "cpu" if self.device == "auto" else self.device
 
 
 loader_flags = gathered(
@@ -164,7 +197,8 @@ loader_flags = gathered(
     option("-device", click.Choice(DEVICES, False), "Where to compute.", "auto"),
     option("-threads", click.IntRange(1, MAX_THREADS), "CPU threads, if not one for each core.", metavar="N"),
     switch("-nogpu", "Never use a GPU."),
+    option("-i", int, "Use this GPU, counting from 0.", metavar="N", parameter="card"),
+    switch("-half", "Multiply in 16 bits: float16 on a GPU, bfloat16 on a CPU that has it."),
     switch("-force", "Load weights that are longer than the cfg needs; overwrite inputs."),
-    ignored("choose a card with CUDA_VISIBLE_DEVICES, and use it with -device cuda", "-i N"),
     ignored("it is for debugging darknet", "-cuda_debug_sync"),
 )

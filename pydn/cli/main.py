@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from pydn.cli import console
+from pydn.cli import console, ranks
 from pydn.cli.commands import Root
 from pydn.errors import PydnError
 
@@ -22,26 +22,27 @@ def run(arguments: Sequence[str]) -> int:
     with console.showing_notices():
         try:
             status: Any = Root().main(
-                list(arguments), "pydn", standalone_mode=False, windows_expand_args=False
+                list(arguments), "pydn", standalone_mode=False, windows_expand_args=False, obj=arguments
             )
             sys.stdout.flush()
+            ranks.leave()
             return status or 0
         except click.exceptions.NoArgsIsHelpError as error:
             error.show()
             return MISUSED
         except click.UsageError as error:
-            console.report(error.format_message())
+            ranks.report_failure(error.format_message())
             return MISUSED
         except PydnError as error:
-            console.report(error)
+            ranks.report_failure(error)
             return FAILED
         except MemoryError:
-            console.report("there is not enough memory for this.")
+            ranks.report_failure("there is not enough memory for this.")
             return FAILED
         except BrokenPipeError:
             raise
         except OSError as error:  # such as a full disk behind stdout
-            console.report(PydnError(str(error.strerror or error).lower(), path=error.filename))
+            ranks.report_failure(PydnError(str(error.strerror or error).lower(), path=error.filename))
             return FAILED
         except click.Abort:
             return INTERRUPTED

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pydn.cli import console
 from pydn.cli.flags import command
 from pydn.errors import PydnError
+from pydn.tasks.models import STARTER
+from pydn.zoo.bundled import shipped
 from pydn.zoo.catalog import MODELS
 from pydn.zoo.download import is_cached, models_folder
 
@@ -17,7 +19,9 @@ def models(words: Sequence[str]) -> None:
     """
     if words:
         raise PydnError(f"this command has no use for the argument {words[0]}")
-    rows = [
+    size = shipped(f"data/{STARTER}.weights").stat().st_size
+    rows = [[STARTER, "detector", f"{size / 1e6:.1f} MB", "bundled", "pydn's own: 16 everyday classes"]]
+    rows += [
         [
             model.name,
             model.task,

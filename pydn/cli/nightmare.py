@@ -18,21 +18,20 @@ from pydn.cli.flags import FRACTION, POSITIVE, Number, combined, command, ignore
 from pydn.cli.loading import Arguments, Loader, loader_flags
 from pydn.errors import PydnError
 from pydn.tasks import nightmare as task
-from pydn.tasks.models import ModelFiles, find_file
+from pydn.tasks.models import ModelFiles, find_file, starter_files
 from pydn.training.naming import base_name
 from pydn.vision.images import ByteImage, is_image, read_image, write_image
 from pydn.vision.video import video_writer
-from pydn.zoo.bundled import bundled
 
 log = logging.getLogger(__name__)
 
-_BUNDLED = ("cfg/resnet18-backbone.cfg", "data/resnet18-backbone.weights")
 _BUNDLED_DREAM = task.Settings(layer=22, range=2, iters=24, octaves=3, rate=0.036, polished=True)
 _BUNDLED_RECONSTRUCTION_LAYER = 8
 _RECONSTRUCTION_ITERS = 50
 _DREAM_FLAGS = {"range", "octaves", "thresh"}
 _RECONSTRUCTION_FLAGS = {"momentum", "lambda_", "smooth"}
 _FPS = 10
+_PASSES_IN_A_STEP = 4  # roughly: forwards and back, on a picture of twice the network's size
 _COUNT = click.IntRange(0)
 
 _flags = combined(
@@ -78,17 +77,18 @@ def nightmare(
 
     Make a network dream on a picture.
 
-    With a model this is darknet's algorithm. Without one it is the bundled ResNet, with defaults of its own.
+    With a model this is darknet's algorithm. Without one it is the bundled starter, with defaults of its own.
     """
     files, source, layer = _sort(words)
     is_bundled = files is None
-    files = files or _bundled_files()
+    files = files or starter_files()
     image, inputs = read_image(source), Batch([], force=loader.force)
     inputs.protect(source, files.cfg, files.weights)
     extra = None if out is None else inputs.check_output(output_file(out))
     if loader.size:
         log.warning("-width and -height do not size the picture: it keeps the image's size.")
-    network = loader.load(files)
+    steps = (flags["rounds"] or 1) * (flags["iters"] or _BUNDLED_DREAM.iters)
+    network = loader.load(files, passes=_PASSES_IN_A_STEP * steps)
     usual = _defaults(task.usual_layer(network.graph), reconstruct, is_bundled)
     settings = replace(usual, **_given({**flags, "layer": layer}, reconstruct), fades=loader.as_pjreddie)
     seed = _fresh_seed(loader.as_pjreddie) if srand is None else srand
@@ -119,11 +119,6 @@ def _sort(words: Sequence[str]) -> tuple[ModelFiles | None, Path, int | None]:
         raise PydnError(f"nightmare takes one image and at most one layer, but got {given}", fix=fix)
     files = arguments.files() if arguments.model or arguments.weights else None
     return files, find_file(arguments.rest[0]), int(numbers[0]) if numbers else None
-
-
-def _bundled_files() -> ModelFiles:
-    cfg, weights = (bundled(name) or Path(name) for name in _BUNDLED)
-    return ModelFiles(cfg, weights)
 
 
 def _defaults(layer: int, reconstruct: bool, is_bundled: bool) -> task.Settings:

@@ -118,7 +118,7 @@ def train(
     if not (named or exists(path)):
         raise PydnError("no text is named", fix="Name the file to learn from with -file.")
     files = _files(arguments)
-    model = TextModel(loader.load(files, seed=srand))
+    model = TextModel(loader.load(files, seed=srand, trains=True))
     text, held_out = split_text(_alphabet(model, tokenized).read(path), holdout, path)
     job = text_job(
         model, text, held_out, weights=files.weights, seed=srand, clear=clear, as_pjreddie=loader.as_pjreddie

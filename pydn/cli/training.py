@@ -1,14 +1,19 @@
 """What the train commands share: flags, darknet's log lines, the progress bar and stopping by signal."""
 
+import functools
 import logging
 from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 import click
 
-from pydn.cli import console
-from pydn.cli.flags import combined, ignored, option, switch
-from pydn.cli.loading import loader_flags
+from pydn.backends.cuda.cards import find_card
+from pydn.cli import console, ranks
+from pydn.cli.flags import Function, combined, ignored, option, switch
+from pydn.cli.loading import Loader, loader_flags
 from pydn.cli.signals import catching_signals
+from pydn.errors import PydnError
 from pydn.training.job import Event, Job, Saved, Scored, Stepped
 from pydn.training.loop import train
 
@@ -16,12 +21,39 @@ log = logging.getLogger(__name__)
 
 SEED = click.IntRange(0, 2**63 - 1)
 
+
+def _cards(written: str) -> tuple[int, ...]:
+    words = [word.strip() for word in written.split(",")]
+    if not all(word.isdecimal() for word in words) or len(set(cards := tuple(map(int, words)))) < len(words):
+        raise PydnError(f"-gpus takes different card numbers between commas, such as 0,1, not {written}")
+    return cards
+
+
+def _on_gpus(function: Function) -> Function:
+    """Join the other ranks, if there are any, and give the loader this rank's card."""
+
+    @functools.wraps(function)
+    def joining(loader: Loader, gpus: str | None, **flags: Any) -> Any:
+        cards = () if gpus is None else _cards(gpus)
+        if cards and loader.declines_gpu:
+            log.warning("-gpus is ignored: another flag declines the GPU.")
+            cards = ()
+        for card in cards:
+            find_card(card)
+        ranks.join(cards)
+        own = cards[ranks.team().local_rank] if cards else loader.card
+        return function(loader=replace(loader, card=own), **flags)
+
+    help = "Train on these GPUs. As in darknet, each takes a whole batch, and the rate grows with them."
+    return option("-gpus", str, help, metavar="0,1")(joining)
+
+
 training_flags = combined(
     switch("-clear", "Count from iteration 0, whatever the weights have been trained for."),
     option("-srand", SEED, "The random seed, which makes a run repeatable.", metavar="N"),
     click.option("-dont_show", is_flag=True, hidden=True, expose_value=False),  # training opens no window
     loader_flags,
-    ignored("pydn trains on one device", "-gpus L"),
+    _on_gpus,
     ignored("the chart of a resumed run continues by itself", "-chart F"),
     ignored("pydn does not serve the chart; open chart.png", "-mjpeg_port N"),
     ignored("`pydn speed` times a network", "-benchmark", "-benchmark_layers"),
@@ -70,6 +102,10 @@ def run_training(
         settings.momentum,
         settings.decay,
     )
+    if (team := job.network.team).size > 1:
+        log.info(
+            "%d ranks share each batch of %d.", team.size, team.batches * settings.rows // settings.time_steps
+        )
     done = 0 if job.clear or job.network.shortfall else job.network.seen // settings.rows
     with catching_signals() as caught, console.Bar(settings.max_batches or None, initial=done) as bar:
 

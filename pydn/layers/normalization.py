@@ -95,27 +95,17 @@ class LocalResponseNorm(Layer):
         # darknet's running sum never adds channel size/2, yet later subtracts it. Weights rely on that.
         missed = (..., slice(after, after + 1))
         squares = x * x
-        sums = _sum_neighbours(squares, before, after) - squares[missed].sum(-1, keepdims=True)
+        sums = run.backend.sum_neighbours(squares, before, after) - squares[missed].sum(-1, keepdims=True)
         norm = self.kappa + self.alpha * sums
         gain = norm**-self.beta
 
         def backprop(dy: Array) -> list[Array]:
             d_sums = -self.alpha * self.beta * dy * x * gain / norm
-            d_squares = _sum_neighbours(d_sums, after, before)
+            d_squares = run.backend.sum_neighbours(d_sums, after, before)
             d_squares[missed] -= d_sums.sum(-1, keepdims=True)
             return [dy * gain + 2 * x * d_squares]
 
         return x * gain, backprop
-
-
-def _sum_neighbours(x: Array, before: int, after: int) -> Array:
-    """For each channel k, the sum of those from k − before to k + after."""
-    sums = x.copy()
-    for distance in range(1, before + 1):
-        sums[..., distance:] += x[..., :-distance]
-    for distance in range(1, after + 1):
-        sums[..., :-distance] += x[..., distance:]
-    return sums
 
 
 class L2Norm(Layer):

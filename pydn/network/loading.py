@@ -1,6 +1,7 @@
 """Loading a network: which dialect a cfg and its weights are in, and whether they belong together."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -29,7 +30,7 @@ def load_graph(cfg: Path, *, size: Size | None = None, dialect: Dialect | None =
 def load_network(
     cfg: Path,
     weights: Path | None,
-    backend: Backend,
+    backend: Backend | Callable[[Graph], Backend],
     *,
     size: Size | None = None,
     dialect: Dialect | None = None,
@@ -37,7 +38,10 @@ def load_network(
     force: bool = False,
     fine_tune: bool = False,
 ) -> Network:
-    """`force` accepts weights that are longer than the cfg needs, and `fine_tune` those for other classes."""
+    """`force` accepts weights that are longer than the cfg needs, and `fine_tune` those for other classes.
+
+    The backend may be a function that chooses one for the graph.
+    """
     blueprint = read_blueprint(cfg)
     file = open_weights(weights) if weights else None
     build = _builder(blueprint, size)
@@ -48,6 +52,7 @@ def load_network(
 
     chosen, reason = choose(file.header.fork if file else None)
     graph, match = build(chosen), None
+    backend = backend if isinstance(backend, Backend) else backend(graph)
     _require_room(graph, backend)
     if file:
         if size and any(layer.fixed_size for layer in graph.layers):

@@ -20,6 +20,7 @@ from pydn.network import storage
 from pydn.network.graph import Graph
 from pydn.network.passes import Tape
 from pydn.network.plan import Plan
+from pydn.network.team import ALONE
 from pydn.network.trainer import Trainer, reset_rows
 
 _PLANS_KEPT = 4
@@ -45,6 +46,7 @@ class Network:
         self.shortfall = shortfall
         self.layers_read = layers_read  # from a weights file
         self.states: dict[int, State] = {}  # of the recurrent layers, at inference
+        self.team = ALONE  # the processes that share its training and its scoring
         self._plans: dict[tuple[Any, ...], Plan] = {}
         self._folded: dict[object, Filters] = {}
         self._lock = threading.RLock()
@@ -106,8 +108,8 @@ class Network:
             self.weights_changed()
             tensor = self.backend.empty(*x.shape)
             self.backend.copy(x, tensor)
-            loss = self.trainer.step(tensor, truth, self.seen)
-            self.seen += len(x)
+            loss, rows = self.trainer.step(tensor, truth, self.seen, self.team)
+            self.seen += rows
             self.shortfall = None
             return loss
 
@@ -131,6 +133,7 @@ class Network:
         """Around any arithmetic. An untrained network overflows as a matter of course: no warning."""
         try:
             with self._lock, np.errstate(all="ignore"):
+                self.backend.claim()
                 yield
         except MemoryError as error:
             fix = "Use fewer or smaller inputs, or raise subdivisions."

@@ -1,7 +1,7 @@
 """The inference plan for one input shape: layers lowered to ops, fused, and laid out in memory."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -141,17 +141,28 @@ def _find_homes(nodes: list[Node]) -> dict[Node, _Home]:
     return {node: outermost(node) for node in nodes}
 
 
+def _times(nodes: Sequence[Node]) -> Iterator[int]:
+    """Pointwise convolutions after a depthwise one count as at its time, so that a backend can fuse them."""
+    time, is_open = 0, False
+    for index, node in enumerate(nodes):
+        op = node.op if isinstance(node.op, Convolve) else None
+        if not (is_open and op and op.window == Window.square(1)):
+            time, is_open = index, bool(op and op.filters.weights.shape[1] == 1)
+        yield time
+
+
 def _allocate(
     nodes: Sequence[Node], homes: dict[Node, _Home], results: Sequence[Node], rows: int
 ) -> tuple[dict[Node, int], int]:
     """Each buffer's offset, and the total size. A buffer takes the first gap free for its lifetime."""
-    last_use = {homes[used].owner: time for time, node in enumerate(nodes) for used in (node, *node.inputs)}
+    timed = list(zip(_times(nodes), nodes, strict=True))
+    last_use = {homes[used].owner: time for time, node in timed for used in (node, *node.inputs)}
     last_use |= {homes[result].owner: len(nodes) for result in results}
 
     offsets: dict[Node, int] = {}
     live: list[tuple[int, int, int]] = []  # (start, stop, last use), by start
     total = 0
-    for time, node in enumerate(nodes):
+    for time, node in timed:
         owner = homes[node].owner
         if owner in offsets:
             continue

@@ -1,28 +1,36 @@
 """One update of a network: mini-batches forwards and backwards, then the optimiser."""
 
-import logging
 import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pydn.backends.geometry import Array, Shape
-from pydn.backends.memory import keep_freed_memory, require_memory
+from pydn.backends.memory import keep_freed_memory
 from pydn.backends.reference import Backend
 from pydn.errors import PydnError
 from pydn.layers.base import Layer, Pass, State
 from pydn.layers.heads.base import Head
 from pydn.layers.parameters import Parameter, Role
 from pydn.network.graph import Graph
+from pydn.network.mini_batches import MiniBatches
 from pydn.network.optimisers import optimiser_for
 from pydn.network.passes import Tape
+from pydn.network.team import ALONE, Team
 
-log = logging.getLogger(__name__)
+Gradients = dict[Parameter, Array]
 
-_MEMORY_SHARE = 0.6  # the rest is for images, the interpreter and other programs
-_COPIES_OF_EACH_OUTPUT = 3  # before its activation, after it, and a gradient
+
+class _Work(NamedTuple):
+    """One rank's part of an update."""
+
+    x: Array
+    truths: dict[Head, Any]
+    seen: int  # samples before its first
+    iteration: int
+    rng: "np.random.Generator"
 
 
 class DivergedError(PydnError):
@@ -45,25 +53,60 @@ class Trainer:
         self.optimiser = optimiser_for(graph.settings, backend)
         self.rng = np.random.default_rng(None if seed is None else [seed, 1])
         self.states: dict[int, dict[int, State]] = {}  # of the recurrent layers, for each mini-batch
-        self.mini_batches: list[NDArray[np.intp]] = []  # the streams in each, at the last update
+        self.mini_batches = MiniBatches(graph, backend, self.optimiser.buffers_per_parameter)
         self.rate = 0.0  # of the last update
-        self._memory = backend.memory()
         keep_freed_memory()
 
-    def step(self, x: Array, truth: Any, seen: int) -> float:
-        """Update on a batch, `seen` samples into training. The loss is per row, and a mean over the heads."""
-        settings, rows = self.graph.settings, len(x)
-        if rows % settings.time_steps:
-            raise PydnError(f"with time_steps={settings.time_steps}, a batch cannot have {rows} rows")
-        streams, shapes = rows // settings.time_steps, self.graph.shapes_for(Shape.of(x))
-        truths = {head: head.read_truth(truth, rows, shapes[head.sources[0]]) for head in self.heads}
-        self.mini_batches = np.array_split(np.arange(streams), self._subdivisions(streams, shapes))
+    def step(self, x: Array, truth: Any, seen: int, team: Team = ALONE) -> tuple[float, int]:
+        """Update on this rank's part of a batch, `seen` samples into training.
 
-        iteration = (seen + rows) // settings.rows
+        Returns the loss, which is per row and a mean over the heads, and the rows of the whole batch.
+        """
+        settings, shapes = self.graph.settings, self.graph.shapes_for(Shape.of(x))
+        if len(x) % settings.time_steps:
+            raise PydnError(f"with time_steps={settings.time_steps}, a batch cannot have {len(x)} rows")
+        truths = {head: head.read_truth(truth, len(x), shapes[head.sources[0]]) for head in self.heads}
+        parts, streams = team.gather(len(x)), len(x) // settings.time_steps
+        rows = sum(parts)
+        # Sharing a batch leaves its mini-batches the size that they had, if it can.
+        asked = math.ceil(settings.subdivisions * team.batches * len(x) / rows)
+        self.mini_batches.split(streams, asked, shapes)
+        rng = self.rng
+        if team.size > 1:  # each rank needs dropout masks of its own
+            rng = np.random.default_rng([int(rng.integers(2**63)), team.rank])
+        work = _Work(x, truths, seen + sum(parts[: team.rank]), (seen + rows) // settings.rows, rng)
+
+        cost, gradients = self._finite_gradients(work, team)
+        self._update(gradients, work.iteration, rows, team.batches)
+        return cost / rows, rows
+
+    def _finite_gradients(self, work: _Work, team: Team) -> tuple[float, Gradients]:
+        """Of the whole team. Each attempt that fails leaves the network as it was."""
         statistics = {p: p.value.copy() for p in self.graph.parameters if not p.role.is_learned}
-        gradients: dict[Parameter, Array] = {}
-        cost = 0.0
-        for number, members in enumerate(self.mini_batches):
+        states, scale = {number: dict(own) for number, own in self.states.items()}, self.backend.loss_scale
+        while True:
+            if attempt := self._gradients_if_they_fit(work):
+                cost, gradients = self._pooled(*attempt, list(statistics), team)
+                if math.isfinite(cost + float(sum(gradient.sum() for gradient in gradients.values()))):
+                    if scale:
+                        scale.note_success()
+                    return cost, gradients
+            for parameter, value in statistics.items():
+                parameter.value = value.copy()
+            self.states = {number: dict(own) for number, own in states.items()}
+            if not attempt:
+                self.mini_batches.halve()
+            elif not (scale and scale.lower()):
+                self.states.clear()
+                cause = f"training diverged: the loss of iteration {work.iteration} is not finite"
+                fix = "The weights are as they were before it. Lower learning_rate, or raise burn_in."
+                raise DivergedError(cause, fix=fix)
+
+    def _gradients_if_they_fit(self, work: _Work) -> tuple[float, Gradients] | None:
+        """This rank's cost and gradients. Returning, unlike raising, frees a failed attempt's tensors."""
+        settings, x, seen = self.graph.settings, work.x, work.seen
+        streams, cost, gradients = len(x) // settings.time_steps, 0.0, Gradients()
+        for number, members in enumerate(self.mini_batches.members):
             chosen = (np.arange(settings.time_steps)[:, None] * streams + members).ravel()
             seen += len(chosen)
             run = Pass(
@@ -73,27 +116,33 @@ class Trainer:
                 time_steps=settings.time_steps,
                 trained_time_steps=settings.time_steps,
                 states=self.states.setdefault(number, {}),
-                rng=self.rng,
+                rng=work.rng,
                 seen=seen,
-                progress=iteration / settings.max_batches if settings.max_batches else 1.0,
+                progress=work.iteration / settings.max_batches if settings.max_batches else 1.0,
             )
-            part = slice(None) if len(chosen) == rows else chosen
-            targets = {head: truths[head][part] for head in self.heads}
-            cost += self._learn(run, x[part], targets, iteration, gradients)
+            part = slice(None) if len(chosen) == len(x) else chosen
+            targets = {head: truth[part] for head, truth in work.truths.items()}
+            try:
+                cost += self._learn(run, x[part], targets, work.iteration, gradients)
+            except MemoryError:
+                return None
+        return cost, gradients
 
-        if not math.isfinite(cost + sum(float(gradient.sum()) for gradient in gradients.values())):
-            for parameter, value in statistics.items():
-                parameter.value = value
-            self.states.clear()
-            fix = "The weights are as they were before it. Lower learning_rate, or raise burn_in."
-            raise DivergedError(
-                f"training diverged: the loss of iteration {iteration} is not finite", fix=fix
-            )
-        self._update(gradients, iteration, rows)
-        return cost / rows
+    def _pooled(
+        self, cost: float, gradients: Gradients, statistics: list[Parameter], team: Team
+    ) -> tuple[float, Gradients]:
+        """The sums of all ranks' costs and gradients. Batch norm's rolling statistics become their means."""
+        if team.size == 1:
+            return cost, gradients
+        learned = [parameter for parameter in self.graph.parameters if parameter in gradients]
+        own = [self.backend.array([cost]), *(p.value for p in statistics), *(gradients[p] for p in learned)]
+        total, *sums = team.add_up(self.backend, own)
+        for parameter, value in zip(statistics, sums, strict=False):
+            parameter.value = value / team.size
+        return float(total[0]), dict(zip(learned, sums[len(statistics) :], strict=True))
 
     def _learn(
-        self, run: Pass, x: Array, truths: dict[Head, Any], iteration: int, gradients: dict[Parameter, Array]
+        self, run: Pass, x: Array, truths: dict[Head, Any], iteration: int, gradients: Gradients
     ) -> float:
         """Add one mini-batch's gradients, and return its cost."""
         frozen = self._last_frozen(iteration)
@@ -114,8 +163,8 @@ class Trainer:
         tape.backward([(head.loss_source, loss.gradient) for head, loss in losses.items()])
         return sum(loss.cost for loss in losses.values()) / len(losses)
 
-    def _update(self, gradients: dict[Parameter, Array], iteration: int, rows: int) -> None:
-        self.rate = self.graph.settings.rate(iteration, self.rng)
+    def _update(self, gradients: Gradients, iteration: int, rows: int, batches: int) -> None:
+        self.rate = batches * self.graph.settings.rate(iteration, self.rng)
         # In pjreddie's dialect a frozen layer gets no gradient, yet still decays.
         frozen = self._last_frozen(iteration) if self.graph.dialect.freezes_wholly else -1
         for layer in self._learning(iteration, frozen):
@@ -148,30 +197,9 @@ class Trainer:
         )
 
     def reset_streams(self, streams: NDArray[np.intp] | None) -> None:
-        for number, members in enumerate(self.mini_batches):
+        for number, members in enumerate(self.mini_batches.members):
             rows = None if streams is None else np.flatnonzero(np.isin(members, streams))
             reset_rows(self.states.get(number, {}), rows)
-
-    def _subdivisions(self, streams: int, shapes: dict[int, Shape]) -> int:
-        """The cfg's, or more if its mini-batches would not fit in memory."""
-        settings, width = self.graph.settings, self.backend.dtype.itemsize
-        weights = sum(parameter.size for parameter in self.graph.parameters)
-        fixed = (3 + self.optimiser.buffers_per_parameter) * weights * width
-        per_stream = (
-            _COPIES_OF_EACH_OUTPUT
-            * settings.time_steps
-            * sum(shape.size for shape in shapes.values())
-            * width
-        )
-        work, fix = "training on one sample at a time", "Use a smaller input or a smaller network."
-        require_memory(fixed + per_stream, self._memory, work, fix, self.graph.path)
-
-        fitting = max(int(_MEMORY_SHARE * self._memory - fixed) // per_stream, 1)
-        asked, needed = min(settings.subdivisions, streams), math.ceil(streams / fitting)
-        if needed > max(asked, len(self.mini_batches)):
-            message = "A mini-batch of %d would not fit in memory, so each batch is split into %d, not %d."
-            log.warning(message, math.ceil(streams / asked), needed, asked)
-        return max(asked, needed)
 
 
 def reset_rows(states: dict[int, State], rows: NDArray[np.intp] | None) -> None:

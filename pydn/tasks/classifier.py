@@ -55,8 +55,9 @@ class Classifier:
 
     def outputs(self, inputs: Sequence[Pixels]) -> Scores:
         """(images, classes). In a tree, each is the probability of a node given its parent."""
-        with self.network.infer(np.stack(inputs), self._wanted) as (output,):
-            return self.network.backend.export(output)
+        network, backend = self.network, self.network.backend
+        with network.working(), network.infer(backend.xp.stack(inputs), self._wanted) as (output,):
+            return backend.export(output)
 
     def scores(self, outputs: Scores) -> Scores:
         """In a tree, the product of the outputs along each node's path."""

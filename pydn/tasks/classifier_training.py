@@ -12,7 +12,7 @@ from pydn.tasks.classifier import Classifier, Mask, class_tree, classifier_class
 from pydn.tasks.classifier_scoring import Accuracy, scan, validation_view
 from pydn.training.classifier_batches import ClassifierBatches, Example, Labelled
 from pydn.training.job import Batch, Batches, Evaluation
-from pydn.training.prefetch import prefetch
+from pydn.training.prefetch import loaders_for, prefetch
 
 _EPOCHS_BETWEEN_SCORES = 2
 _LEAST_PERIOD = 100  # iterations
@@ -24,8 +24,8 @@ def classifier_batches(network: Network, samples: Sequence[Labelled]) -> Batches
     _maker(network, samples, seed=0).explain_unused_keys()
 
     def batches(seed: int, first: int) -> Generator[Batch, None, None]:
-        make = _maker(network, samples, seed)
-        return prefetch(lambda iteration, rng: Batch(*make(iteration, rng)), seed, count(first))
+        make, iterations = _maker(network, samples, seed), count(first, network.team.batches)
+        return prefetch(lambda i, rng: Batch(*make(i, rng)), seed, iterations, loaders_for(network.backend))
 
     return batches
 
@@ -38,7 +38,7 @@ def augmented_examples(network: Network, samples: Sequence[Labelled], seed: int 
 
 def _maker(network: Network, samples: Sequence[Labelled], seed: int) -> ClassifierBatches:
     graph = network.graph
-    return ClassifierBatches(graph, samples, classifier_classes(graph), class_tree(graph), seed)
+    return ClassifierBatches(graph, samples, classifier_classes(graph), class_tree(graph), seed, network.team)
 
 
 class Validation:
@@ -60,9 +60,11 @@ class Validation:
         )
 
     def _measure(self, samples: Sequence[Labelled]) -> float:
-        self.latest = Accuracy(self.latest.top)
+        team, own = self._classifier.network.team, Accuracy(self.latest.top)
+        samples = team.share(samples)
         for sample, outputs in zip(samples, scan(self._classifier, [s.image for s in samples]), strict=True):
             if isinstance(outputs, PydnError):
                 raise outputs
-            self.latest = self.latest.including(self._classifier.scores(outputs), sample.class_id)
+            own = own.including(self._classifier.scores(outputs), sample.class_id)
+        self.latest = Accuracy(own.top, *map(sum, zip(*team.gather(own[1:]), strict=True)))
         return self.latest.top_1

@@ -8,9 +8,6 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-from pydn.backends.cores import usable_cores
 from pydn.formats.data import DataFile
 from pydn.network.network import Network
 from pydn.tasks.checking import DetectorSet, check_detector_set
@@ -21,7 +18,7 @@ from pydn.training.dataset import Sample
 from pydn.training.detector_batches import DetectorBatches, Example
 from pydn.training.job import Batch, Evaluation, Job
 from pydn.training.naming import detector_naming
-from pydn.training.prefetch import prefetch
+from pydn.training.prefetch import loaders_for, prefetch
 from pydn.vision.drawing import class_colour
 from pydn.vision.images import write_image
 from pydn.vision.opencv import opencv
@@ -30,7 +27,6 @@ log = logging.getLogger(__name__)
 
 _LEAST_MAP_PERIOD = 100
 _IMAGES_SHOWN = 32
-_MOST_LOADERS = 4
 
 
 @dataclass(frozen=True)
@@ -65,11 +61,12 @@ def detector_job(
     log.info("Training on %d images at %s, %s.", len(dataset.train), graph.input_shape, fit)
 
     def batches(seed: int, first: int) -> Generator[Batch, None, None]:
-        source = DetectorBatches(graph, dataset.train, letterbox, seed)
+        source = DetectorBatches(graph, dataset.train, letterbox, seed, network.team)
         with _one_opencv_thread():
-            if show_images:
+            if show_images and network.team.leads:
                 _show(prefetch(source.examples, seed, itertools.count(first)), folder)
-            yield from prefetch(source.batch, seed, itertools.count(first), _loaders(network))
+            iterations = itertools.count(first, network.team.batches)
+            yield from prefetch(source.batch, seed, iterations, loaders_for(network.backend))
 
     return Job(
         network,
@@ -102,11 +99,6 @@ def _evaluation(
         start=settings.burn_in,
         rehearse=partial(mean_ap, samples[:1]),
     )
-
-
-def _loaders(network: Network) -> int:
-    """One thread keeps up with a CPU. A GPU needs several, and leaves the cores to them."""
-    return 1 if network.backend.xp is np else min(usable_cores(), _MOST_LOADERS)
 
 
 @contextmanager

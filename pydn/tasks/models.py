@@ -9,11 +9,13 @@ from pydn.errors import PydnError, did_you_mean
 from pydn.formats.data import DataFile, read_data
 from pydn.formats.files import exists, locate, locate_companion, missing
 from pydn.formats.lists import read_names
-from pydn.zoo.bundled import bundled
+from pydn.zoo.bundled import bundled, shipped
 from pydn.zoo.catalog import MODELS
 from pydn.zoo.download import Progress, fetch
 
 log = logging.getLogger(__name__)
+
+STARTER = "starter"
 
 _CHECKPOINTS = ("{}.weights", "{}_best.weights", "{}_final.weights", "{}_last.weights", "{}.backup")
 
@@ -25,6 +27,13 @@ class ModelFiles:
     names: Path | None = None
 
 
+def starter_files() -> ModelFiles:
+    """The bundled detector. Its backbone also dreams, and starts new projects."""
+    return ModelFiles(
+        *map(shipped, (f"cfg/{STARTER}.cfg", f"data/{STARTER}.weights", f"data/{STARTER}.names"))
+    )
+
+
 def find_file(written: str) -> Path:
     """A path as typed or, failing that, the file of that name that ships with pydn, such as cfg/coco.data."""
     path = locate(written)
@@ -33,7 +42,7 @@ def find_file(written: str) -> Path:
 
 def is_model_name(word: str) -> bool:
     """Whether a word is a cfg's path without its suffix, or a name in the zoo."""
-    return exists(locate(f"{word}.cfg")) or word.lower() in MODELS
+    return exists(locate(f"{word}.cfg")) or word.lower() in (*MODELS, STARTER)
 
 
 def find_cfg(written: str) -> Path:
@@ -44,7 +53,10 @@ def find_cfg(written: str) -> Path:
             return path
     if Path(written).suffix.lower() == ".cfg":
         raise missing(Path(written), "a cfg file")
-    fix = did_you_mean(written, MODELS) or "Name a cfg file, or one of the models that `pydn models` lists."
+    fix = (
+        did_you_mean(written, [*MODELS, STARTER])
+        or "Name a cfg file, or one of the models that `pydn models` lists."
+    )
     raise PydnError(f"there is no model called {written}", fix=fix)
 
 
@@ -57,6 +69,8 @@ def find_model(model: str, weights: str | None = None, progress: Progress | None
     stem = locate(f"{model}.cfg")
     if exists(stem) and (found := given or weights_beside(stem)):
         return ModelFiles(stem, found)
+    if model.lower() == STARTER:
+        return replace(files := starter_files(), weights=given or files.weights)
     if model.lower() in MODELS and not given:
         return ModelFiles(*fetch(MODELS[model.lower()], progress))
     return ModelFiles(find_cfg(model), given)

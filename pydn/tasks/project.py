@@ -53,9 +53,18 @@ class Project:
         """Where training left off."""
         return self._saved("_last.weights", ".backup")
 
+    @property
+    def start(self) -> Path | None:
+        """The weights that training begins with, unless it is from scratch."""
+        return path if exists(path := pretrained_path(self.cfg)) else None
+
     def _saved(self, *endings: str) -> Path | None:
         paths = (self.data.folder("backup") / f"{base_name(self.cfg)}{ending}" for ending in endings)
         return next(filter(exists, paths), None)
+
+
+def pretrained_path(cfg: Path) -> Path:
+    return cfg.with_name(f"{base_name(cfg)}_pretrained.weights")
 
 
 def is_project(folder: Path) -> bool:

@@ -85,6 +85,11 @@ def detector_iterations(settings: Settings, images: int, classes: int) -> int:
     return _hundreds(max(min(grown, max(2000 * classes, 6000)), 10 * _epoch(settings, images)))
 
 
+def is_photo(image: Floats) -> bool:
+    """As opposed to a thumbnail, such as a digit."""
+    return bool(image.min() > _LARGEST_THUMBNAIL)
+
+
 def classifier_size(graph: Graph, image: Floats) -> Size | None:
     """A template for thumbnails grows for larger images, as far as a CPU can still train it in minutes."""
     side = int(min(image.min(), _LARGEST_THUMBNAIL))
@@ -96,7 +101,7 @@ def classifier_edits(graph: Graph, classes: int, image: Floats) -> Edits:
     settings, width = graph.settings, graph.input_shape.width
     crops = {"min_crop": settings.min_crop, "max_crop": settings.max_crop}
     keys: dict[str, object] = {key: crop * width // settings.width for key, crop in crops.items() if crop}
-    if image.min() > _LARGEST_THUMBNAIL and settings.min_crop == settings.max_crop == settings.width:
+    if is_photo(image) and settings.min_crop == settings.max_crop == settings.width:
         keys |= {"max_crop": width * 5 // 4, "flip": 1}
     last = [layer for layer in graph.layers if layer.parameters][-1]
     return {

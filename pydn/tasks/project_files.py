@@ -51,13 +51,15 @@ class ProjectFiles:
         link = self._links.setdefault(pair, self.root / LINKS / str(len(self._links) + 1))
         return self.written(link.joinpath("JPEGImages", *image.parts[depth:]))
 
-    def write(self, force: bool) -> None:
-        if not force and (taken := [path for path in self._texts if exists(path)]):
+    def write(self, force: bool, start: Path) -> None:
+        """An earlier project's `start` weights would not fit the new cfg, so they go."""
+        if not force and (taken := [path for path in (*self._texts, start) if exists(path)]):
             fix = "Add -force to replace the project's files, or put it elsewhere with -out."
             raise PydnError("this file exists already", path=taken[0], fix=fix)
         try:
             (self.folder / BACKUP).mkdir(parents=True, exist_ok=True)
             self._link()
+            start.unlink(missing_ok=True)
         except OSError as error:
             cause = f"cannot make a project here: {(error.strerror or '').lower()}"
             raise PydnError(cause, path=self.folder, fix="Put it elsewhere with -out.") from error

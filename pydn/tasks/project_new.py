@@ -16,15 +16,14 @@ from pydn.network.graph import Graph, Size
 from pydn.network.loading import load_graph
 from pydn.tasks import project_cfg
 from pydn.tasks.checking import no_boxes
-from pydn.tasks.models import find_cfg
+from pydn.tasks.project import pretrained_path
 from pydn.tasks.project_files import BACKUP, LINKS, ProjectFiles
+from pydn.tasks.project_start import choose_template, write_pretrained
 from pydn.tasks.project_survey import Splits, Survey, survey
 from pydn.vision.boxes import Floats
 from pydn.vision.images import read_image
 
 log = logging.getLogger(__name__)
-
-DETECTOR_TEMPLATE, CLASSIFIER_TEMPLATE = "cfg/small-detector.cfg", "cfg/small-classifier.cfg"
 
 _IMAGES_MEASURED = 32
 _MOST_UNNAMED_CLASSES = 1000
@@ -38,6 +37,7 @@ class Design(NamedTuple):
     graph: Graph  # the template, at the project's size
     edits: Edits
     iterations: int
+    is_pretrained: bool
 
 
 class NewProject(NamedTuple):
@@ -48,6 +48,7 @@ class NewProject(NamedTuple):
     images: dict[str, int]  # in each list
     size: Size
     iterations: int
+    is_pretrained: bool
 
 
 def new_project(
@@ -55,6 +56,7 @@ def new_project(
     out: Path | None = None,
     *,
     template: str | None = None,
+    pretrained: bool | None = None,
     size: Size | None = None,
     force: bool = False,
 ) -> NewProject:
@@ -62,24 +64,31 @@ def new_project(
     files = ProjectFiles(out or folder)
     made_by_pydn = [folder / LINKS, folder / "results"] if any(folder.glob("*.data")) else []
     found = survey(folder, [files.folder, *made_by_pydn])
-    if found.has_boxes:
-        design = _detector(found, find_cfg(template or DETECTOR_TEMPLATE), size)
-    else:
-        design = _classifier(found, find_cfg(template or CLASSIFIER_TEMPLATE), size)
+    design = (_detector if found.has_boxes else _classifier)(found, template, pretrained, size)
 
-    names, splits, graph, edits, iterations = design
+    names, splits, graph, edits, iterations, is_pretrained = design
     size = graph.input_shape.width, graph.input_shape.height
     edits.setdefault(graph.settings.section.line, {}).update(project_cfg.net_edits(graph, iterations))
     cfg = files.add(f"{files.name}.cfg", edited(graph, edits, "filled in by `pydn new`"))
     data = files.add(f"{files.name}.data", _data_text(files, found, design))
-    files.write(force)
+    files.write(force, start := pretrained_path(files.folder / cfg))
+    if is_pretrained:
+        write_pretrained(files.folder / cfg, start)
     counts = {key: len(images) for key, images in splits.items()}
     return NewProject(
-        files.folder / cfg, files.folder / data, found.has_boxes, names, counts, size, iterations
+        files.folder / cfg,
+        files.folder / data,
+        found.has_boxes,
+        names,
+        counts,
+        size,
+        iterations,
+        is_pretrained,
     )
 
 
-def _detector(found: Survey, template: Path, size: Size | None) -> Design:
+def _detector(found: Survey, named: str | None, pretrained: bool | None, size: Size | None) -> Design:
+    template, pretrained = choose_template(named, pretrained, "detector", suits=True)
     names = read_names(found.names) if found.names else []
     faults, boxes = Faults(), dict[Path, Labels]()
 
@@ -107,10 +116,12 @@ def _detector(found: Survey, template: Path, size: Size | None) -> Design:
     if size is None:
         graph = load_graph(template, size=project_cfg.detector_size(graph, _typical_size(splits), sizes))
     iterations = project_cfg.detector_iterations(graph.settings, len(splits["train"]), len(names))
-    return Design(names, splits, graph, project_cfg.detector_edits(graph, len(names), sizes), iterations)
+    return Design(
+        names, splits, graph, project_cfg.detector_edits(graph, len(names), sizes), iterations, pretrained
+    )
 
 
-def _classifier(found: Survey, template: Path, size: Size | None) -> Design:
+def _classifier(found: Survey, named: str | None, pretrained: bool | None, size: Size | None) -> Design:
     splits = found.split(lambda image: image.parent.name)
     folders = sorted({image.parent.name for images in splits.values() for image in images})
     names = read_names(found.names) if found.names else folders
@@ -120,13 +131,16 @@ def _classifier(found: Survey, template: Path, size: Size | None) -> Design:
         raise PydnError(
             cause, path=found.names, fix="Correct this file, or remove it to have a new one made."
         )
+    image = _typical_size(splits)
+    template, pretrained = choose_template(named, pretrained, "classifier", project_cfg.is_photo(image))
     graph = load_graph(template, size=size)
     project_cfg.require_task(graph, is_detector=False)
-    image = _typical_size(splits)
     if size is None and not any(layer.fixed_size for layer in graph.layers):
         graph = load_graph(template, size=project_cfg.classifier_size(graph, image))
     iterations = project_cfg.classifier_iterations(graph.settings, len(splits["train"]))
-    return Design(names, splits, graph, project_cfg.classifier_edits(graph, len(names), image), iterations)
+    return Design(
+        names, splits, graph, project_cfg.classifier_edits(graph, len(names), image), iterations, pretrained
+    )
 
 
 def _typical_size(splits: Splits) -> Floats:

@@ -41,12 +41,13 @@ def text_job(
     clear: bool = False,
     as_pjreddie: bool = False,
 ) -> Job:
-    graph = model.network.graph
+    graph, team = model.network.graph, model.network.team
     steps = graph.settings.time_steps
     if steps == 1:
         log.warning("%s: with time_steps=1 no gradient goes back in time. Try time_steps=64.", graph.path)
     jump_chance = 1 / 64 if as_pjreddie else 1 / 10
-    streams = TextStreams(text, graph.input_shape, graph.settings.rows // steps, steps, jump_chance)
+    count = team.batches * graph.settings.rows // steps
+    streams = TextStreams(text, graph.input_shape, count, steps, jump_chance, team)
     evaluation = _held_out_loss(model, held_out) if len(held_out) else None
     return Job(
         model.network, streams.batches, rnn_naming(as_pjreddie), BACKUP, weights, evaluation, seed, clear

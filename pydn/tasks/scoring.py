@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -149,7 +150,7 @@ def score_detector(
     progress: Progress = lambda done: None,
     on_error: OnError | None = None,
 ) -> DetectorScore:
-    """darknet's mAP, and COCO's.
+    """darknet's mAP, and COCO's. The ranks of the network's team share the images, and all get the score.
 
     A barely trained network has a candidate in every cell for every class. `quick` keeps only the best few
     hundred of each image, which can only lower the score.
@@ -157,15 +158,20 @@ def score_detector(
     scanner = Scanner(network, names, letterbox)
     fullest = max((len(sample.boxes) for sample in samples), default=0)
     most = max(_QUICK_CANDIDATES, _QUICK_PER_OBJECT * fullest) if quick else None
-    verdicts, truths = [], np.zeros(len(names), int)
-    for position, _, candidates in scanner.scan([sample.image for sample in samples], _MAP_THRESH, on_error):
-        _, boxes, difficult = samples[position]
-        verdicts.append(judge(scanner.select(candidates, _MAP_NMS, most), boxes, difficult, iou_thresh))
+    team, judged, truths, errors = network.team, [], np.zeros(len(names), int), list[PydnError]()
+    own = team.share(samples)
+    skip = on_error if team.leads or not on_error else errors.append
+    for position, _, candidates in scanner.scan([sample.image for sample in own], _MAP_THRESH, skip):
+        _, boxes, difficult = own[position]
+        judged.append(judge(scanner.select(candidates, _MAP_NMS, most), boxes, difficult, iou_thresh))
         truths += np.bincount(boxes[:, 0].astype(int), minlength=len(names))
-        progress(position + 1)
-    if not verdicts:
+        progress((position + 1) * len(samples) // len(own))
+    if on_error:
+        for error in chain(*team.to_leader(errors)):
+            on_error(error)
+    if not (verdicts := list(chain(*team.gather(judged)))):
         raise PydnError("there is no image to score the detector on")
-    classes = score_classes(verdicts, names, truths.tolist(), thresh, points)
+    classes = score_classes(verdicts, names, np.sum(team.gather(truths), 0).tolist(), thresh, points)
     return DetectorScore(classes, len(verdicts), iou_thresh, thresh, points)
 
 

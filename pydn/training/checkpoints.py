@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 
 
 class Checkpoints:
+    """In a team, saving does nothing but on the leader."""
+
     def __init__(self, job: Job, report: Callable[[Saved], None]) -> None:
         self._network, self._folder, self._report = job.network, job.backup, report
         self._base = base_name(job.network.graph.path)
@@ -74,15 +76,17 @@ class Checkpoints:
 
     def save(self, path: Path) -> None:
         require_finite(self._network)
-        self._network.save(path)
-        self._report(Saved(path))
+        if self._network.team.leads:
+            self._network.save(path)
+            self._report(Saved(path))
 
     def save_rolling(self, state: State) -> None:
         require_finite(self._network)
-        write_state(_pending(self.rolling), state)
-        self._network.save(self.rolling)
-        _settle(self.rolling)
-        self._report(Saved(self.rolling))
+        if self._network.team.leads:
+            write_state(_pending(self.rolling), state)
+            self._network.save(self.rolling)
+            _settle(self.rolling)
+            self._report(Saved(self.rolling))
 
     def resume(self, weights: Path) -> State | None:
         """The state of the network's weights, from beside them or beside the rolling checkpoint."""

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from pydn.errors import PydnError
 from pydn.formats.tree import Tree
 from pydn.network.graph import Graph, Size
+from pydn.network.team import ALONE, Team
 from pydn.training import colour
 from pydn.training.cache import ImageCache
-from pydn.training.prefetch import shuffled
+from pydn.training.prefetch import drawn
 from pydn.vision.images import ByteImage
 from pydn.vision.opencv import opencv
 
@@ -42,13 +43,20 @@ class ClassifierBatches:
     """Batch number i depends only on i and the generator that comes with it."""
 
     def __init__(
-        self, graph: Graph, samples: Sequence[Labelled], classes: int, tree: Tree | None, seed: int
+        self,
+        graph: Graph,
+        samples: Sequence[Labelled],
+        classes: int,
+        tree: Tree | None,
+        seed: int,
+        team: Team = ALONE,
     ) -> None:
         self.keys, self.shape = graph.settings, graph.input_shape
         if self.shape.channels not in (1, 3):
             cause = f"an image has 3 channels or 1, but this network takes {self.shape.channels}"
             raise PydnError(cause, path=graph.path)
         self.samples, self.classes, self.tree, self.seed = samples, classes, tree, seed
+        self.team = team
         self._zooms = self._zoom_range()
         self._mixers = [
             mixer for mixer, wanted in ((_cutmix, self.keys.cutmix), (_mosaic, self.keys.mosaic)) if wanted
@@ -62,13 +70,12 @@ class ClassifierBatches:
         enough = math.ceil(widest * max(self._zooms[1], 1) * stretch)
         self._cache = ImageCache((enough, enough))
 
-    def __call__(self, iteration: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    def __call__(self, iteration: int, rng: np.random.Generator) -> tuple[NDArray[np.uint8], Floats]:
         """The network's input and the truth. The first iteration is 1."""
         examples = self.examples(iteration, rng)
-        x = np.empty((len(examples), *examples[0].image.shape[:2], self.shape.channels), np.float32)
+        x = colour.stacked((example.image for example in examples), self.shape.channels)
         truth = np.zeros((len(examples), self.classes), np.float32)
-        for example, row, targets in zip(examples, x, truth, strict=True):
-            colour.to_input(example.image, row)
+        for example, targets in zip(examples, truth, strict=True):
             for class_id, share in example.shares:
                 targets[self.tree.lineage(class_id) if self.tree else class_id] += share
         if eps := self._smoothing:
@@ -76,9 +83,9 @@ class ClassifierBatches:
         return x, truth
 
     def examples(self, iteration: int, rng: np.random.Generator) -> list[Example]:
-        rows, size = self.keys.rows, self._size(iteration)
-        chosen = shuffled(len(self.samples), self.seed, (iteration - 1) * rows, rows)
-        return [self._example(self.samples[index], size, rng) for index in chosen]
+        size = self._size(iteration)
+        chosen = drawn(len(self.samples), self.seed, iteration, self.keys.rows, rng, self.team)
+        return [self._example(self.samples[index], size, own) for index, own in chosen]
 
     def explain_unused_keys(self) -> None:
         keys, unused = self.keys, {}

@@ -1,5 +1,7 @@
 """Augmentation that moves no pixel: colour, blur and noise, on (H, W, 3) RGB bytes. Inputs are left alone."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -53,9 +55,9 @@ def add_noise(image: ByteImage, sigma: float, rng: np.random.Generator) -> ByteI
     return noisy
 
 
-def to_input(image: ByteImage, out: NDArray[np.float32]) -> None:
-    """Write an image into one (H, W, C) row of a batch, from 0 to 1, as grey if the row has one channel."""
-    if out.shape[2] == 1:
-        cv2 = opencv()
-        image = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)[..., None]
-    np.multiply(image, np.float32(1 / 255), out=out)
+def stacked(images: Iterable[ByteImage], channels: int) -> NDArray[np.uint8]:
+    """A batch, as grey for a network with one channel. Bytes are a quarter of the floats to send to a GPU."""
+    cv2 = opencv()
+    return np.stack(
+        [one if channels == 3 else cv2.cvtColor(one, cv2.COLOR_RGB2GRAY)[..., None] for one in images]
+    )

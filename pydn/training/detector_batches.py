@@ -10,12 +10,13 @@ from pydn.errors import PydnError
 from pydn.formats.labels import NO_LABELS
 from pydn.layers.heads.anchored import Anchored
 from pydn.network.graph import Graph, Size
+from pydn.network.team import ALONE, Team
 from pydn.training import colour, placement
 from pydn.training.cache import ImageCache
 from pydn.training.dataset import Sample
 from pydn.training.job import Batch
 from pydn.training.placement import Rectangle
-from pydn.training.prefetch import shuffled
+from pydn.training.prefetch import drawn
 from pydn.training.sizes import Sizes
 from pydn.vision.boxes import Box, Floats, pixel_span
 from pydn.vision.images import ByteImage
@@ -41,13 +42,15 @@ class Example(NamedTuple):
 class DetectorBatches:
     """A batch depends only on the seed, its iteration (the first is 1) and that iteration's generator."""
 
-    def __init__(self, graph: Graph, samples: Sequence[Sample], letterbox: bool, seed: int) -> None:
+    def __init__(
+        self, graph: Graph, samples: Sequence[Sample], letterbox: bool, seed: int, team: Team = ALONE
+    ) -> None:
         self.keys, self.head = graph.settings, graph.detectors[-1]
         self.channels = graph.input_shape.channels
         if self.channels not in (1, 3):
             cause = f"an image has 3 channels or 1, but this network takes {self.channels}"
             raise PydnError(cause, path=graph.path)
-        self.samples, self.letterbox, self.seed = samples, letterbox, seed
+        self.samples, self.letterbox, self.seed, self.team = samples, letterbox, seed, team
         self.sizes = Sizes(graph, seed)
         # YOLOv1's own trainer crops in both forks.
         self._floats = letterbox and graph.dialect.letterbox and isinstance(self.head, Anchored)
@@ -57,17 +60,13 @@ class DetectorBatches:
         self._explain_unused_keys()
 
     def batch(self, iteration: int, rng: np.random.Generator) -> Batch:
-        width, height = self.sizes.at(iteration)
-        x = np.empty((self.keys.rows, height, width, self.channels), np.float32)
-        examples = self.examples(iteration, rng)
-        for example, row in zip(examples, x, strict=True):
-            colour.to_input(example.image, row)
-        return Batch(x, [example.labels for example in examples])
+        images, labels = zip(*self.examples(iteration, rng), strict=True)
+        return Batch(colour.stacked(images, self.channels), list(labels))
 
     def examples(self, iteration: int, rng: np.random.Generator) -> list[Example]:
-        rows, size = self.keys.rows, self.sizes.at(iteration)
-        chosen = shuffled(len(self.samples), self.seed, (iteration - 1) * rows, rows)
-        return [self._example(self.samples[index], size, rng) for index in chosen]
+        size = self.sizes.at(iteration)
+        chosen = drawn(len(self.samples), self.seed, iteration, self.keys.rows, rng, self.team)
+        return [self._example(self.samples[index], size, own) for index, own in chosen]
 
     def _example(self, sample: Sample, size: Size, rng: np.random.Generator) -> Example:
         def another() -> Sample:

@@ -15,7 +15,7 @@ from pydn.training.naming import Naming
 class Batch(NamedTuple):
     """One iteration's arguments for `Network.train_step`."""
 
-    x: NDArray[np.float32]  # channels-last, with `settings.rows` rows; its size may change between batches
+    x: NDArray[Any]  # channels-last bytes or floats: this rank's rows. Its size may change between batches
     truth: Any
     ending: NDArray[np.intp] | None = None  # the recurrent streams that the next batch does not continue
 

@@ -15,7 +15,7 @@ from pydn.training.checkpoints import Checkpoints
 from pydn.training.history import History
 from pydn.training.job import Batch, Evaluation, Event, Job, Outcome, Scored, Stepped
 from pydn.training.naming import base_name
-from pydn.training.state import State
+from pydn.training.state import State, from_leader
 from pydn.vision.images import write_image
 
 log = logging.getLogger(__name__)
@@ -40,18 +40,22 @@ class _Run:
         )
         if job.clear or self.network.shortfall:  # a backbone's count is that of another training
             self.network.seen = 0
+        self.team = self.network.team
         self._require_work()
+        self._explain_frozen_noise()
         self.files = Checkpoints(job, report)
-        self.files.sweep()
-        self.files.rehearse()
-        self.state = self._first_state()
+        if self.team.leads:
+            self.files.sweep()
+            self.files.rehearse()
+        self.state = from_leader(self._first_state())
         if job.evaluation:
             (job.evaluation.rehearse or job.evaluation.measure)()
             self.state.history.score_by(job.evaluation.name)
-        self.files.protect(job.weights, resumed=self.iteration > 0)
+        if self.team.leads:
+            self.files.protect(job.weights, resumed=self.iteration > 0)
         self.first = self.saved = self.drawn = self.iteration
         self.started = time.perf_counter()
-        self.has_chart = True
+        self.has_chart = self.team.leads
 
     @property
     def iteration(self) -> int:
@@ -66,15 +70,27 @@ class _Run:
         if not (self.settings.max_batches or self.job.may_be_endless):
             cause = "[net] needs max_batches, the number of iterations to train for"
             raise self.settings.section.error(cause, key="max_batches")
+        if (streams := self.team.batches * self.settings.rows // self.settings.time_steps) < self.team.size:
+            cause = f"{self.team.size} ranks cannot share a batch of {streams}"
+            raise self.settings.section.error(cause, key="batch", fix="Raise batch, or start fewer ranks.")
         if self.is_finished:
             last = self.settings.max_batches
             cause = f"these weights have had {self.iteration} iterations already, and max_batches is {last}"
             fix = "Add -clear to train them again from iteration 0, or raise max_batches."
             raise PydnError(cause, path=self.job.weights, fix=fix)
 
+    def _explain_frozen_noise(self) -> None:
+        layers = self.network.graph.layers
+        frozen = max((layer.index for layer in layers if layer.stopbackward == 1), default=-1)
+        if any(layer.parameters for layer in layers[self.network.layers_read : frozen + 1]):
+            message = (
+                "%s: stopbackward freezes layers 0 to %d, but no weights fill them, so they stay random."
+            )
+            log.warning(message, self.network.graph.path, frozen)
+
     def _first_state(self) -> State:
         state = State(self.network, secrets.randbits(32), History(), Average(self.network))
-        if self.job.weights and self.iteration:
+        if self.job.weights and self.iteration and self.team.leads:
             log.info("Resuming after iteration %d.", self.iteration)
             if resumed := self.files.resume(self.job.weights):
                 state = resumed
@@ -92,7 +108,7 @@ class _Run:
                 while True:
                     self._step(batches)
                     self._do_what_is_due()
-                    if self.is_finished or stop():
+                    if self.is_finished or any(self.team.gather(stop())):
                         return self._end()
         except DivergedError as error:
             raise self._diverged(error) from error
@@ -130,18 +146,19 @@ class _Run:
 
     def _do_what_is_due(self) -> None:
         evaluation, naming = self.job.evaluation, self.job.naming
-        if name := naming.numbered(self.iteration):
+        done = range(self.iteration - self.team.batches + 1, self.iteration + 1)  # by the last update
+        for name in filter(None, map(naming.numbered, done)):
             self.files.save(self.files.path(name))
         if self.is_finished:
             # Before the rolling checkpoint, which must not say that the run is over until these exist.
             with self.state.average.applied():
                 self.files.save(self.files.final)
-        is_scored = evaluation and (evaluation.is_due(self.iteration) or self.is_finished)
+        is_scored = evaluation and (any(map(evaluation.is_due, done)) or self.is_finished)
         if evaluation and is_scored:
             self._evaluate(evaluation)
-        if is_scored or self.iteration % naming.rolling_period == 0:
+        if is_scored or self.iteration % naming.rolling_period < len(done):
             self._save_rolling()
-        if is_scored or self.iteration % _CHART_PERIOD == 0:
+        if is_scored or self.iteration % _CHART_PERIOD < len(done):
             self._draw()
 
     def _evaluate(self, evaluation: Evaluation) -> None:

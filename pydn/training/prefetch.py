@@ -1,7 +1,7 @@
 """Work done ahead of its consumer by a background thread. OpenCV and the kernels run without the GIL."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from functools import lru_cache
@@ -10,11 +10,16 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from pydn.backends.cores import usable_cores
+from pydn.backends.reference import Backend
+from pydn.network.team import Team
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Independent random streams from one seed. 1 is the trainer's.
 _BATCHES, _EPOCHS = 2, 3
+_MOST_LOADERS = 8
 
 
 def ahead(
@@ -51,6 +56,23 @@ def prefetch(
     with closing(ahead(batch, iterations, threads + 1, threads)) as batches:
         for _, future in batches:
             yield future.result()
+
+
+def loaders_for(backend: Backend) -> int:
+    """One thread keeps up with a CPU. A GPU needs several, and leaves the cores to them."""
+    return 1 if backend.xp is np else min(usable_cores(), _MOST_LOADERS)
+
+
+def drawn(
+    count: int, seed: int, iteration: int, rows: int, rng: "np.random.Generator", team: Team
+) -> Iterator[tuple[int, "np.random.Generator"]]:
+    """Which of `count` samples this rank trains on in an update that begins with `iteration`.
+
+    Each comes with a generator of its own, so that it looks the same however many ranks share the batch.
+    """
+    part, key = team.part(rows * team.batches), int(rng.integers(2**63))
+    chosen = shuffled(count, seed, (iteration - 1) * rows + part.start, len(part))
+    return ((index, np.random.default_rng([key, place])) for index, place in zip(chosen, part, strict=True))
 
 
 def shuffled(count: int, seed: int, start: int, rows: int) -> list[int]:

@@ -45,6 +45,35 @@ def fingerprint(network: Network) -> str:
 
 
 def write_state(path: Path, state: State) -> None:
+    header, members = _taken_apart(state)
+    with replacing(path) as file:
+        np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **members)
+
+
+def from_leader(state: State) -> State:
+    """Every rank of the team takes on the leader's weights and state, but for its recurrent streams."""
+    network, team = state.network, state.network.team
+    if team.size == 1:
+        return state
+    parameters, backend = network.graph.parameters, network.backend
+    if any(shapes != [p.shape for p in parameters] for shapes in team.gather([p.shape for p in parameters])):
+        raise PydnError(
+            "the ranks have different networks", path=network.graph.path, fix="Give each this cfg."
+        )
+    if team.leads:
+        team.from_leader(([backend.to_host(p.value) for p in parameters], network.seen, *_taken_apart(state)))
+        return state
+    values, network.seen, header, members = team.from_leader(None)
+    for parameter, value in zip(parameters, values, strict=True):
+        parameter.value = backend.array(value)
+    network.weights_changed()
+    state = _put_together(header, members, network)
+    network.trainer.states.clear()
+    return state
+
+
+def _taken_apart(state: State) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The header, and the arrays on the host."""
     network, trainer = state.network, state.network.trainer
     arrays: dict[str, Array] = {}
     for number, parameter in enumerate(network.graph.parameters):
@@ -65,9 +94,7 @@ def write_state(path: Path, state: State) -> None:
         "averaged": state.average.updates,
         "history": asdict(state.history),
     }
-    members: dict[str, Any] = {name: network.backend.to_host(array) for name, array in arrays.items()}
-    with replacing(path) as file:
-        np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **members)
+    return header, {name: network.backend.to_host(array) for name, array in arrays.items()}
 
 
 def belongs_to(path: Path, weights_fingerprint: str) -> bool:
@@ -83,20 +110,24 @@ def read_history(path: Path) -> History:
 def read_state(path: Path, network: Network) -> State:
     """Also restores the network's trainer. The file must belong to the network's weights."""
     with _opened(path) as (header, members):
-        trainer, average = network.trainer, Average(network)
-        trainer.rng.bit_generator.state = header["random"]
-        if header["adam"] == network.graph.settings.adam:
-            _restore_optimiser(network, header["updates"], members)
-        else:
+        if header["adam"] != network.graph.settings.adam:
             log.warning("%s is from a run with another optimiser, so this one starts afresh.", path)
-        average.updates = header["averaged"]
-        for number, parameter in enumerate(network.graph.parameters if average.updates else ()):
-            average.values[parameter] = _array(network, members[f"average/{number}"], parameter.shape)
-        for name in filter(lambda name: name.startswith("recurrent/"), members):
-            mini_batch, layer, _ = map(int, name.split("/")[1:])
-            states = trainer.states.setdefault(mini_batch, {})
-            states[layer] = (*states.get(layer, ()), network.backend.array(members[name]))
-        return State(network, int(header["seed"]), _history(header), average)
+        return _put_together(header, members, network)
+
+
+def _put_together(header: dict[str, Any], members: Mapping[str, Any], network: Network) -> State:
+    trainer, average = network.trainer, Average(network)
+    trainer.rng.bit_generator.state = header["random"]
+    if header["adam"] == network.graph.settings.adam:
+        _restore_optimiser(network, header["updates"], members)
+    average.updates = header["averaged"]
+    for number, parameter in enumerate(network.graph.parameters if average.updates else ()):
+        average.values[parameter] = _array(network, members[f"average/{number}"], parameter.shape)
+    for name in filter(lambda name: name.startswith("recurrent/"), members):
+        mini_batch, layer, _ = map(int, name.split("/")[1:])
+        states = trainer.states.setdefault(mini_batch, {})
+        states[layer] = (*states.get(layer, ()), network.backend.array(members[name]))
+    return State(network, int(header["seed"]), _history(header), average)
 
 
 def _restore_optimiser(network: Network, updates: list[int], members: Mapping[str, Any]) -> None:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from pydn.backends.geometry import Shape, unflatten
 from pydn.formats.symbols import Symbols
+from pydn.network.team import ALONE, Team
 from pydn.training.job import Batch
 
 
@@ -26,17 +27,20 @@ class TextStreams:
     streams: int
     steps: int
     jump_chance: float  # of each stream, before each batch
+    team: Team = ALONE
 
     def batches(self, seed: int, first: int) -> Generator[Batch, None, None]:
-        positions = np.zeros(self.streams, np.int64)
+        """`streams` is those of all ranks, and this one reads its own."""
+        positions, own = np.zeros(self.streams, np.int64), self.team.part(self.streams)
+        first = (first - 1) // self.team.batches + 1  # from here on, an iteration is an update
         for iteration in count(self._all_jumped_since(seed, first)):
             jumping, targets = self._jumps(seed, iteration)
             positions = np.where(jumping, targets, positions + self.steps)
             if iteration >= first:
-                read = self.symbols[(positions + np.arange(self.steps + 1)[:, None]) % len(self.symbols)]
+                read = self.symbols[(positions[own] + np.arange(self.steps + 1)[:, None]) % len(self.symbols)]
                 rows = one_hot(read, self.shape.size)
-                ending = np.flatnonzero(self._jumps(seed, iteration + 1)[0])
-                yield Batch(unflatten(rows[: -self.streams], self.shape), rows[self.streams :], ending)
+                ending = np.flatnonzero(self._jumps(seed, iteration + 1)[0][own])
+                yield Batch(unflatten(rows[: -len(own)], self.shape), rows[len(own) :], ending)
 
     def _jumps(self, seed: int, iteration: int) -> tuple[NDArray[np.bool_], NDArray[np.int64]]:
         """Which streams jump before this iteration, and where to."""

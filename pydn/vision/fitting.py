@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pydn.backends.geometry import Neighbours
+from pydn.backends.geometry import Array, Neighbours
 from pydn.backends.reference import Backend
 from pydn.errors import PydnError
 from pydn.vision.boxes import Floats
@@ -25,7 +25,7 @@ _PLAIN = Backend()
 class Fitted(NamedTuple):
     """A network's (height, width, channels) input, and the size of the whole image as a fraction of it."""
 
-    pixels: Pixels
+    pixels: Array  # on the backend's device
     extent: tuple[float, float]
 
     @np.errstate(all="ignore")
@@ -53,7 +53,7 @@ def fit(
     return Fitted(resize(image, width, height, backend), (1, 1))
 
 
-def resize(image: Image, width: int, height: int, backend: Backend = _PLAIN) -> Pixels:
+def resize(image: Image, width: int, height: int, backend: Backend = _PLAIN) -> Array:
     """Resize an (H, W, C) image. Bytes are scaled to 0..1, and floats keep their range."""
     rows, columns, _ = image.shape
     return _sample(image, np.linspace(0, columns - 1, width), np.linspace(0, rows - 1, height), backend)
@@ -64,10 +64,9 @@ def _letterbox(image: Image, width: int, height: int, backend: Backend) -> Fitte
     inner_width = max(1, min(width, columns * height // rows))
     inner_height = max(1, min(height, rows * width // columns))
     left, top = (width - inner_width) // 2, (height - inner_height) // 2
-    pixels = np.full((height, width, channels), _PADDING, np.float32)
-    pixels[top : top + inner_height, left : left + inner_width] = resize(
-        image, inner_width, inner_height, backend
-    )
+    inner = resize(image, inner_width, inner_height, backend)
+    pixels = backend.xp.full((height, width, channels), _PADDING, np.float32)
+    pixels[top : top + inner_height, left : left + inner_width] = inner
     return Fitted(pixels, (inner_width / width, inner_height / height))
 
 
@@ -94,7 +93,7 @@ def _grey(image: Image) -> Image:
     return (luma // 256).astype(np.uint8) if image.dtype == np.uint8 else luma / 256
 
 
-def _sample(image: Image, xs: Floats, ys: Floats, backend: Backend) -> Pixels:
+def _sample(image: Image, xs: Floats, ys: Floats, backend: Backend) -> Array:
     """Interpolate the image on the grid of columns `xs` and rows `ys`."""
     return backend.interpolate(image, _neighbours(ys, image.shape[0]), _neighbours(xs, image.shape[1]))
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from pydn.errors import PydnError
 from pydn.formats.files import exists
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -17,3 +18,10 @@ def bundled(relative: str | Path) -> Path | None:
         return None
     path = _ROOT / relative
     return path if exists(path) and path.is_file() else None
+
+
+def shipped(relative: str) -> Path:
+    """A file that pydn itself relies on."""
+    if (path := bundled(relative)) is None:
+        raise PydnError(f"this install of pydn lacks its {relative}", fix="Install pydn again.")
+    return path

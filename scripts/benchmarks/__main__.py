@@ -8,7 +8,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import forward, process, text, training, video
+from benchmarks import forward, gpu, process, ranks, text, training, video
 from benchmarks.bench import PEERS, Bench, MissingError
 from benchmarks.environments import REQUIREMENTS
 from pydn.backends.cores import usable_cores
@@ -17,6 +17,7 @@ from pydn.backends.devices import backend_for
 
 SUITES = {
     "forward": forward.float_networks,
+    "half": forward.half_networks,
     "xnor": forward.xnor_network,
     "photo": process.one_photo,
     "first": process.first_run,
@@ -26,6 +27,8 @@ SUITES = {
     "training": training.detectors,
     "generate": text.generate,
     "lstm": text.lstm_step,
+    "ranks": ranks.two_against_one,
+    "gpu": gpu.against_pytorch,
 }
 
 

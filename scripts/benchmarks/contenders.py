@@ -39,20 +39,20 @@ class Result(NamedTuple):
 
 def worker(bench: Bench, engine: str, task: str, **arguments: object) -> Entry:
     """The function `task` of workers/on_<engine>.py, in that engine's environment."""
-    outputs = bench.workspace / f"{engine}.npz"
+    outputs = bench.workspace / f"{engine}{'-half' * bool(arguments.get('half'))}.npz"
     given = json.dumps({"threads": bench.threads, **arguments}, default=str)
     return Entry(
         [bench.python(engine), "-m", "benchmarks.workers.serve", engine, task, given, outputs], "", outputs
     )
 
 
-def race(bench: Bench, entries: Mapping[str, Entry]) -> dict[str, Result]:
+def race(bench: Bench, entries: Mapping[str, Entry], tolerance: float = TOLERANCE) -> dict[str, Result]:
     """Nothing is timed until the outputs have been seen to agree with those of the entry `pydn`."""
     with ExitStack() as stack:
         contenders = {name: stack.enter_context(started(bench, entry)) for name, entry in entries.items()}
         for name, entry in entries.items():
             if name != "pydn" and entry.outputs:
-                _check_agreement(name, entries["pydn"].outputs, entry.outputs)
+                _check_agreement(name, entries["pydn"].outputs, entry.outputs, tolerance)
         seconds = 0 if bench.quick else TURN_SECONDS
         rounds = [
             {name: one.best_within(seconds) for name, one in contenders.items()} for _ in range(bench.rounds)
@@ -98,7 +98,8 @@ class Contender(NamedTuple):
 def started(bench: Bench, entry: Entry) -> Iterator[Contender]:
     """The contender has answered once, and so is warm."""
     command = list(map(str, entry.command))
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    folders = [str(Path(__file__).parents[1]), *filter(None, [os.environ.get("PYTHONPATH")])]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(folders)}
     with tempfile.TemporaryFile("w+", errors="replace") as errors:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": errors}
         with subprocess.Popen(command, cwd=bench.workspace, env=environment, text=True, **pipes) as process:
@@ -107,8 +108,8 @@ def started(bench: Bench, entry: Entry) -> Iterator[Contender]:
             yield contender
 
 
-def _check_agreement(peer: str, ours: Path, theirs: Path) -> None:
+def _check_agreement(peer: str, ours: Path, theirs: Path, tolerance: float) -> None:
     with np.load(ours) as want, np.load(theirs) as got:
         error = np.max([np.abs(got[key] - want[key]).max() / np.abs(want[key]).max() for key in got])
-    if not error <= (OPENCV_TOLERANCE if peer == "opencv" else TOLERANCE):
+    if not error <= (OPENCV_TOLERANCE if peer == "opencv" else tolerance):
         sys.exit(f"pydn and {peer} differ by {error:.1e} of the largest output")

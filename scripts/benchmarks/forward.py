@@ -6,14 +6,16 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import tables
-from benchmarks.bench import PEERS, PYDN, Bench
+from benchmarks.bench import PEERS, PYDN, Bench, MissingError
 from benchmarks.commands import Command, check_against_darknet, cost, predicting
 from benchmarks.contenders import Entry, race, worker
 from benchmarks.description import write_description
 from benchmarks.models import FASTEST, SIDES, XNOR, Model, network_input, prepared
 from benchmarks.workers.on_llvm import OPERATIONS
+from pydn.backends.cpu.target import HAS_BFLOAT16
 
 MODELS = [name for name in SIDES if name != XNOR]
+HALF_TOLERANCE = 0.25  # of the largest output, in the worst one: enough to tell rounding from a fault
 
 
 def float_networks(bench: Bench) -> None:
@@ -26,6 +28,26 @@ def xnor_network(bench: Bench) -> None:
     """The forward pass of yolov3-tiny_xnor, against darknet."""
     bench.darknet()
     _table(bench, "Forward pass, XNOR", [XNOR], ["darknet"])
+
+
+def half_networks(bench: Bench) -> None:
+    """The forward pass with -half, against pydn's own float32, and OpenVINO in bfloat16."""
+    if not (HAS_BFLOAT16 or bench.quick):
+        raise MissingError("a processor with AVX-512 BF16")
+    peers = bench.available("openvino")
+    tables.heading(
+        "Forward pass, bfloat16", "pydn, ms", *(f"{peer}, ms (× pydn's)" for peer in ("float32", *peers))
+    )
+    for name in bench.chosen(*(name for name in MODELS if name != FASTEST)):
+        model, x = prepared(bench, name), bench.workspace / "input.npy"
+        np.save(x, np.ascontiguousarray(network_input(model.load(), model.photo).transpose(0, 3, 1, 2)))
+        entries = {
+            "pydn": _entry(bench, "pydn", model, x, [], half=True),
+            "float32": _entry(bench, "pydn", model, x, []),
+            **{peer: _entry(bench, peer, model, x, [], half=True) for peer in peers},
+        }
+        ours, *theirs = (result.milliseconds for result in race(bench, entries, HALF_TOLERANCE).values())
+        tables.row(name, f"{ours:.2f}", *(f"{time:.2f} ({tables.ratio(time, ours)})" for time in theirs))
 
 
 def _table(bench: Bench, title: str, names: Sequence[str], peers: Sequence[str]) -> None:
@@ -45,15 +67,17 @@ def _table(bench: Bench, title: str, names: Sequence[str], peers: Sequence[str])
         )
 
 
-def _entry(bench: Bench, engine: str, model: Model, x: Path, results: Sequence[int]) -> Entry:
+def _entry(bench: Bench, engine: str, model: Model, x: Path, results: Sequence[int], **more: bool) -> Entry:
     match engine:
         case "pydn" | "opencv":
             maps = results if model.is_detector else []
-            return worker(bench, engine, "forward", cfg=model.cfg, weights=model.weights, x=x, maps=maps)
+            return worker(
+                bench, engine, "forward", cfg=model.cfg, weights=model.weights, x=x, maps=maps, **more
+            )
         case "onnxruntime" | "openvino":
             if not (exported := model.cfg.with_suffix(".onnx")).exists():
                 cost(bench, Command([PYDN, "export", model.data, model.cfg, model.weights, exported]))
-            return worker(bench, engine, "forward", model=exported, x=x)
+            return worker(bench, engine, "forward", model=exported, x=x, **more)
         case "pytorch":
             description = write_description(model.cfg.with_suffix(".npz"), model.load().graph)
             return worker(bench, engine, "forward", description=description, x=x)

@@ -15,7 +15,7 @@ from pydn.network.network import Network
 from pydn.network.passes import Tape
 from pydn.vision.fitting import fit
 from pydn.vision.images import read_image, write_image
-from pydn.zoo.bundled import bundled
+from pydn.zoo.bundled import shipped
 
 FASTEST, XNOR = "yolo-fastest-1.1", "yolov3-tiny_xnor"
 SIDES = {FASTEST: 320, "yolov3-tiny": 416, "yolov4-tiny": 416, "darknet19": 256, "yolov4": 416, XNOR: 416}
@@ -69,12 +69,6 @@ def write_cfg(path: Path, source: Path, **keys: int) -> None:
 def network_input(network: Network, photo: Path) -> np.ndarray:
     height, width, channels, _ = network.graph.input_shape
     return fit(read_image(photo), width, height, channels, "stretch").pixels[None]
-
-
-def shipped(name: str) -> Path:
-    path = bundled(name)
-    assert path, f"pydn ships {name}"
-    return path
 
 
 def _source(bench: Bench, name: str) -> Path:

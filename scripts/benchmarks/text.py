@@ -9,11 +9,12 @@ from benchmarks import tables
 from benchmarks.bench import PYDN, Bench
 from benchmarks.commands import Command, median_costs, output
 from benchmarks.contenders import race, worker
-from benchmarks.models import shipped, write_cfg
+from benchmarks.models import write_cfg
 from pydn.backends.devices import backend_for
 from pydn.formats.dialect import PJREDDIE
 from pydn.layers.recurrent.lstm import GATES
 from pydn.network.loading import load_network
+from pydn.zoo.bundled import shipped
 
 SYMBOLS = 1500
 BITS_TOLERANCE = 1e-3

@@ -30,7 +30,7 @@ def detectors(bench: Bench) -> None:
     for name in bench.chosen("yolov4-tiny", *[FASTEST] * bool(bench.corpus)):
         model, batch = prepared(bench, name, rows), bench.workspace / "batch.npz"
         network = model.load()
-        np.savez(batch, **_batch(network_input(network, model.photo), rows))
+        np.savez(batch, **training_batch(network_input(network, model.photo), rows))
         description = write_description(model.cfg.with_suffix(".npz"), network.graph)
         entries = {
             "pydn": worker(bench, "pydn", "train", cfg=model.cfg, weights=model.weights, batch=batch),
@@ -48,7 +48,7 @@ def detectors(bench: Bench) -> None:
         )
 
 
-def _batch(photo: np.ndarray, rows: int) -> dict[str, np.ndarray]:
+def training_batch(photo: np.ndarray, rows: int) -> dict[str, np.ndarray]:
     rng, boxes = np.random.default_rng(0), (rows, BOXES_PER_IMAGE)
     x = np.concatenate([np.roll(photo, 16 * row, axis=2) for row in range(rows)]).transpose(0, 3, 1, 2)
     parts = (

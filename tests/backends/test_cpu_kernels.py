@@ -7,18 +7,26 @@ from hypothesis import strategies as st
 
 from pydn.backends import ops
 from pydn.backends.cpu import layout, program
-from pydn.backends.cpu.arguments import ACTIVATIONS
+from pydn.backends.cpu.arguments import ACTIVATIONS, Tensor
 from pydn.backends.cpu.backend import CpuBackend
-from pydn.backends.geometry import Axis, Shape, Window
-from pydn.backends.reference import Backend, NormTerms, Update
+from pydn.backends.cpu.convolution import suits_winograd
+from pydn.backends.geometry import Shape, Window
+from pydn.backends.reference import NormTerms, Update
 from pydn.vision.fitting import resize
-
-REFERENCE = Backend(dtype=np.float64)
-GUARD = 12345.0
+from tests.backends.problems import (
+    GUARD,
+    REFERENCE,
+    assert_close,
+    axes,
+    convolutions,
+    kernel,
+    seeds,
+    shapes,
+    tensor,
+)
 
 activations = st.sampled_from([*ACTIVATIONS, "tanh"])
 threads = st.integers(1, 3)
-seeds = st.integers(0, 2**16)
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -68,58 +76,6 @@ def guarded_outputs(monkeypatch):
     monkeypatch.setattr(program.Programs, "run", checked)
 
 
-@st.composite
-def axes(draw, dilations=(1, 1, 2)):
-    size, dilation = draw(st.integers(1, 5)), draw(st.sampled_from(dilations))
-    before, after = (draw(st.integers(0, (size - 1) * dilation)) for _ in range(2))
-    return Axis(size, draw(st.integers(1, 3)), before, after, dilation)
-
-
-@st.composite
-def convolutions(draw):
-    """An input shape, filters, groups and a window, spread over every kernel."""
-    kind = draw(st.sampled_from(["pointwise", "windowed", "depthwise", "winograd", "deep"]))
-    longest = draw(st.sampled_from([2, 30, 30]))
-    rows, height, width = (draw(st.integers(1, most)) for most in (3, longest, longest))
-    groups = draw(st.sampled_from([1, 1, 2, 3]))
-    channels, filters = groups * draw(st.integers(1, 20)), groups * draw(st.integers(1, 70))
-    window = Window(draw(axes()), draw(axes()))
-    if kind == "pointwise":
-        window = Window.square(1)
-    elif kind == "depthwise":
-        groups = filters = channels = draw(st.integers(1, 70))
-        window = draw(st.sampled_from([window, Window.square(3, 1, 1), Window.square(3, 2, 1)]))
-    elif kind == "winograd":
-        groups, channels, filters = 1, 16 * draw(st.integers(1, 6)), draw(st.integers(16, 80))
-        window = Window.square(3, 1, draw(st.integers(0, 2)))
-    elif kind == "deep":
-        groups, channels, height, width = 1, draw(st.integers(250, 620)), height % 9 + 1, width % 9 + 1
-        window = Window.square(
-            draw(st.sampled_from([1, 3])), draw(st.integers(1, 2)), draw(st.integers(0, 1))
-        )
-    shape = Shape(height, width, channels)
-    assume(min(window.output(shape).sides) > 0)
-    return rows, shape, filters, groups, window
-
-
-def tensor(rng, rows, shape, spare=0):
-    """With `spare`, a view of a wider tensor, as a plan makes for a route."""
-    wide = rng.standard_normal((rows, *shape.sides, shape.channels + 2 * spare), np.float32)
-    return wide[..., spare : spare + shape.channels]
-
-
-def kernel(rng, shape, filters, groups, window):
-    weights = rng.standard_normal(
-        (filters, shape.channels // groups, window.y.size, window.x.size), np.float32
-    )
-    return weights / np.float32(weights[0].size ** 0.5)
-
-
-def assert_close(got, want):
-    assert got.shape == want.shape
-    np.testing.assert_allclose(got, want, rtol=0, atol=5e-5 * max(np.abs(want).max(), 1))
-
-
 def check(op, inputs, thread_count):
     """The op's result, with nothing written beside it."""
     want = op.evaluate(REFERENCE, *(x.astype(np.float64) for x in inputs))
@@ -156,6 +112,32 @@ def test_convolution_with_pooling(problem, activation, thread_count, seed):
     check(ops.Convolve(folded, window, activation, pooled=True), [tensor(rng, rows, shape)], thread_count)
 
 
+def bfloat16(x):
+    return ((x.view(np.uint32) + 0x8000) & 0xFFFF0000).view(np.float32)
+
+
+@given(
+    convolutions(), st.sampled_from([32, 34, 64, 96]), st.booleans(), st.sampled_from([0, 3]), threads, seeds
+)
+def test_convolution_in_bfloat16(problem, channels, has_residual, spare, thread_count, seed):
+    """The direct kernels round their operands, and nothing else. Winograd's method rounds its points."""
+    rng, (rows, shape, filters, _, window) = np.random.default_rng(seed), problem
+    shape, filters = shape.with_channels(channels), filters % 50 + 32
+    x, weights = tensor(rng, rows, shape, spare), kernel(rng, shape, filters, 1, window)
+    others = [tensor(rng, rows, window.output(shape, filters))] * has_residual
+    terms = np.full(filters, 2, np.float32), rng.standard_normal(filters, np.float32)
+    exact, rounded = (
+        ops.Convolve(ops.Filters(given, *terms), window, "leaky") for given in (weights, bfloat16(weights))
+    )
+    y = np.empty((rows, *window.output(shape).sides, filters), np.float32)
+    CpuBackend(thread_count, half=True).compile([ops.Step(exact, (x, *others), y)])()
+    if not suits_winograd(window, 1, channels, Tensor.of(layout.View.of(y))):
+        assert_close(y, rounded.evaluate(REFERENCE, bfloat16(x).astype(np.float64), *others))
+    else:
+        want = exact.evaluate(REFERENCE, x.astype(np.float64), *others)
+        assert 1e-3 < (y - want).std() / want.std() < 0.05
+
+
 @given(convolutions(), st.sampled_from([-1.0, 0.0]), st.sampled_from([0, 3]), threads, seeds)
 def test_xnor_on_bits_equals_the_float_reference(problem, border, spare, thread_count, seed):
     rng, (rows, shape, filters, groups, window) = np.random.default_rng(seed), problem
@@ -188,9 +170,6 @@ def test_convolution_gradients(problem, spare, thread_count, seed):
         tuned.convolve_weight_gradient(x, dy, window, groups),
         REFERENCE.convolve_weight_gradient(exact_x, exact_dy, window, groups),
     )
-
-
-shapes = st.builds(Shape, st.integers(1, 40), st.integers(1, 40), st.integers(1, 40))
 
 
 @given(shapes, axes(dilations=[1]), axes(dilations=[1]), threads, seeds)

@@ -17,6 +17,6 @@ def test_a_misspelt_device():
 
 
 def test_cuda_without_cupy_says_what_to_install(monkeypatch):
-    monkeypatch.setitem(sys.modules, "cupy", None)
+    monkeypatch.setitem(sys.modules, "cupy.cuda", None)
     with pytest.raises(PydnError, match="cuda12 or cuda13"):
         backend_for("cuda")

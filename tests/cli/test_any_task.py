@@ -43,7 +43,7 @@ def project(cli):
     """A detector's, in p/, with 8, 3 and 2 images in its lists."""
     for first, count, split in ((0, 8, "train"), (10, 3, "valid"), (20, 2, "test")):
         write_squares(Path("p", split), count, first=first)
-    cli("new", "p")
+    cli("new", "p", "-scratch")
     write_cfg(Path("p/p.cfg"))
 
 
@@ -105,7 +105,7 @@ def test_a_detector_runs_on_images(cli, project, model):
 def test_a_classifier_is_trained_scored_and_run(cli):
     for number in range(10):
         write_square(Path("c", ["red", "green"][number % 2], f"{number}.png"), number, Path("unused"))
-    cli("new", "c")
+    cli("new", "c", "-scratch")
     Path("c/c.cfg").write_text(CLASSIFIER)
     assert cli("train", "c").status == 0
     assert Path("c/backup/c_best.weights").is_file()
@@ -134,7 +134,7 @@ def test_a_text_model_is_trained_and_scored(cli):
         (["train", "p", "p/test"], "no use for the argument"),
         (["train", "p/test/20.png"], "not a project"),
         (["test", "p"], "no weights yet"),
-        (["test", "p/test/20.png"], "no model is named"),
+        (["test", "p/nowhere"], "no such file"),
     ],
 )
 def test_a_mistake_gets_a_message(cli, project, words, message):

@@ -77,3 +77,7 @@ def test_a_full_disk_behind_stdout_is_no_traceback():
             [sys.executable, "-m", "pydn", "models"], stdout=full, stderr=subprocess.PIPE, text=True
         )
     assert (done.returncode, done.stderr) == (1, "error: no space left on device.\n")
+
+
+def test_the_entry_point_can_prepare_the_process_before_numpy_loads():
+    subprocess.run([sys.executable, "-c", "import sys, pydn.cli.main; assert 'numpy' not in sys.modules"], check=True)

@@ -146,7 +146,7 @@ def test_a_signal_leaves_a_playable_video_and_valid_json_on_disk_and_on_the_wire
         ("detector demo tiny tiny.cfg a.avi a.avi", "takes one video"),
         ("detector test tiny a.avi a.avi", "this is a video"),
         ("detector test tiny a.png -track", "-track needs a video"),
-        ("detector demo a.avi", "no model is named"),
+        ("detector demo cfg/coco.data a.avi", "no model is named"),
     ],
 )
 def test_mistakes(cli, line, message):

@@ -34,7 +34,7 @@ def test_a_bad_flag_stops_the_run(detect, flags, message):
     assert message in result.errors[0]
 
 
-@pytest.mark.parametrize("flag", ["-i -1", "-i 0", "-fullscreen", "-gpus 0,1"])
+@pytest.mark.parametrize("flag", ["-fps 30", "-fullscreen", "-gpus 0,1"])
 def test_darknet_flags_without_effect_get_a_notice(detect, flag):
     result = detect("a.png", *flag.split())
     assert result.found == detect("a.png").found

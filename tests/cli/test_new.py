@@ -39,7 +39,7 @@ def darknets_labels(folder):
 def test_a_folder_of_images_and_labels_becomes_a_project(cli):
     write_squares(SET, 20)
     (SET / "classes.txt").write_bytes("red\r\ngrün\r\n".encode("utf-16"))
-    run = cli("new", SET)
+    run = cli("new", SET, "-scratch")
     graph, dataset = opened()
     assert (run.status, dataset.names, dataset.faults.notices) == (0, ["red", "grün"], [])
     assert "2 classes (red, grün); images: 16 train, 4 valid" in run.out
@@ -156,12 +156,15 @@ def test_the_input_has_the_images_proportions_and_grows_for_small_boxes(cli, box
     assert opened()[0].input_shape[:2] == size
 
 
-@pytest.mark.parametrize(("side", "width", "flip"), [(28, 28, False), (100, 64, True)])
-def test_a_folder_per_class_becomes_a_classifier(cli, side, width, flip):
+@pytest.mark.parametrize(
+    ("side", "flags", "width", "flip"),
+    [(28, [], 28, False), (100, ["-scratch"], 64, True), (100, [], 160, True)],
+)
+def test_a_folder_per_class_becomes_a_classifier(cli, side, flags, width, flip):
     classes = ["cat", "caterpillar", "train"]
     for number in range(15):
         write_image(SET / classes[number % 3] / f"{number}.png", np.full((side, side, 3), number, np.uint8))
-    assert cli("new", SET).status == 0
+    assert cli("new", SET, *flags).status == 0
     project = find_project(SET)
     graph = load_graph(project.cfg)
     dataset = inspect_classifier_set(project.data, graph, ["train", "valid"])
@@ -177,6 +180,9 @@ def test_a_folder_per_class_becomes_a_classifier(cli, side, width, flip):
         ("", [], "has a box"),
         ("0 48 32 20 20", [], "0.txt:1: 48 looks like pixels"),
         ("0 .5 .5 .2 .2", ["-template", "darknet19"], "cannot be the template"),
+        ("0 .5 .5 .2 .2", ["-pretrained", "-scratch"], "contradict"),
+        ("0 .5 .5 .2 .2", ["-pretrained", "-template", "yolov4-tiny"], "only for pydn's own network"),
+        ("0 .5 .5 .2 .2", ["-scratch", "-template", "starter"], "freezes its first layers"),
         ("0 .5 .5 .2 .2", ["-width", 100], "Use "),
         ("0 .5 .5 .2 .2", ["-out", "shapes/0.png"], "cannot make a project here"),
     ],

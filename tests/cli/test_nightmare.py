@@ -62,7 +62,7 @@ def test_notices(nightmare, flags, notice):
 
 def test_the_bundled_network_dreams_with_no_model_named(cli, cat):
     result = cli("nightmare", "cat.small.png", "-iters", 4, "-srand", 1, "-out", "x.png", "-device", "numpy")
-    assert result.out == "0 cat_resnet18-backbone_22_000000\n"
+    assert result.out == "0 cat_starter_22_000000\n"
     assert 5 < abs(read_image(Path("x.png")) - cat.astype(float)).mean() < 50
 
 

@@ -6,7 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from pydn.backends.devices import backend_for
 from pydn.errors import PydnError
-from tests.networks import batch, infer, make, record
+from tests.networks import batch, infer, make, record, trace
 
 NET = "width=5 height=4 channels=6"
 CONV = "conv filters=4 size=3 pad=1 activation=linear"
@@ -44,11 +44,12 @@ forms = pytest.mark.parametrize(
 @forms
 def test_forward(tmp_path, device, keys, dialect, operand, border):
     network = make(tmp_path, f"{NET} | {CONV} {keys}", dialect=dialect, backend=backend_for(device))
-    x, kernel = batch(network), binarised(network.graph.layers[0].projection.weights.value)
+    x, weights = batch(network), network.graph.layers[0].projection.weights.value
+    kernel = binarised(network.backend.to_host(weights))
     x[0, 1] = 0  # counts as negative
     expected = np.einsum("nyxcij,fcij->nyxf", patches(operand(x), border), kernel)
     assert infer(network, x) == pytest.approx(expected, abs=1e-5)
-    assert network.trace(x)[0] == pytest.approx(expected, abs=1e-5)
+    assert trace(network, x)[0] == pytest.approx(expected, abs=1e-5)
 
 
 @forms

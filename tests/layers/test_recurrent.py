@@ -3,7 +3,7 @@ import pytest
 
 from pydn.backends.devices import backend_for
 from pydn.errors import PydnError
-from tests.networks import batch, infer, make, record, scrambled
+from tests.networks import batch, infer, make, record, scrambled, trace
 
 MAP = "width=3 height=2 channels=2"
 LAYERS = [
@@ -54,7 +54,7 @@ def test_steps_one_by_one_equal_a_whole_sequence(tmp_path, device, layer):
     whole = infer(network, x)
     network.reset_state()
     first, second, third, fourth = np.split(x, 4)
-    steps = [infer(network, first), network.trace(second)[0], infer(network, third), infer(network, fourth)]
+    steps = [infer(network, first), trace(network, second)[0], infer(network, third), infer(network, fourth)]
     assert np.concatenate(steps) == pytest.approx(whole, abs=1e-5)
 
 

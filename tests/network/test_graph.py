@@ -9,7 +9,7 @@ from pydn.formats.cfg import MAX_LAYERS
 from pydn.formats.dialect import DIALECTS
 from pydn.network.loading import load_graph
 from pydn.network.storage import Reading
-from tests.networks import batch, infer, make, scrambled, write_cfg
+from tests.networks import batch, infer, make, scrambled, trace, write_cfg
 
 IMAGE = "width=8 height=8 channels=3"  # lines 2 to 4
 U_NET = "conv filters=4 | maxpool stride=2 | maxpool stride=2 | upsample stride=4 | route layers=0,-1 | conv"
@@ -85,7 +85,7 @@ def test_another_input_size(tmp_path, device, layers):
 
     written = build("width=12 height=4 channels=3")
     x = batch(written)
-    expected = written.trace(x)[-1]
+    expected = trace(written, x)[-1]
     assert infer(build(IMAGE), x) == pytest.approx(expected, abs=1e-5)
     assert build(IMAGE, size=(12, 4)).graph.shapes == written.graph.shapes
 

@@ -123,6 +123,7 @@ def little_memory(monkeypatch):
 
 
 @pytest.mark.parametrize("first", [0, 100])
+@pytest.mark.parametrize("device", ["numpy", "cpu"])
 def test_mutants(tmp_path, device, little_memory, first):
     sound = Path(shutil.copy(CASES[0] / "net.cfg", tmp_path))
     exercise(sound, None, device)  # whatever is imported or compiled on first use

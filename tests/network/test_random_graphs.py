@@ -81,6 +81,6 @@ def test_the_plan_equals_the_plain_graph(tmp_path, device, seed):
         x = batch(plain, 1 + seed % 3, seed=call)
         expected = plain.trace(x)
         with planned.infer(x, wanted) as outputs:
-            for index, output in zip(wanted, outputs, strict=True):
+            for index, output in zip(wanted, map(planned.backend.to_host, outputs), strict=True):
                 tolerance = 1e-4 * max(np.abs(expected[index]).max(), 1)
                 np.testing.assert_allclose(output, expected[index], atol=tolerance, err_msg=f"layer {index}")

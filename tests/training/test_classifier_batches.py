@@ -25,7 +25,8 @@ def batch(tmp_path):
         samples = [Labelled(tmp_path / f"{i}.png", i) for i in range(len(images))]
         for sample, image in zip(samples, images, strict=True):
             write_image(sample.image, image)
-        return ClassifierBatches(graph, samples, 3, tree, seed=0)(iteration, np.random.default_rng(0))
+        x, truth = ClassifierBatches(graph, samples, 3, tree, seed=0)(iteration, np.random.default_rng(0))
+        return x / 255, truth
 
     return make
 

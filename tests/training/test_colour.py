@@ -3,7 +3,7 @@ import colorsys
 import numpy as np
 import pytest
 
-from pydn.training.colour import add_noise, blur, random_scale, shift_hsv, to_input
+from pydn.training.colour import add_noise, blur, random_scale, shift_hsv, stacked
 
 
 @pytest.fixture
@@ -40,9 +40,6 @@ def test_blur_smooths_with_any_kernel_size(image):
     assert blur(image, 4).std() < image.std() / 2
 
 
-def test_an_input_runs_from_0_to_1_in_colour_or_grey(image):
-    colour, grey = np.empty((8, 9, 3), np.float32), np.empty((8, 9, 1), np.float32)
-    to_input(image, colour)
-    to_input(image, grey)
-    np.testing.assert_allclose(colour, image / 255, atol=1e-6)
-    np.testing.assert_allclose(grey[..., 0], colour @ [0.299, 0.587, 0.114], atol=0.003)
+def test_a_batch_is_in_colour_or_grey(image):
+    np.testing.assert_array_equal(stacked([image] * 2, 3), [image] * 2)
+    np.testing.assert_allclose(stacked([image], 1)[0, ..., 0], image @ [0.299, 0.587, 0.114], atol=0.6)

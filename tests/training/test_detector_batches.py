@@ -67,7 +67,7 @@ def test_boxes_cover_the_objects_and_nothing_else(batches, net, head, dialect, l
 def test_without_augmentation_an_epoch_is_the_samples_themselves(batches):
     plain = batches("flip=0", "jitter=0", batch=10, height=64)
     x, truth, _ = plain.batch(1, np.random.default_rng(0))
-    assert (x.shape, x.dtype, x.max()) == ((10, 64, 96, 3), np.float32, 1)
+    assert (x.shape, x.dtype, x.max()) == ((10, 64, 96, 3), np.uint8, 255)
     expected = [sample.boxes[0].tolist() for sample in plain.samples]
     np.testing.assert_allclose(sorted(labels[0].tolist() for labels in truth), sorted(expected), atol=1e-6)
 

@@ -108,11 +108,19 @@ class Convolution(NamedTuple):
     epilogue: Epilogue
     block: int  # pixels, lines or tiles, according to the kernel
     parts: int
+    tile: int = 0  # the address of a function to use in place of `multiply`
 
 
-class Signs(NamedTuple):
+class Chain(NamedTuple):
+    table: Words  # for each link: its kernel and its arguments
+    links: int
+
+
+class Narrowing(NamedTuple):
+    """A tensor, and the same in words that each hold several of its channels: signs, or bfloat16."""
+
     x: Tensor
-    words: Tensor  # a bit for each of x's channels
+    words: Tensor
 
 
 class Xnor(NamedTuple):

@@ -1,7 +1,6 @@
 """The tuned backend: ops and hot operations as launches of kernels."""
 
 from collections.abc import Callable, Sequence
-from itertools import groupby
 from math import ceil, prod
 
 import numpy as np
@@ -16,29 +15,32 @@ from pydn.backends.cpu.arguments import (
     Epilogue,
     Tensor,
 )
+from pydn.backends.cpu.chains import chained
 from pydn.backends.cpu.launcher import Launcher
 from pydn.backends.cpu.layout import View, aligned_empty
 from pydn.backends.cpu.moving import ITEM_VALUES
 from pydn.backends.cpu.program import Launch, Program, Programs, run
-from pydn.backends.geometry import Array, Neighbours, Shape, Window
+from pydn.backends.geometry import Array, Neighbours, Shape, Window, pixel_stride
 from pydn.backends.reference import Backend, LstmRun, NormTerms, Update
 
 _LEAST_VALUES = 4096
 
 
 class CpuBackend(Backend):
-    """For one caller at a time."""
+    """For one caller at a time. With `half`, the dense convolutions of a plan multiply in bfloat16."""
 
     name = "cpu"
 
-    def __init__(self, threads: int | None = None) -> None:
+    def __init__(self, threads: int | None = None, half: bool = False) -> None:
         super().__init__()
         self.threads = threads or usable_cores()
-        self._launcher = Launcher(self.threads)
+        self.half = half
+        self._launcher = Launcher(self.threads, half)
         self._run = Programs(self.threads).run
 
     def __str__(self) -> str:
-        return f"{self.name} ({target.INSTRUCTIONS}, {self.threads} thread{'s' * (self.threads > 1)})"
+        threads = f"{self.threads} thread{'s' * (self.threads > 1)}"
+        return f"{self.name} ({target.INSTRUCTIONS}, {threads}{', bfloat16' * self.half})"
 
     def empty(self, *shape: int) -> Array:
         return aligned_empty(prod(shape)).reshape(shape)
@@ -46,19 +48,9 @@ class CpuBackend(Backend):
     # Plans
 
     def compile(self, steps: Sequence[ops.Step]) -> Callable[[], None]:
-        """Each run of steps that have kernels becomes one program. The reference evaluates the others."""
-        stages: list[Callable[[], None]] = []
-        for has_kernels, stage in groupby(self._launcher.launches(steps), key=lambda pair: bool(pair[1])):
-            if has_kernels:
-                stages.append(Program([launch for _, launches in stage for launch in launches], self.threads))
-            else:
-                stages.append(super().compile([step for step, _ in stage]))
-
-        def run_stages() -> None:
-            for stage in stages:
-                stage()
-
-        return run_stages
+        return self.staged(
+            self._launcher.launches(steps), lambda launches: Program(list(chained(launches)), self.threads)
+        )
 
     # Input and output
 
@@ -206,7 +198,7 @@ class CpuBackend(Backend):
 
 def _readable(x: Array) -> Array:
     """Any tensor as one that a kernel can read, copied if it must be."""
-    is_readable = x.dtype == np.float32 and (x.flags.c_contiguous or View.of(x).pixel_stride is not None)
+    is_readable = x.dtype == np.float32 and pixel_stride(x) is not None
     return x if is_readable else _dense(x)
 
 

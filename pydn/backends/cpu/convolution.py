@@ -81,20 +81,26 @@ def pack_and_convolve(
 
 def job_for(x: Tensor, window: Window, packed: Packed, epilogue: Epilogue) -> Convolution:
     """Not yet cut up."""
+    return Convolution(x, window, packed, grid_of(x, window, epilogue), epilogue, 0, 1)
+
+
+def grid_of(x: Tensor, window: Window, epilogue: Epilogue) -> Tensor:
     sides = window.y.positions(x.height), window.x.positions(x.width)
-    return Convolution(
-        x, window, packed, Tensor(None, x.rows, *sides, epilogue.y.channels, 0), epilogue, 0, 1
-    )
+    return Tensor(None, x.rows, *sides, epilogue.y.channels, 0)
 
 
 def convolve(x: Tensor, window: Window, packed: Packed, epilogue: Epilogue, threads: int) -> Launch:
     job = job_for(x, window, packed, epilogue)
     if packed.channels * packed.groups < x.channels:
         return _depthwise(job, items_for(4 * _work(job), threads))
-    if window == _ONE_PIXEL and not (epilogue.pooled or epilogue.is_spaced):
-        return _pointwise(job, items_for(_work(job), threads))
     if suits_winograd(window, packed.groups, packed.channels, job.grid):
-        return _winograd(job, min(threads, items_for(_work(job), threads)))
+        return winograd(job, threads)
+    return direct(job, threads)
+
+
+def direct(job: Convolution, threads: int) -> Launch:
+    if job.window == _ONE_PIXEL and not (job.epilogue.pooled or job.epilogue.is_spaced):
+        return _pointwise(job, items_for(_work(job), threads))
     return Launch("direct.windowed", *in_lines(job, threads))
 
 
@@ -115,6 +121,11 @@ def _parts(packed: Packed, blocks: int, items: int) -> int:
 def even(total: int, most: int) -> int:
     """The size of the fewest equal blocks of at most `most` that make up `total`."""
     return ceil(total / ceil(total / max(most, 1)))
+
+
+def pays_for_its_weights(pixels: int, packed: Packed) -> bool:
+    """Whether a pointwise item of so many pixels can afford to read all the weights."""
+    return pixels >= (TILE_ROWS if packed.channels * packed.filters < _BLOCK_VALUES else _BLOCK_PIXELS)
 
 
 def _pointwise(job: Convolution, items: int) -> Launch:
@@ -178,9 +189,9 @@ def _is_winograd_filter(window: Window, groups: int, channels: int, filters: int
     return is_3x3 and groups == 1 and channels % LANES == 0 and min(channels, filters) >= 16
 
 
-def _winograd(job: Convolution, threads: int) -> Launch:
+def winograd(job: Convolution, threads: int) -> Launch:
     """Each part transforms the input again, and each block the filters, so both are kept few."""
-    packed, tiles = job.packed, tile_count(job.grid)
+    packed, tiles, threads = job.packed, tile_count(job.grid), min(threads, items_for(_work(job), threads))
     blocks = ceil(tiles / WINOGRAD_TILES)
     if blocks > 1:
         blocks = ceil(blocks / threads) * threads if blocks >= threads else blocks

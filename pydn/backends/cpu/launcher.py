@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from pydn.backends import ops
-from pydn.backends.cpu import convolution, xnor
+from pydn.backends.cpu import convolution, pairs, xnor
 from pydn.backends.cpu.arguments import (
     ACTIVATIONS,
     NO_TENSOR,
@@ -25,8 +25,9 @@ Packing = dict[ops.Filters, tuple[Packed, Launch]]
 class Launcher:
     """It keeps packed weights for as long as their `Filters` live, so that plans share them."""
 
-    def __init__(self, threads: int) -> None:
-        self._threads = threads
+    def __init__(self, threads: int, half: bool = False) -> None:
+        self._threads, self._half = threads, half
+        self._paired: WeakKeyDictionary[ops.Filters, Packed] = WeakKeyDictionary()
         self._packed: WeakKeyDictionary[ops.Filters, Packed] = WeakKeyDictionary()
 
     def launches(self, steps: Sequence[ops.Step]) -> list[tuple[ops.Step, list[Launch]]]:
@@ -63,9 +64,17 @@ class Launcher:
         if isinstance(op, ops.XnorConvolve):
             is_grouped = filters.weights.shape[1] < x.channels
             return [] if is_grouped else xnor.convolve(op, x, epilogue, self._threads)
+        in_pairs = self._half and pairs.suits(filters, x.channels)
+        grid = convolution.grid_of(x, op.window, epilogue)
+        if in_pairs and not convolution.suits_winograd(op.window, 1, x.channels, grid):
+            if filters not in self._paired:
+                self._paired[filters] = pairs.pack(filters, op.window, self._threads)
+            return pairs.direct(x, op.window, self._paired[filters], epilogue, self._threads)
         if filters not in self._packed and filters not in packing:
             packing[filters] = convolution.pack(
                 View.of(filters.weights), op.window, x.channels, filters.scale, filters.bias
             )
         packed = self._packed.get(filters) or packing[filters][0]
+        if in_pairs:
+            return [pairs.winograd(convolution.job_for(x, op.window, packed, epilogue), self._threads)]
         return [convolution.convolve(x, op.window, packed, epilogue, self._threads)]

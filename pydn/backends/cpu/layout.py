@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pydn.backends.geometry import pixel_step
+
 _DATA_FIELD = object.__basicsize__  # in NumPy's C interface, an array's data pointer follows its header
 
 
@@ -58,18 +60,7 @@ class View(NamedTuple):
 
     @property
     def pixel_stride(self) -> int | None:
-        """None unless each pixel's channels are adjacent, and the pixels evenly spaced."""
-        (*sides, channels), (*steps, channel_step) = self.shape, self.steps
-        stride, pixels = None, 1
-        for side, step in zip(reversed(sides), reversed(steps), strict=True):
-            if side > 1:
-                stride = step if stride is None else stride
-                if step != stride * pixels or stride < 0:
-                    return None
-            pixels *= side
-        if channel_step != 1 and channels > 1:
-            return None
-        return channels if stride is None else stride
+        return pixel_step(self.shape, self.steps)
 
 
 def words_of(record: tuple[Any, ...]) -> tuple[NDArray[np.int64], list[tuple[int, Slot]]]:

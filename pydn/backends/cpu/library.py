@@ -41,7 +41,7 @@ _SETS = [
         _unit(direct="pointwise windowed", winograd="winograd", packing="pack"),
         _unit(
             tile="multiply",
-            runner="run serve",
+            runner="run serve chain",
             pooling="max_pool",
             elementwise="elementwise blend transpose",
             resizing="interpolate",
@@ -49,6 +49,7 @@ _SETS = [
     ],
     [_unit(depthwise="depthwise depthwise_3x3")],
     [_unit(xnor="pack_signs xnor")],
+    [_unit(pairs="pack_pairs winograd_pairs"), _unit(tile="multiply_pairs")],
     [_unit(lstm="lstm lstm_gradient")],
     [
         _unit(

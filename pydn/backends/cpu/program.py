@@ -23,6 +23,7 @@ class Launch(NamedTuple):
     items: int
     scratch: int = 0  # values that each thread needs
     workspace: int = 0  # values that the threads share, and that later launches may read
+    keeps: object = None  # what its arguments point to by a bare address
 
 
 class Program:

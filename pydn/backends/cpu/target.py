@@ -29,6 +29,9 @@ LANES = _lanes()
 # Narrower vectors get the very code that a processor without AVX-512 would.
 FEATURES = _HOST_FEATURES if LANES == 16 else re.sub(r"\+(avx512|avx10|amx)", r"-\1", _HOST_FEATURES)
 
+HAS_BFLOAT16 = "+avx512bf16" in FEATURES.split(",")
+"""Whether one instruction multiplies pairs of bfloat16. Elsewhere it is emulated, at twice float32's cost."""
+
 INSTRUCTIONS = {16: "AVX-512", 8: "AVX2"}.get(LANES, "SSE") if "x86" in TRIPLE else "NEON"
 
 # A tile of sums, a row of weights and one broadcast input must fit the 16 or 32 vector registers.

@@ -4,7 +4,7 @@ from math import ceil
 
 import numpy as np
 
-from pydn.backends.cpu.arguments import Epilogue, Packed, Signs, Tensor, Xnor
+from pydn.backends.cpu.arguments import Epilogue, Narrowing, Packed, Tensor, Xnor
 from pydn.backends.cpu.convolution import in_lines, job_for
 from pydn.backends.cpu.program import Launch
 from pydn.backends.cpu.target import PANEL
@@ -28,7 +28,7 @@ def convolve(op: XnorConvolve, x: Tensor, epilogue: Epilogue, threads: int) -> l
     signs = x._replace(data=np.empty(x.pixels * words, np.float32), channels=words, stride=words)
     job, items, scratch = in_lines(job_for(signs, op.window, packed, epilogue), threads)
     return [
-        Launch("xnor.pack_signs", Signs(x, signs), x.rows * x.height),
+        Launch("xnor.pack_signs", Narrowing(x, signs), x.rows * x.height),
         Launch("xnor.xnor", Xnor(job, _in_panels(-2 * scale), op.border != -1, border), items, scratch),
     ]
 

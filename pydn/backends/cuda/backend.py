@@ -1,34 +1,214 @@
-"""The reference operations on CuPy arrays."""
+"""The GPU's backend: cuBLAS and kernels for what is hot, and the reference on CuPy's arrays for the rest."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from pydn.backends.geometry import Array
-from pydn.backends.reference import Backend
+from pydn.backends import ops
+from pydn.backends.cuda import cards, lstm
+from pydn.backends.cuda.blas import Blas
+from pydn.backends.cuda.convolution import Convolver, Precision, is_depthwise
+from pydn.backends.cuda.launcher import ACTIVATIONS, Kernels, run
+from pydn.backends.cuda.memory import dense, readable
+from pydn.backends.cuda.steps import Replay, Steps, by_tap
+from pydn.backends.cuda.sums import summed
+from pydn.backends.geometry import Array, Neighbours, Shape, Window
+from pydn.backends.loss_scale import LossScale
+from pydn.backends.reference import Backend, LstmRun, NormTerms, Screen, Update
 from pydn.errors import PydnError
 
 
 class CudaBackend(Backend):
+    """All work is queued on the default stream, in order. Only `to_host` waits for it."""
+
     name = "cuda"
 
-    def __init__(self) -> None:
+    def __init__(self, card: int = 0, precision: Precision = Precision.TF32) -> None:
+        self.card, self.precision = cards.find_card(card), precision
+        super().__init__(cupy := cards.import_cupy())
+        self.loss_scale = LossScale() if precision is Precision.FLOAT16 else None
         try:
-            import cupy
-        except ImportError:
-            fix = "Install pydn with its cuda12 or cuda13 extra, to match your driver, or use -device cpu."
-            raise PydnError("the cuda device needs CuPy, which cannot be imported", fix=fix) from None
-        try:
-            self._memory = int(cupy.cuda.Device().mem_info[1])
-        except RuntimeError as error:
-            fix = "Check that nvidia-smi lists a card, or use -device cpu."
-            raise PydnError(f"CuPy finds no usable GPU ({error})", fix=fix) from None
-        super().__init__(cupy)
+            self._device = cupy.cuda.Device(card)
+            self.claim()
+            self._kernels, self._blas = Kernels(cupy), Blas(cupy)
+        except PydnError:
+            raise
+        except Exception as error:  # the driver, the compiler and the loader each have errors of their own
+            raise cards.unusable(error) from error
+        self._convolver = Convolver(cupy, self._kernels, self._blas, precision, self.loss_scale)
+        self._readable, self._dense = partial(readable, cupy), partial(dense, cupy)
+        self._summed = partial(summed, cupy, self._kernels)
 
     def __str__(self) -> str:
-        return f"{self.name} (CuPy {self.xp.__version__})"
+        return f"{self.name} (GPU {self.card.number}, {self.card.name}, {self.precision.value})"
+
+    # Memory
+
+    def claim(self) -> None:
+        self._device.use()
 
     def memory(self) -> int:
-        return self._memory
+        return self.card.memory
 
-    def to_host(self, array: Array) -> NDArray[np.floating]:
+    def array(self, values: ArrayLike) -> Array:
+        return self.xp.asarray(values, self.dtype, order="C")
+
+    def to_host(self, array: Array) -> NDArray[Any]:
         return self.xp.asnumpy(array)
+
+    def export(self, tensor: Array) -> NDArray[np.float32]:
+        return self.to_host(self._dense(tensor.transpose(0, 3, 1, 2))).reshape(len(tensor), -1)
+
+    def copy(self, source: Array, target: Array) -> None:
+        """Values cross as they lie, through CuPy's pinned buffers. The card converts and reorders them."""
+        planes = source.transpose(0, 3, 1, 2)
+        is_planar = planes.flags.c_contiguous and not source.flags.c_contiguous
+        super().copy(self.xp.asarray(planes).transpose(0, 2, 3, 1) if is_planar else source, target)
+
+    def interpolate(self, image: Array, rows: Neighbours, columns: Neighbours) -> Array:
+        self.claim()
+        if image.dtype != np.uint8:
+            return self.array(super().interpolate(image, rows, columns))
+        lines = self.array(np.vstack([np.column_stack(rows), np.column_stack(columns)]))
+        y = self.empty(1, len(rows.weight), len(columns.weight), image.shape[-1])
+        self._kernels.interpolate(y.size, self.xp.asarray(image, order="C"), image.shape[1], lines, y)()
+        return y[0]
+
+    def screen(self, x: Array, depth: int, test: Screen) -> tuple[NDArray[np.intp], NDArray[np.floating]]:
+        xp, count = self.xp, x.size // depth
+        total, slots, chosen = xp.zeros(1, np.int32), xp.empty(count, np.int32), self.empty(count, depth)
+        self._kernels.screen(count, self._readable(x[None]), depth, *test, total, slots, chosen)()
+        found = int(self.to_host(total)[0])
+        slots, chosen = self.to_host(slots[:found]), self.to_host(chosen[:found])
+        order = slots.argsort()
+        return slots[order].astype(np.intp), chosen[order]
+
+    # Plans
+
+    def compile(self, steps: Sequence[ops.Step]) -> Callable[[], None]:
+        launches = map(self._steps().launches, steps)
+        return self.staged(zip(steps, launches, strict=True), partial(Replay, self.xp))
+
+    def _steps(self) -> Steps:
+        return Steps(self.xp, self._kernels, self._convolver)
+
+    # Activations and batch normalisation
+
+    def activate(self, activation: str, x: Array) -> Array:
+        if activation == "linear" or not _has_kernel(activation, x):
+            return super().activate(activation, x)
+        self._kernels.add(x.size, self._readable(x), None, activation, y := self.empty(*x.shape))()
+        return y
+
+    def activation_gradient(self, activation: str, x: Array, y: Array, dy: Array) -> Array:
+        if activation == "linear" or not _has_kernel(activation, x):
+            return super().activation_gradient(activation, x, y, dy)
+        dx = self.empty(*x.shape)
+        self._kernels.activation_gradient(x.size, self._readable(x), self._readable(dy), activation, dx)()
+        return dx
+
+    def channel_sums(self, x: Array) -> Array:
+        return self._summed(self._kernels.sum_channels, *_extent(x), 1, self._readable(x))[0]
+
+    def moments(self, x: Array) -> tuple[Array, Array]:
+        x = self._readable(x)
+        sums = self._summed(self._kernels.sum_moments, *_extent(x), 2, x)
+        self._kernels.finish_moments(x.shape[-1], x, sums)()
+        return sums[0], sums[1]
+
+    def normalize(self, x: Array, terms: NormTerms, activation: str) -> Array:
+        if not _has_kernel(activation, x):
+            return self.activate(activation, self.normalize(x, terms, "linear"))
+        y = self.empty(*x.shape)
+        self._kernels.normalize(x.size, self._readable(x), *map(self._dense, terms), activation, y)()
+        return y
+
+    def normalize_gradient(
+        self, x: Array, dy: Array, terms: NormTerms, activation: str, from_moments: bool
+    ) -> tuple[Array, Array, Array]:
+        if not _has_kernel(activation, x):
+            return super().normalize_gradient(x, dy, terms, activation, from_moments)
+        given = (self._readable(x), self._readable(dy), *map(self._dense, terms), activation)
+        sums, dx = (
+            self._summed(self._kernels.sum_norm_gradients, *_extent(x), 2, *given),
+            self.empty(*x.shape),
+        )
+        self._kernels.normalize_gradient(x.size, *given, sums if from_moments else None, dx)()
+        return dx, sums[0], sums[1]
+
+    def sum_neighbours(self, x: Array, before: int, after: int) -> Array:
+        self._kernels.sum_neighbours(x.size, self._readable(x), before, after, y := self.empty(*x.shape))()
+        return y
+
+    # Products
+
+    def affine(self, matrix: Array, bias: Array) -> Callable[[Array], Array]:
+        weights, window = self._dense(matrix)[:, :, None, None], Window.square(1)
+        return lambda rows: self.convolve(rows[:, None, None], weights, window)[:, 0, 0] + bias
+
+    def lstm(self, drives: Array, matrix: Array, bias: Array, h: Array, c: Array) -> LstmRun:
+        tf32 = self.precision.for_work(len(h) * matrix.size) is not Precision.FLOAT32
+        return lstm.lstm(
+            self.xp, self._kernels, self._blas, tf32, drives, matrix, bias, h[:, 0, 0], c[:, 0, 0]
+        )
+
+    def convolve(self, x: Array, weights: Array, window: Window) -> Array:
+        y = self.empty(len(x), *window.output(Shape.of(x)).sides, len(weights))
+        run(self._steps().sums(self._readable(x), weights, window, y))
+        return y
+
+    def convolve_input_gradient(self, dy: Array, weights: Array, window: Window, shape: Shape) -> Array:
+        dy, dx = self._readable(dy), self.empty(len(dy), *shape.sides, shape.channels)
+        if is_depthwise(shape.channels, len(weights), shape.channels // weights.shape[1]):
+            self._kernels.depthwise_input_gradient(dx.size, dy, by_tap(self.xp, weights), window, dx)()
+        else:
+            run(self._convolver.input_gradient(dy, weights, window, dx))
+        return dx
+
+    def convolve_weight_gradient(self, x: Array, dy: Array, window: Window, groups: int) -> Array:
+        x, dy, sides = self._readable(x), self._readable(dy), (window.y.size, window.x.size)
+        (pixels, filters), channels = _extent(dy), x.shape[-1]
+        if is_depthwise(channels, filters, groups):
+            kernel = self._kernels.depthwise_weight_gradient
+            sums = self._summed(kernel, pixels, window.area * channels, 1, x, dy, window)
+            return self._dense(sums.reshape(1, *sides, channels).transpose(3, 0, 1, 2))
+        gradient = self.empty(filters, *sides, channels // groups)
+        run(self._convolver.weight_gradient(x, dy, window, gradient))
+        return self._dense(gradient.transpose(0, 3, 1, 2))
+
+    # Pooling
+
+    def max_pool(self, x: Array, window: Window) -> Array:
+        y = self.empty(len(x), *window.output(Shape.of(x)).sides, x.shape[-1])
+        self._kernels.max_pool(y.size, self._readable(x), window, y)()
+        return y
+
+    def max_pool_gradient(self, x: Array, y: Array, dy: Array, window: Window) -> Array:
+        dx = self.empty(*x.shape)
+        self._kernels.max_pool_gradient(x.size, *map(self._readable, (x, y, dy)), window, dx)()
+        return dx
+
+    # Optimisers
+
+    def sgd(self, value: Array, gradient: Array, velocity: Array, step: Update) -> None:
+        self._kernels.sgd(value.size, value, self._gradient(gradient), velocity, *step[:3])()
+
+    def adam(self, value: Array, gradient: Array, m: Array, v: Array, step: Update) -> None:
+        terms = step.rate, step.decay, 1 - step.momentum, 1 - step.square_momentum, step.epsilon
+        self._kernels.adam(value.size, value, self._gradient(gradient), m, v, *terms)()
+
+    def _gradient(self, gradient: Array | float) -> Array | None:
+        """A parameter that no gradient reached has the number 0 for one."""
+        return None if isinstance(gradient, float) else self._dense(gradient)
+
+
+def _has_kernel(activation: str, x: Array) -> bool:
+    return x.ndim == 4 and activation in ACTIVATIONS
+
+
+def _extent(x: Array) -> tuple[int, int]:
+    """Pixels and channels."""
+    return x.size // x.shape[-1], x.shape[-1]

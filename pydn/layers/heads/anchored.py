@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydn.backends.geometry import Array, Shape
+from pydn.backends.reference import Screen
 from pydn.formats.files import locate_companion
 from pydn.formats.keys import Keyed, integer, string
 from pydn.formats.lists import read_class_map
@@ -85,10 +86,9 @@ class Anchored(Detector, MapKey):
         return y.reshape(len(y), *shape.sides, shape.channels), backprop
 
     def _predict(self, run: Pass, x: Array, thresh: float, hier: float) -> Candidates:
-        grid, x = self._grid(run, x), self._split(x)
-        likely = self._score_limit(run.backend.to_host(x[..., self.coords])) > thresh
-        y = self._activate(np, run.backend.to_host(x[likely.nonzero()]))
-        return Candidates(self._boxes(y, grid.priors(np.flatnonzero(likely))), *self._confidences(y, hier))
+        slots, likely = run.backend.screen(x, self._depth, self._screen(thresh))
+        y = self._activate(np, likely)
+        return Candidates(self._boxes(y, self._grid(run, x).priors(slots)), *self._confidences(y, hier))
 
     def decode_all(self, run: Pass, x: Array) -> tuple[Array, Array]:
         grid = self._grid(run, x)
@@ -113,8 +113,8 @@ class Anchored(Detector, MapKey):
     def _boxes(self, y: Floats, priors: Priors) -> Floats: ...
 
     @abstractmethod
-    def _score_limit(self, objectness: Floats) -> Floats:
-        """From the objectness as it arrives, the highest threshold that a prediction might pass."""
+    def _screen(self, thresh: float) -> Screen:
+        """A test of the objectness as it arrives. A prediction that fails it has no score above `thresh`."""
 
     @abstractmethod
     def _confidences(self, y: Floats, hier: float) -> tuple[Floats, Floats]:
@@ -133,8 +133,8 @@ class Anchored(Detector, MapKey):
         return read_class_map(locate_companion(self.map_, self.section.path), self.classes)
 
     def _all_boxes(self, y: Floats, grid: Grid) -> Floats:
-        """From (slots, depth) to (images, slots in an image, 4)."""
-        return self._boxes(y.reshape(-1, grid.size, self._depth), grid.priors(np.arange(grid.size)))
+        """From (slots, at least `coords`) to (images, slots in an image, 4)."""
+        return self._boxes(y.reshape(-1, grid.size, y.shape[-1]), grid.priors(np.arange(grid.size)))
 
 
 def focal_weight(q: Floats) -> Floats:

@@ -18,6 +18,9 @@ class Priors(NamedTuple):
     anchor: Floats  # relative to the image
     cells: Floats  # in the whole grid
 
+    def of(self, some: Indices) -> "Priors":
+        return Priors(self.cell[some], self.anchor[some], self.cells)
+
     def boxes(self, offsets: Floats, factors: Floats) -> Floats:
         """The boxes at these offsets into their cells, and this many times as large as their anchors."""
         return np.concatenate([(self.cell + offsets) / self.cells, factors * self.anchor], -1)

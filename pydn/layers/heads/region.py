@@ -8,6 +8,7 @@ import numpy as np
 
 from pydn.backends.activations import logistic, softmax
 from pydn.backends.geometry import Array, Shape
+from pydn.backends.reference import Screen
 from pydn.formats.files import locate_companion
 from pydn.formats.keys import flag, integer, reals, string
 from pydn.formats.tree import read_tree
@@ -107,11 +108,9 @@ class Region(RegionLoss):
     def _boxes(self, y: Floats, priors: Priors) -> Floats:
         return priors.boxes(self._offsets(y), np.exp(y[..., 2:4]))
 
-    def _score_limit(self, objectness: Floats) -> Floats:
+    def _screen(self, thresh: float) -> Screen:
         has_raw_classes = not (self.softmax or self.tree or self._has_logistic_classes)
-        if self.background or has_raw_classes:
-            return np.full_like(objectness, np.inf)
-        return logistic(np, objectness)
+        return Screen(self.coords, "logistic", -1 if self.background or has_raw_classes else thresh)
 
     def _confidences(self, y: Floats, hier: float) -> tuple[Floats, Floats]:
         p = y[:, self._class_values]

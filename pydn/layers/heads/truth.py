@@ -1,7 +1,7 @@
 """The boxes that a detector is trained to find: for each image, rows of `class cx cy w h`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -85,6 +85,10 @@ class Matches(_Table):
     class_id: Indices
     box: Floats  # the truth's
     iou: Floats
+
+    def among(self, slots: Indices) -> Self:
+        """With each slot numbered by its place in these sorted ones."""
+        return replace(self, slot=slots.searchsorted(self.slot))
 
     def is_first(self) -> NDArray[np.bool_]:
         """Whether no earlier match has the same slot."""

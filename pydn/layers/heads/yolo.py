@@ -9,6 +9,7 @@ import numpy as np
 from pydn.backends.activations import logistic
 from pydn.backends.geometry import Array, Shape
 from pydn.backends.ops import Blend, Node
+from pydn.backends.reference import Screen
 from pydn.formats.keys import Keyed, choice, flag, integers, real, reals
 from pydn.layers.base import Layer, Lowering, Pass
 from pydn.layers.heads.grid import Grid, Priors
@@ -97,8 +98,8 @@ class YoloBase(YoloLoss):
         wh = y[..., self._wh]
         return priors.boxes(y[..., self._xy], (2 * wh) ** 2 if self.new_coords else np.exp(wh))
 
-    def _score_limit(self, objectness: Floats) -> Floats:
-        return objectness if self.new_coords else logistic(np, objectness)
+    def _screen(self, thresh: float) -> Screen:
+        return Screen(self.coords, "linear" if self.new_coords else "logistic", thresh)
 
     def _confidences(self, y: Floats, hier: float) -> tuple[Floats, Floats]:
         return y[:, self.coords], y[:, self.coords, None] * y[:, self._class_values]

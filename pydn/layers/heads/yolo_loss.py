@@ -62,30 +62,44 @@ class YoloLoss(Anchored, training=True):
             raise self.section.error(cause, key="counters_per_class", fix="Give one count for each class.")
 
     def loss(self, run: Pass, x: Array, y: Array, truth: NDArray[Any]) -> Loss:
-        y = run.backend.to_host(y).reshape(-1, self._depth)
+        """Nearly all predictions are plain background. Of those, only the boxes leave the device."""
+        backend, y = run.backend, y.reshape(-1, self._depth)
         grid, truths = self._grid(run, x), Truths.of(truth, y.dtype)
-        boxes = self._all_boxes(y, grid)
+        boxes = self._all_boxes(backend.to_host(y[:, : self.coords]), grid)
         near = truths.match_nearest(boxes, min(self.ignore_thresh, self.truth_thresh))
-        accurate = near[near.iou > self.truth_thresh]
         assigned = self._assign(run, grid, truths, boxes)
 
-        # Each step overrides those before it. Of several matches for one slot, the last is written last.
+        slots = np.union1d(near.slot, assigned.slot)
+        special = self._deltas(
+            backend.to_host(y[slots]), near.among(slots), assigned.among(slots), grid.priors(slots)
+        )
+        background = self.obj_normalizer * y[:, self.coords]  # −δ
+        background[slots] = 0
+        squares = np.einsum("sv,sv->v", special, special)
+        squares[self.coords] += float((background * background).sum())
+
+        gradient = backend.zeros(*y.shape)
+        gradient[:, self.coords] = self.delta_normalizer * background
+        gradient[slots] = backend.array(-self.delta_normalizer * special)
+        cost = self._cost(squares, assigned, boxes.reshape(-1, 4)[assigned.slot])
+        return Loss(cost, gradient.reshape(x.shape))
+
+    def _deltas(self, y: Floats, near: Matches, assigned: Matches, priors: Priors) -> Floats:
+        """Each step overrides those before it. Of several matches for one slot, the last is written last."""
+        accurate = near[near.iou > self.truth_thresh]
         delta = np.zeros(y.shape, y.dtype)
         delta[:, self.coords] = -self.obj_normalizer * y[:, self.coords]
         self._spare(delta, y, self._ignored(y, near))
         self._teach_accurate(delta, y, accurate)
         self._teach_objectness(delta, y, assigned)
         self._teach_classes(delta, y, assigned)
-        self._teach_boxes(delta, y, accurate, grid)
-        self._teach_boxes(delta, y, assigned, grid)
+        self._teach_boxes(delta, y, accurate, priors)
+        self._teach_boxes(delta, y, assigned, priors)
         if self._averages_boxes:
             slots = np.union1d(accurate.slot, assigned.slot)
             rising_classes = (delta[slots, self._class_values] > 0).sum(1, keepdims=True)
             delta[slots, : self.coords] /= np.maximum(rising_classes, 1)
-
-        cost = self._cost(np.einsum("sv,sv->v", delta, delta), assigned, boxes.reshape(-1, 4)[assigned.slot])
-        delta *= -self.delta_normalizer
-        return Loss(cost, run.backend.array(delta.reshape(x.shape)))
+        return delta
 
     # Matching
 
@@ -139,9 +153,9 @@ class YoloLoss(Anchored, training=True):
         delta[matches.slot[first]] = error[first]
         delta[matches.slot[~first], matches.class_id[~first]] = own[~first]
 
-    def _teach_boxes(self, delta: Floats, y: Floats, matches: Matches, grid: Grid) -> None:
+    def _teach_boxes(self, delta: Floats, y: Floats, matches: Matches, priors: Priors) -> None:
         weight = self.iou_normalizer * self._rarity(matches)[:, None]
-        change = self._box_deltas(y[matches.slot], matches.box, grid.priors(matches.slot), weight)
+        change = self._box_deltas(y[matches.slot], matches.box, priors.of(matches.slot), weight)
         if self.dialect.yolo_sums_boxes:
             np.add.at(delta[:, : self.coords], matches.slot, change)
         else:

@@ -6,16 +6,18 @@ import pydn
 from benchmarks.workers import Task, numbered
 
 
-def forward(cfg: str, weights: str, x: str, maps: list[int], threads: int) -> Task:
+def forward(
+    cfg: str, weights: str, x: str, maps: list[int], threads: int, device: str = "cpu", half: bool = False
+) -> Task:
     """`maps` are the layers before the heads, whose outputs are all that OpenCV can be compared by."""
-    net, given = pydn.load(cfg, weights, device="cpu"), np.load(x)
+    net, given = pydn.load(cfg, weights, device=device, half=half), np.load(x)
     traced = net.trace(given) if maps else []
     outputs = numbered(net.forward(given)) | numbered((traced[layer] for layer in maps), "map")
     return Task(lambda: net.forward(given), outputs)
 
 
-def train(cfg: str, weights: str, batch: str, threads: int) -> Task:
-    net, given = pydn.load(cfg, weights, device="cpu", seed=0), np.load(batch)
+def train(cfg: str, weights: str, batch: str, threads: int, device: str = "cpu", half: bool = False) -> Task:
+    net, given = pydn.load(cfg, weights, device=device, half=half, seed=0), np.load(batch)
     x, truth = given["x"], given["truth"]
     outputs = net.forward(x[:1] if x.ndim == 4 else x)  # one image, so that training sets the peak of memory
     return Task(lambda: net.train_step(x, truth), numbered(outputs))

@@ -98,6 +98,45 @@ def train(description: str, batch: str, threads: int) -> Task:
     return Task(_stepper(optimiser, lambda: sum(y.square().mean() for y in net(x))), outputs)
 
 
+def forward_on_gpu(description: str, x: str, half: bool, threads: int) -> Task:
+    """From the host to the host, like pydn's `forward`."""
+    net, given = Darknet(description).eval(), torch.from_numpy(np.load(x))
+    net.fold()
+    dtype = torch.float16 if half else torch.float32
+    net = _on_gpu(net).to(dtype)
+
+    @torch.inference_mode()
+    def run() -> list[np.ndarray]:
+        return [y.float().contiguous().cpu().numpy() for y in net(given.cuda().to(dtype))]
+
+    return Task(run, numbered(run()))
+
+
+def train_on_gpu(description: str, batch: str, half: bool, threads: int) -> Task:
+    net, x = _on_gpu(Darknet(description)), torch.from_numpy(np.load(batch)["x"])
+    with torch.no_grad():
+        outputs = numbered(y.cpu().numpy() for y in net.eval()(x[:1].cuda()))
+    optimiser = torch.optim.SGD(net.train().parameters(), 1e-5, momentum=0.9, weight_decay=5e-4, fused=True)
+    scaler = torch.amp.GradScaler(enabled=half)
+
+    def step() -> None:
+        optimiser.zero_grad()
+        with torch.autocast("cuda", torch.float16, enabled=half):
+            heads = net(x.cuda())
+        scaler.scale(sum(y.float().square().mean() for y in heads)).backward()
+        scaler.step(optimiser)
+        scaler.update()
+        torch.cuda.synchronize()
+
+    return Task(step, outputs)
+
+
+def _on_gpu(net: Darknet) -> Darknet:
+    """cuDNN uses TF32 by default, as pydn does."""
+    torch.backends.cudnn.benchmark = True
+    return net.cuda().to(memory_format=torch.channels_last)
+
+
 def train_lstm(weights: str, batch: str, steps: int, threads: int) -> Task:
     torch.set_num_threads(threads)
     state, given = (

@@ -9,7 +9,7 @@ from pydn.backends.cpu.kernels.epilogue import (
     output_pixel,
 )
 from pydn.backends.cpu.kernels.packing import chunk_at, panel_filters, panels_of
-from pydn.backends.cpu.kernels.products import Product, Rows, Walk, multiply, raw, straight
+from pydn.backends.cpu.kernels.products import Product, Rows, Walk, multiply_for, raw, straight
 from pydn.backends.cpu.kernels.strips import load_block
 from pydn.backends.cpu.target import PANEL
 
@@ -28,18 +28,8 @@ def pointwise(job: Convolution, item: int, sums: Pointer) -> None:
             depth, b = min(packed.chunk, packed.channels - channel), chunk_at(packed, panel, channel)
             is_final = fused and channel + depth == packed.channels
             output = finished(job.epilogue, pixel, first) if is_final else raw(sums)
-            multiply(
-                Product(
-                    Rows(seen + channel, x.stride),
-                    straight(depth),
-                    b,
-                    width,
-                    start,
-                    output,
-                    b + depth * PANEL,
-                ),
-                pixels,
-            )
+            a = Rows(seen + channel, x.stride)
+            multiply_for(job, Product(a, straight(depth), b, width, start, output, b + depth * PANEL), pixels)
             start, channel = output.rows, channel + depth
         if not fused:
             finish(job.epilogue, sums, PANEL, pixel, pixels, first, width)
@@ -67,7 +57,7 @@ def windowed(job: Convolution, item: int, strip: Pointer) -> None:
                 if fused and channel + depth == packed.channels:
                     output = finished(job.epilogue, output_pixel(job.epilogue, row, top + line, 0), first)
                 ahead = b + (lines + line) * depth * packed.taps // lines * PANEL  # a share of the next chunk
-                multiply(Product(a, walk, b, width, start, output, ahead), length)
+                multiply_for(job, Product(a, walk, b, width, start, output, ahead), length)
             channel += depth
         if not fused:
             finish_rectangle(job.epilogue, sums, length, row, top, 0, lines, length, first, width)

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from pydn.backends.cpu.arguments import Pointer
+from pydn.backends.cpu.arguments import Convolution, Pointer
 from pydn.backends.cpu.kernels.jit import inline
-from pydn.backends.cpu.kernels.simd import external
+from pydn.backends.cpu.kernels.simd import call_with_record, external
 from pydn.backends.cpu.target import PANEL
 
 RAW, ACTIVATED, WITH_ADDEND = range(3)
@@ -53,6 +53,14 @@ multiply = external("multiply")
 
 multiply_transposed = external("multiply_transposed")
 """(product, rows), where the rows of A adjoin and the output is RAW."""
+
+
+@inline
+def multiply_for(job: Convolution, product: Product, rows: int) -> None:
+    if job.tile:
+        call_with_record(job.tile, product, rows)
+    else:
+        multiply(product, rows)
 
 
 @inline

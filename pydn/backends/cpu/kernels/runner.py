@@ -1,6 +1,6 @@
 """The loops that threads run: the caller of a program, and the helpers that join it."""
 
-from pydn.backends.cpu.arguments import BUSY, COUNTER_SPACING, FREE, Helper, Pointer, Run
+from pydn.backends.cpu.arguments import BUSY, COUNTER_SPACING, FREE, Chain, Helper, Pointer, Run
 from pydn.backends.cpu.kernels.jit import function, inline, record_type
 from pydn.backends.cpu.kernels.simd import call, fetch_add, peek, reader, swap_if
 
@@ -53,6 +53,12 @@ def run(job: Run, address: int, nothing: Pointer) -> None:
         swap_if(mailbox, address, FREE)
         while peek(mailbox) == address + BUSY:
             spins = _pause(job, spins)
+
+
+def chain(job: Chain, item: int, scratch: Pointer) -> None:
+    """The same item of several kernels, each of which needs only what the last has just made."""
+    for link in range(job.links):
+        call(job.table[2 * link], job.table[2 * link + 1], item, scratch)
 
 
 def serve(helper: Helper, thread: int, nothing: Pointer) -> None:

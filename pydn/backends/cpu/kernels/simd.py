@@ -14,7 +14,7 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from pydn.backends.cpu.arguments import Pointer
-from pydn.backends.cpu.target import LANES
+from pydn.backends.cpu.target import HAS_BFLOAT16, LANES
 
 Vector: TypeAlias = Annotated[Any, "LANES x float32"]
 Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -172,6 +172,56 @@ def counts_as_floats(builder: Any, counts: Vector) -> Vector:
     return builder.sitofp(builder.bitcast(counts, _INTS), _FLOATS)
 
 
+# Pairs. Two bfloat16, which are the upper halves of floats, live in one float's slot.
+
+
+class _Bfloat(ir.Type):  # type: ignore[misc]
+    def _to_string(self) -> str:
+        return "bfloat"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Bfloat)
+
+    def __hash__(self) -> int:
+        return hash(_Bfloat)
+
+
+def _every(word: int) -> Any:
+    return _INTS([word] * LANES)
+
+
+def _emit_pair(builder: Any, low: Vector, high: Vector) -> Vector:
+    low, high = (builder.add(builder.bitcast(half, _INTS), _every(1 << 15)) for half in (low, high))
+    words = builder.or_(builder.lshr(low, _every(16)), builder.and_(high, _every(-1 << 16)))
+    return builder.bitcast(words, _FLOATS)
+
+
+pair = primitive(VECTOR, VECTOR, VECTOR)(_emit_pair)
+"""(low, high): lane by lane, each rounded to the nearest."""
+
+
+@primitive(VECTOR, VECTOR, VECTOR)
+def pair_neighbours(builder: Any, first: Vector, second: Vector) -> Vector:
+    """Of the values of two vectors, number 0 with 1, 2 with 3, and so on."""
+    even, odd = (builder.shuffle_vector(first, second, _INTS(list(range(i, 2 * LANES, 2)))) for i in (0, 1))
+    return _emit_pair(builder, even, odd)
+
+
+def emit_add_product(builder: Any, sums: Vector, a: Vector, b: Vector) -> Vector:
+    return builder.fadd(builder.fmul(a, b, flags=FUSABLE), sums, flags=FUSABLE)
+
+
+def emit_add_pair_products(builder: Any, sums: Vector, a: Vector, b: Vector) -> Vector:
+    """sums + high(a)·high(b) + low(a)·low(b)."""
+    if HAS_BFLOAT16:
+        halves = (builder.bitcast(pairs, ir.VectorType(_Bfloat(), 2 * LANES)) for pairs in (a, b))
+        return _call(builder, "llvm.x86.avx512bf16.dpbf16ps.512", _FLOATS, sums, *halves)
+    for widen, operand in ((builder.and_, _every(-1 << 16)), (builder.shl, _every(16))):
+        halves = (builder.bitcast(widen(builder.bitcast(pairs, _INTS), operand), _FLOATS) for pairs in (a, b))
+        sums = emit_add_product(builder, sums, *halves)
+    return sums
+
+
 # Memory
 
 
@@ -298,6 +348,14 @@ def call(builder: Any, address: Any, arguments: Any, item: Any, scratch: Pointer
     """Call the C function at `address`, as a kernel."""
     signature = ir.FunctionType(ir.VoidType(), [_I64, _I64, scratch.type])
     builder.call(builder.inttoptr(address, signature.as_pointer()), [arguments, item, scratch])
+
+
+@primitive(types.void, types.int64, types.Any, types.int64)
+def call_with_record(builder: Any, address: Any, record: Any, count: Any) -> None:
+    """Call the C function at `address` with the address of a named tuple, and a count."""
+    words = builder.bitcast(cgutils.alloca_once_value(builder, record), _I64.as_pointer())
+    signature = ir.FunctionType(ir.VoidType(), [words.type, _I64])
+    builder.call(builder.inttoptr(address, signature.as_pointer()), [words, count])
 
 
 def external(name: str) -> Callable[..., Any]:

@@ -3,6 +3,7 @@
 This is most of pydn's machine code, so it is written straight to LLVM, once, and the kernels link to it.
 """
 
+from collections.abc import Callable
 from itertools import count
 from typing import Any
 
@@ -12,23 +13,30 @@ from numba.core import cgutils
 from pydn.backends.cpu.arguments import Pointer
 from pydn.backends.cpu.kernels import simd
 from pydn.backends.cpu.kernels.products import RAW, WITH_ADDEND, Output, Product, Rows, Walk
-from pydn.backends.cpu.kernels.simd import FUSABLE, Vector, broadcast, vector_at
+from pydn.backends.cpu.kernels.simd import Vector, broadcast, vector_at
 from pydn.backends.cpu.target import LANES, PANEL, TILE_ROWS, TILE_VECTORS
 
 _I64 = ir.IntType(64)
 _FIELDS = {int: _I64, float: ir.DoubleType(), Pointer: ir.FloatType().as_pointer()}
 _UNROLLED = 4  # steps of the innermost loop, in the tall tiles that do nearly all the work
 
+AddProduct = Callable[[Any, Vector, Vector, Vector], Vector]
 
-def multiply() -> ir.Module:
-    builder, product, rows = _begin("multiply")
-    return _finish(builder, product._replace(walk=product.walk._replace(step=_I64(1))), rows)
+
+def multiply(name: str = "multiply", add_product: AddProduct = simd.emit_add_product) -> ir.Module:
+    builder, product, rows = _begin(name)
+    return _finish(builder, product._replace(walk=product.walk._replace(step=_I64(1))), rows, add_product)
+
+
+def multiply_pairs() -> ir.Module:
+    """Each slot of A and of B holds two bfloat16."""
+    return multiply("multiply_pairs", simd.emit_add_pair_products)
 
 
 def multiply_transposed() -> ir.Module:
     builder, product, rows = _begin("multiply_transposed")
     a, output = product.a._replace(step=_I64(1)), product.output._replace(kind=_I64(RAW))
-    return _finish(builder, product._replace(a=a, output=output), rows)
+    return _finish(builder, product._replace(a=a, output=output), rows, simd.emit_add_product)
 
 
 def _begin(name: str) -> tuple[Any, Product, Any]:
@@ -45,7 +53,7 @@ def _begin(name: str) -> tuple[Any, Product, Any]:
     return builder, read(Product), rows
 
 
-def _finish(builder: Any, product: Product, rows: Any) -> ir.Module:
+def _finish(builder: Any, product: Product, rows: Any, add_product: AddProduct) -> ir.Module:
     """The rows are shared evenly among tiles: 5 + 4 + 4 keeps the FMA units busy, and 6 + 6 + 1 would not."""
     product = product._replace(ahead=cgutils.alloca_once_value(builder, product.ahead))  # it moves on
     tiles = _divide_up(builder, rows, _I64(TILE_ROWS))
@@ -54,7 +62,7 @@ def _finish(builder: Any, product: Product, rows: Any) -> ir.Module:
     with cgutils.for_range(builder, _I64(2)) as loop:
         is_tall = cgutils.is_scalar_zero(builder, loop.index)
         first, stop = builder.select(is_tall, _I64(0), middle), builder.select(is_tall, middle, rows)
-        _tiles(builder, product, first, stop, builder.sub(tall, loop.index))
+        _tiles(builder, product, first, stop, builder.sub(tall, loop.index), add_product)
     builder.ret_void()
     return builder.module
 
@@ -63,7 +71,9 @@ def _divide_up(builder: Any, a: Any, b: Any) -> Any:
     return builder.udiv(builder.add(a, builder.sub(b, _I64(1))), b)
 
 
-def _tiles(builder: Any, product: Product, first: Any, stop: Any, height: Any) -> None:
+def _tiles(
+    builder: Any, product: Product, first: Any, stop: Any, height: Any, add_product: AddProduct
+) -> None:
     done, vectors = builder.append_basic_block(), _divide_up(builder, product.width, _I64(LANES))
     sizes = builder.switch(builder.add(builder.mul(height, _I64(8)), vectors), done)
     for rows in range(1, TILE_ROWS + 1):
@@ -71,7 +81,7 @@ def _tiles(builder: Any, product: Product, first: Any, stop: Any, height: Any) -
             sizes.add_case(_I64(rows * 8 + columns), block := builder.append_basic_block())
             builder.position_at_end(block)
             with cgutils.for_range_slice(builder, first, stop, _I64(rows)) as (top, _):
-                tile = _Tile(builder, product, top, rows, columns)
+                tile = _Tile(builder, product, top, rows, columns, add_product)
                 tile.accumulate()
                 tile.store()
             builder.branch(done)
@@ -81,9 +91,11 @@ def _tiles(builder: Any, product: Product, first: Any, stop: Any, height: Any) -
 class _Tile:
     """Emits the code for one size of tile, whose sums all stay in registers."""
 
-    def __init__(self, builder: Any, product: Product, top: Any, rows: int, columns: int) -> None:
+    def __init__(
+        self, builder: Any, product: Product, top: Any, rows: int, columns: int, add_product: AddProduct
+    ) -> None:
         self.builder, self.product, self.top = builder, product, top
-        self.rows, self.columns = rows, columns
+        self.rows, self.columns, self.add_product = rows, columns, add_product
         self.sums = {
             (row, column): cgutils.alloca_once_value(
                 builder, self._load(self._at(product.start, row), column)
@@ -115,8 +127,8 @@ class _Tile:
         for row in range(self.rows):
             x = broadcast(builder, builder.load(builder.gep(self._at(self.product.a, row), [place])))
             for column, w in enumerate(weights):
-                cell, term = self.sums[row, column], builder.fmul(x, w, flags=FUSABLE)
-                builder.store(builder.fadd(term, builder.load(cell), flags=FUSABLE), cell)
+                cell = self.sums[row, column]
+                builder.store(self.add_product(builder, builder.load(cell), x, w), cell)
         builder.store(builder.gep(b, [_I64(PANEL)]), next_b)
 
     def store(self) -> None:

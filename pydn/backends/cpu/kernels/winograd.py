@@ -7,6 +7,8 @@ matrix product of tiles by filters. The filters g are transformed as they are ne
 transformed, they would take four times the memory, and streaming that costs more than the arithmetic.
 """
 
+from collections.abc import Callable
+
 from pydn.backends.cpu.arguments import (
     ACTIVATIONS,
     FILTER_PLANE,
@@ -22,9 +24,15 @@ from pydn.backends.cpu.kernels.epilogue import finish_rectangle, finished, fits_
 from pydn.backends.cpu.kernels.jit import function, inline
 from pydn.backends.cpu.kernels.packing import chunk_at, panel_filters, panels_of
 from pydn.backends.cpu.kernels.places import clear
-from pydn.backends.cpu.kernels.products import Product, Rows, multiply, raw, straight
+from pydn.backends.cpu.kernels.products import Product, Rows, multiply_for, raw, straight
 from pydn.backends.cpu.kernels.simd import Vector, load, prefetch, store, store_first
-from pydn.backends.cpu.kernels.winograd_tiles import tile_count, tile_position, transform_patch
+from pydn.backends.cpu.kernels.winograd_tiles import (
+    Six,
+    store_six,
+    tile_count,
+    tile_position,
+    transform_patch,
+)
 from pydn.backends.cpu.target import LANES, PANEL
 
 _LINEAR = ACTIVATIONS["linear"]
@@ -36,16 +44,25 @@ _LATE_SHARE = (9 - _EARLY_TAPS) * WINOGRAD_CHUNK * PANEL // 36 + 1
 
 
 @inline
-def _filter_transform(source: Pointer, step: int, target: Pointer, target_step: int) -> None:
+def filter_transform(source: Pointer, step: int) -> Six:
     """G g, along one side."""
     g0, g1, g2 = load(source), load(source + step), load(source + 2 * step)
-    near, far = (g0 + g2) * (-1 / 6), g0 * (1 / 24) + g2 * (1 / 6)
-    store(target, g0 * (1 / 4))
-    store(target + target_step, near - g1 * (1 / 6))
-    store(target + 2 * target_step, near + g1 * (1 / 6))
-    store(target + 3 * target_step, far + g1 * (1 / 12))
-    store(target + 4 * target_step, far - g1 * (1 / 12))
-    store(target + 5 * target_step, g2)
+    near, far, near_odd, far_odd = (
+        (g0 + g2) * (-1 / 6),
+        g0 * (1 / 24) + g2 * (1 / 6),
+        g1 * (1 / 6),
+        g1 * (1 / 12),
+    )
+    return Six(g0 * (1 / 4), near - near_odd, near + near_odd, far + far_odd, far - far_odd, g2)
+
+
+@inline
+def transform_filter_lines(filters: Pointer, tap: int, k: int, half: Pointer) -> None:
+    """g Gᵀ for the vector at `k` in each of a chunk's taps, into half[column][line]."""
+    for ahead in range(0, _EARLY_TAPS * LANES, 16):
+        prefetch(filters + (9 * tap + _EARLY_TAPS * k + ahead))
+    for i in range(3):
+        store_six(half + i * LANES, 3 * LANES, filter_transform(filters + (3 * i * tap + k), tap))
 
 
 @inline
@@ -60,17 +77,12 @@ def _output_transform(source: Pointer, step: int) -> tuple[Vector, Vector, Vecto
 @function
 def _transform_filters(filters: Pointer, depth: int, width: int, points: Pointer, half: Pointer) -> None:
     """G g Gᵀ for one chunk of one panel, into points[36][FILTER_PLANE]."""
-    tap = depth * PANEL
-    for channel in range(0, tap, PANEL):
+    for channel in range(0, depth * PANEL, PANEL):
         for k in range(channel, channel + width, LANES):
-            for ahead in range(0, _EARLY_TAPS * LANES, 16):
-                prefetch(filters + (9 * tap + _EARLY_TAPS * k + ahead))
-            for i in range(3):
-                _filter_transform(filters + (3 * i * tap + k), tap, half + i * LANES, 3 * LANES)
+            transform_filter_lines(filters, depth * PANEL, k, half)
             for j in range(6):
-                _filter_transform(
-                    half + j * 3 * LANES, LANES, points + (j * FILTER_PLANE + k), 6 * FILTER_PLANE
-                )
+                six = filter_transform(half + j * 3 * LANES, LANES)
+                store_six(points + (j * FILTER_PLANE + k), 6 * FILTER_PLANE, six)
 
 
 @function
@@ -110,36 +122,57 @@ def _store_tile(job: Convolution, tile: int, first: int, width: int, points: Poi
         finish_rectangle(epilogue, sums, 4, row, line, column, lines, columns, first, width)
 
 
-def winograd(job: Convolution, item: int, inputs: Pointer) -> None:
-    """A block is a run of tiles, and the register tile is up to TILE_ROWS of them by one panel.
+def winograd_with(
+    patch_points: Callable[..., None], filter_points: Callable[..., None], per_slot: int
+) -> Callable[[Convolution, int, Pointer], None]:
+    """The kernel, for transforms that put `per_slot` channels in each float's slot."""
 
-    Scratch: inputs[chunk][36][tile][channel], filters[36][channel][PANEL], sums[36][tile][PANEL], a panel of
-    zeros, and room for one patch.
-    """
-    packed, chunk = job.packed, WINOGRAD_CHUNK
-    first_tile = item // job.parts * job.block
-    tiles, chunks = min(job.block, tile_count(job.grid) - first_tile), (packed.channels + chunk - 1) // chunk
-    filters = inputs + chunks * 36 * INPUT_PLANE
-    sums = filters + 36 * FILTER_PLANE
-    zeros = sums + 36 * SUM_PLANE
-    spare = zeros + PANEL
+    def winograd(job: Convolution, item: int, inputs: Pointer) -> None:
+        """A block is a run of tiles, and the register tile is up to TILE_ROWS of them by one panel.
 
-    clear(zeros, PANEL)
-    for tile in range(tiles):
-        transform_patch(job.x, job.grid, job.window, first_tile + tile, inputs + tile * chunk, spare)
-    first_panel, last_panel = panels_of(job, item)
-    for panel in range(first_panel, last_panel):
-        first, width = panel_filters(packed, panel)
-        for k in range(chunks):
-            depth, weights = min(chunk, packed.channels - k * chunk), chunk_at(packed, panel, k * chunk)
-            _transform_filters(weights, depth, width, filters, spare)
-            for point in range(36):
-                for ahead in range(0, _LATE_SHARE, 16):
-                    prefetch(weights + ((9 + _EARLY_TAPS) * depth * PANEL + point * _LATE_SHARE + ahead))
-                a, b = Rows(inputs + (k * 36 + point) * INPUT_PLANE, chunk), filters + point * FILTER_PLANE
-                output = raw(sums + point * SUM_PLANE)
-                # Aᵀ·A carries point (1, 1) to all 16 outputs with weight 1, so the bias goes in there.
-                start = output.rows if k else Rows(packed.bias + panel * PANEL if point == 7 else zeros, 0)
-                multiply(Product(a, straight(depth), b, width, start, output, a.data + INPUT_PLANE), tiles)
+        Scratch: inputs[chunk][36][tile][channel], filters[36][channel][PANEL], sums[36][tile][PANEL],
+        a panel of zeros, and room for one patch.
+        """
+        packed, chunk = job.packed, WINOGRAD_CHUNK
+        first_tile = item // job.parts * job.block
+        tiles, chunks = (
+            min(job.block, tile_count(job.grid) - first_tile),
+            (packed.channels + chunk - 1) // chunk,
+        )
+        filters = inputs + chunks * 36 * INPUT_PLANE
+        sums = filters + 36 * FILTER_PLANE
+        zeros = sums + 36 * SUM_PLANE
+        spare = zeros + PANEL
+
+        clear(zeros, PANEL)
         for tile in range(tiles):
-            _store_tile(job, first_tile + tile, first, width, sums + tile * PANEL, spare)
+            patch_points(job.x, job.grid, job.window, first_tile + tile, inputs + tile * chunk, spare)
+        first_panel, last_panel = panels_of(job, item)
+        for panel in range(first_panel, last_panel):
+            first, width = panel_filters(packed, panel)
+            for k in range(chunks):
+                depth, weights = min(chunk, packed.channels - k * chunk), chunk_at(packed, panel, k * chunk)
+                filter_points(weights, depth, width, filters, spare)
+                for point in range(36):
+                    for ahead in range(0, _LATE_SHARE, 16):
+                        prefetch(weights + ((9 + _EARLY_TAPS) * depth * PANEL + point * _LATE_SHARE + ahead))
+                    a, b = (
+                        Rows(inputs + (k * 36 + point) * INPUT_PLANE, chunk),
+                        filters + point * FILTER_PLANE,
+                    )
+                    output = raw(sums + point * SUM_PLANE)
+                    # Aᵀ·A carries point (1, 1) to all 16 outputs with weight 1, so the bias goes in there.
+                    start = (
+                        output.rows if k else Rows(packed.bias + panel * PANEL if point == 7 else zeros, 0)
+                    )
+                    product = Product(
+                        a, straight(depth // per_slot), b, width, start, output, a.data + INPUT_PLANE
+                    )
+                    multiply_for(job, product, tiles)
+            for tile in range(tiles):
+                _store_tile(job, first_tile + tile, first, width, sums + tile * PANEL, spare)
+
+    return winograd
+
+
+winograd = winograd_with(transform_patch, _transform_filters, 1)

@@ -1,9 +1,11 @@
 """The tiles and the input transform that Winograd convolution and its weight gradient share."""
 
+from typing import NamedTuple
+
 from pydn.backends.cpu.arguments import INPUT_PLANE, WINOGRAD_CHUNK, Pointer, Tensor
 from pydn.backends.cpu.kernels.jit import function, inline
 from pydn.backends.cpu.kernels.places import pixel_at
-from pydn.backends.cpu.kernels.simd import load, prefetch, store
+from pydn.backends.cpu.kernels.simd import Vector, load, prefetch, store
 from pydn.backends.cpu.kernels.strips import copy_strip
 from pydn.backends.cpu.target import LANES
 from pydn.backends.geometry import Window
@@ -32,18 +34,45 @@ def square_at(
     return spare, side * x.channels, x.channels
 
 
+class Six(NamedTuple):
+    """The points along one side."""
+
+    p0: Vector
+    p1: Vector
+    p2: Vector
+    p3: Vector
+    p4: Vector
+    p5: Vector
+
+
 @inline
-def _input_transform(source: Pointer, step: int, target: Pointer, target_step: int) -> None:
+def store_six(target: Pointer, step: int, six: Six) -> None:
+    store(target, six.p0)
+    store(target + step, six.p1)
+    store(target + 2 * step, six.p2)
+    store(target + 3 * step, six.p3)
+    store(target + 4 * step, six.p4)
+    store(target + 5 * step, six.p5)
+
+
+@inline
+def input_transform(source: Pointer, step: int) -> Six:
     """Bᵀ d, along one side."""
     d0, d1, d2 = load(source), load(source + step), load(source + 2 * step)
     d3, d4, d5 = load(source + 3 * step), load(source + 4 * step), load(source + 5 * step)
-    even, odd = d4 - 4 * d2, d3 - 4 * d1
-    store(target, 4 * d0 - 5 * d2 + d4)
-    store(target + target_step, even + odd)
-    store(target + 2 * target_step, even - odd)
-    store(target + 3 * target_step, d4 - d2 + 2 * (d3 - d1))
-    store(target + 4 * target_step, d4 - d2 - 2 * (d3 - d1))
-    store(target + 5 * target_step, 4 * d1 - 5 * d3 + d5)
+    even, odd, far, far_odd = d4 - 4 * d2, d3 - 4 * d1, d4 - d2, 2 * (d3 - d1)
+    return Six(
+        4 * d0 - 5 * d2 + d4, even + odd, even - odd, far + far_odd, far - far_odd, 4 * d1 - 5 * d3 + d5
+    )
+
+
+@inline
+def transform_lines(patch: Pointer, line_step: int, step: int, half: Pointer) -> None:
+    """d B for one vector of channels, into half[column][line]."""
+    for i in range(6):
+        for ahead in range(6, 10):  # the next tile's
+            prefetch(patch + (i * line_step + ahead * step))
+        store_six(half + i * LANES, 6 * LANES, input_transform(patch + i * line_step, step))
 
 
 @function
@@ -54,10 +83,6 @@ def transform_patch(x: Tensor, y: Tensor, window: Window, tile: int, points: Poi
     patch, line_step, step = square_at(x, row, top, left, 6, half + 36 * LANES)
     for c in range(0, x.channels, LANES):
         target = points + (c // WINOGRAD_CHUNK * 36 * INPUT_PLANE + c % WINOGRAD_CHUNK)
-        for i in range(6):
-            pixels = patch + (i * line_step + c)
-            for ahead in range(6, 10):  # the next tile's
-                prefetch(pixels + ahead * step)
-            _input_transform(pixels, step, half + i * LANES, 6 * LANES)
+        transform_lines(patch + c, line_step, step, half)
         for j in range(6):
-            _input_transform(half + j * 6 * LANES, LANES, target + j * INPUT_PLANE, 6 * INPUT_PLANE)
+            store_six(target + j * INPUT_PLANE, 6 * INPUT_PLANE, input_transform(half + j * 6 * LANES, LANES))

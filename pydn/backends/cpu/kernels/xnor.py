@@ -4,7 +4,7 @@ Over K pairs of ±1, the sum of products is K − 2·(pairs that differ): an XOR
 bit is +1. The words travel in float32 slots, so that strips can copy them, and their zero padding is −1.
 """
 
-from pydn.backends.cpu.arguments import Pointer, Signs, Xnor
+from pydn.backends.cpu.arguments import Narrowing, Pointer, Xnor
 from pydn.backends.cpu.kernels.epilogue import finish_rectangle
 from pydn.backends.cpu.kernels.jit import inline
 from pydn.backends.cpu.kernels.packing import chunk_at, panel_filters, panels_of
@@ -23,7 +23,7 @@ from pydn.backends.cpu.kernels.strips import load_block
 from pydn.backends.cpu.target import LANES, PANEL
 
 
-def pack_signs(job: Signs, line: int, scratch: Pointer) -> None:
+def pack_signs(job: Narrowing, line: int, scratch: Pointer) -> None:
     """An item is a line. Channels past the last are 0, as they are in the weights, so they never differ."""
     x, words = job.x, job.words
     for pixel in range(line * x.width, (line + 1) * x.width):

@@ -1,0 +1,65 @@
+"""Fusing a depthwise convolution with the pointwise ones that follow it.
+
+A thread takes some lines through all of them while they are in its cache, and waits for the others only once.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from pydn.backends.cpu.arguments import Chain, Convolution
+from pydn.backends.cpu.convolution import pays_for_its_weights
+from pydn.backends.cpu.layout import View, address_of, words_of
+from pydn.backends.cpu.library import kernel_address
+from pydn.backends.cpu.program import Launch
+from pydn.backends.cpu.target import PANEL
+
+
+def chained(launches: Sequence[Launch]) -> Iterator[Launch]:
+    links: list[Launch] = []
+    for launch in launches:
+        if links and not _continues(links, launch):
+            yield _joined(links)
+            links = []
+        links.append(launch)
+    yield _joined(links)
+
+
+def _continues(links: Sequence[Launch], launch: Launch) -> bool:
+    if not (links[0].kernel.startswith("depthwise.") and launch.kernel == "direct.pointwise"):
+        return False
+    job, pixels = _job(launch), _pixels_per_item(links[0])
+    follows = _place(job.x.data) == _place(_job(links[-1]).epilogue.y.data)
+    if not (follows and pays_for_its_weights(pixels, job.packed)):
+        return False
+    # Another thread may still need what this one would overwrite.
+    used = (one for link in map(_job, links) for one in (link.x, link.epilogue.residual, link.epilogue.y))
+    return not any(one.channels and np.may_share_memory(one.data, job.epilogue.y.data) for one in used)
+
+
+def _joined(links: Sequence[Launch]) -> Launch:
+    first, *others = links
+    if not others:
+        return first
+    pixels = _pixels_per_item(first)
+    jobs = [_job(first), *(_job(other)._replace(block=pixels, parts=1) for other in others)]
+    records = [words_of(job)[0] for job in jobs]
+    table = np.column_stack([[kernel_address(link.kernel) for link in links], list(map(address_of, records))])
+    scratch = max(first.scratch, pixels * PANEL)
+    return Launch("runner.chain", Chain(table, len(links)), first.items, scratch, keeps=(jobs, records))
+
+
+def _pixels_per_item(depthwise: Launch) -> int:
+    """0 unless the items are equal runs of pixels. The general kernel starts afresh in each row."""
+    job = _job(depthwise)
+    is_even = depthwise.kernel.endswith("3x3") or job.grid.rows == 1 or job.grid.height % job.block == 0
+    return job.block * job.grid.width * is_even
+
+
+def _job(launch: Launch) -> Convolution:
+    assert isinstance(launch.arguments, Convolution)
+    return launch.arguments
+
+
+def _place(array: np.ndarray) -> View:
+    return View.of(array)._replace(data=address_of(array))

@@ -1,0 +1,115 @@
+"""Choosing where a network runs. `auto` takes a GPU that passes a check, if the work pays for its start."""
+
+import logging
+import math
+import os
+from dataclasses import dataclass
+from functools import cache
+from importlib.util import find_spec
+
+import numpy as np
+
+from pydn.backends.cuda.cards import find_cards
+from pydn.backends.devices import backend_for, device_named
+from pydn.backends.reference import Backend
+from pydn.errors import PydnError
+from pydn.network import storage
+from pydn.network.graph import Graph
+from pydn.network.loading import load_graph
+from pydn.network.network import Network
+from pydn.tasks.measure import layer_operations
+from pydn.zoo.bundled import shipped
+
+log = logging.getLogger(__name__)
+
+# In floating-point operations. Both are estimates.
+_LEAST_PASS = 1e8  # a CPU is done with less before a GPU's launches and transfers are
+_LEAST_WORK = 5e11  # and with this much before CUDA has started
+
+_TOLERANCE = 2e-2  # of the largest value: far above float16's rounding, and far below any fault
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asks for, and how much work there is."""
+
+    device: str = "auto"
+    card: int | None = None  # None: each rank on a host takes the next one
+    half: bool = False
+    threads: int | None = None
+    local_rank: int = 0
+    passes: float = math.inf
+    trains: bool = False
+
+    def __post_init__(self) -> None:
+        device_named(self.device)
+
+    def backend(self, graph: Graph) -> Backend:
+        device, backend = device_named(self.device), None
+        if device == "cuda":
+            backend = backend_for(device, card=self._card(), half=self.half)
+        elif device == "auto" and self._gpu_pays(graph) and find_spec("cupy"):
+            backend = self._trusted_gpu()
+        backend = backend or backend_for(
+            device, self.threads, half=self.half and self._cpu_takes_half(device)
+        )
+        log.info("Device: %s.", backend)
+        return backend
+
+    def _cpu_takes_half(self, device: str) -> bool:
+        from pydn.backends.cpu.target import HAS_BFLOAT16
+
+        if device == "numpy" or self.trains:
+            log.warning("-half is ignored: on the CPU it is for inference, on the tuned backend.")
+        elif not (HAS_BFLOAT16 or os.environ.get("PYDN_EMULATE_BFLOAT16")):
+            log.warning("-half is ignored: this processor has no bfloat16 instructions (AVX-512 BF16).")
+        else:
+            return True
+        return False
+
+    def _card(self) -> int:
+        return self.local_rank % len(find_cards()) if self.card is None else self.card
+
+    def _gpu_pays(self, graph: Graph) -> bool:
+        one_pass = sum(layer_operations(graph)) * (3 * graph.settings.rows if self.trains else 1)
+        return one_pass >= _LEAST_PASS and one_pass * self.passes >= _LEAST_WORK
+
+    def _trusted_gpu(self) -> Backend | None:
+        try:
+            check_card(self._card(), self.half)
+        except PydnError as error:
+            log.warning("The CPU is used, since %s. `pydn devices` says more.", error.cause)
+            return None
+        return backend_for("cuda", card=self._card(), half=self.half)
+
+
+@cache
+def check_card(card: int, half: bool = False) -> None:
+    """Run and train a small network there, and compare it with the reference."""
+    backend = backend_for("cuda", card=card, half=half)
+    try:
+        results = _exercise(backend)
+    except Exception as error:  # whatever goes wrong on the card, the CPU is still there
+        raise PydnError(f"GPU {card} fails on a small network ({type(error).__name__}: {error})") from error
+    pairs = zip(results, _exercise(Backend()), strict=True)
+    if not all(np.abs(got - want).max() <= _TOLERANCE * np.abs(want).max() for got, want in pairs):
+        raise PydnError(f"GPU {card} disagrees with the CPU on a small network")
+
+
+def _exercise(backend: Backend) -> list[np.ndarray]:
+    """The outputs for two batches, since a GPU replays the second from a graph, then an update's effect."""
+    graph, rng = load_graph(shipped("cfg/self-check.cfg")), np.random.default_rng(0)
+    storage.assign(graph, {}, backend, seed=0)
+    network, shape, results = Network(graph, backend), graph.input_shape, []
+    for x in rng.integers(256, size=(2, graph.settings.rows, *shape.sides, shape.channels), dtype=np.uint8):
+        with network.outputs(x) as (output,):
+            results.append(backend.export(output))
+
+    def weights() -> np.ndarray:
+        return np.concatenate(
+            [backend.to_host(p.value).ravel() for p in graph.parameters if p.role.is_learned]
+        )
+
+    before = weights()
+    network.train_step(x, [[(0, 0.4, 0.6, 0.3, 0.5)]] * len(x))
+    return [*results, weights() - before]

@@ -1,0 +1,51 @@
+"""What a new project starts from: its template, and for a pretrained one the bundled detector's weights."""
+
+from pathlib import Path
+
+from pydn.backends.reference import Backend
+from pydn.errors import PydnError
+from pydn.formats.weights import open_weights
+from pydn.network import storage
+from pydn.network.loading import load_graph
+from pydn.tasks.models import find_cfg, starter_files
+from pydn.zoo.bundled import shipped
+
+_PRETRAINED = ("cfg/pretrained-detector.cfg", "cfg/pretrained-classifier.cfg", "cfg/starter.cfg")
+
+
+def choose_template(named: str | None, pretrained: bool | None, task: str, suits: bool) -> tuple[Path, bool]:
+    """The template, and whether it starts pretrained. Unless the user has said, that is as it `suits`."""
+    if named is None:
+        pretrained = suits if pretrained is None else pretrained
+        return shipped(f"cfg/{'pretrained' if pretrained else 'small'}-{task}.cfg"), pretrained
+    template = find_cfg(named)
+    fits = template.resolve() in (shipped(name).resolve() for name in _PRETRAINED)
+    if pretrained and not fits:
+        fix = (
+            "Leave out -template, or leave out -pretrained and give `pydn train` this network's own weights."
+        )
+        raise PydnError("-pretrained has weights only for pydn's own network", path=template, fix=fix)
+    if fits and pretrained is False:
+        raise PydnError("this template freezes its first layers, so -scratch cannot train it", path=template)
+    return template, fits
+
+
+def write_pretrained(cfg: Path, path: Path) -> None:
+    """Whole weights for a project's cfg, so that darknet can start from them too.
+
+    Layers keep the starter's values as far as they are alike, except those that predict for a head.
+    """
+    files, graph = starter_files(), load_graph(cfg)
+    assert files.weights
+    starter = load_graph(files.cfg)
+    known = storage.Reading(starter, starter.dialect.layout).read(
+        open_weights(files.weights), len(starter.layers)
+    )
+    predictors, values = {head.sources[0] for head in starter.heads}, storage.Values()
+    for own, other in zip(graph.layers, starter.layers, strict=False):
+        if type(own) is not type(other):
+            break
+        if own.index not in predictors:
+            values |= {p: known[q] for p, q in zip(own.parameters, other.parameters, strict=True)}
+    storage.assign(graph, values, backend := Backend(), seed=0)
+    storage.save(graph, backend, 0, path)

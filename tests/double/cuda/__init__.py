@@ -1,0 +1,1 @@
+"""A stand-in for NVIDIA's packages of this name."""

@@ -1,0 +1,152 @@
+"""Arrays that compute with NumPy, and mix with it no more than CuPy's do."""
+
+import operator
+import weakref
+from types import SimpleNamespace
+
+import numpy as np
+
+from cupy.machine import OutOfMemoryError, current, forbid_capture, machine
+
+_SCALARS = (bool, int, float, np.bool_, np.integer, np.floating)
+
+# With the keywords that CuPy takes and pydn may use.
+METHODS = {
+    **dict.fromkeys(("all", "any", "argmax", "max", "mean", "sum"), ("axis", "keepdims")),
+    **dict.fromkeys(
+        ("astype", "copy", "ravel", "repeat", "reshape", "round", "swapaxes", "transpose", "view"), ()
+    ),
+    "clip": ("out",),
+}
+
+
+class ndarray:  # noqa: N801
+    def __init__(self, values, card):
+        self._values, self._card = values, card
+
+    shape, dtype, size, ndim, strides, itemsize = (
+        property(operator.attrgetter(f"_values.{name}"))
+        for name in ("shape", "dtype", "size", "ndim", "strides", "itemsize")
+    )
+    flags = property(lambda self: SimpleNamespace(c_contiguous=self._values.flags.c_contiguous))
+    data = property(lambda self: SimpleNamespace(ptr=on_this_card(self).ctypes.data))
+    T = property(lambda self: self.transpose())
+
+    def get(self):
+        forbid_capture("a transfer")
+        machine.downloads.append((self.dtype, self.size))
+        return self._values.copy()
+
+    def __len__(self):
+        return len(self._values)
+
+    def __iter__(self):
+        return (self[i] for i in range(len(self)))
+
+    def __bool__(self):
+        return bool(self.get())
+
+    def __float__(self):
+        return float(self.get())
+
+    def __getitem__(self, index):
+        index = _index(index)
+        if any(isinstance(part, np.ndarray | list) for part in index):
+            return on_card(on_this_card(self)[index])
+        # A view takes no work on its card, and a single element is one too.
+        return ndarray(self._values[index if ... in index else (*index, ...)], self._card)
+
+    def __setitem__(self, index, value):
+        on_this_card(self)[_index(index)] = operand(value)
+
+    def __array__(self, dtype=None, copy=None):
+        raise TypeError("Implicit conversion to a NumPy array is not allowed. Please use `.get()`.")
+
+    __array_ufunc__ = None
+    __hash__ = None
+
+
+def on_this_card(array):
+    if array._card != current.card:
+        raise ValueError(f"The array is on device {array._card}, but the current device is {current.card}")
+    return array._values
+
+
+def operand(value):
+    """A device array's values, or a scalar."""
+    forbid_capture("an operation of CuPy's")
+    if isinstance(value, ndarray):
+        return on_this_card(value)
+    if not isinstance(value, _SCALARS):
+        raise TypeError(f"Unsupported type {type(value)}")
+    return value
+
+
+def on_card(result):
+    """A reduction gives an array too, never a scalar."""
+    if isinstance(result, list | tuple):
+        return type(result)(map(on_card, result))
+    values = np.asarray(result)
+    if values.base is None and id(values) not in _counted:
+        forbid_capture("an allocation")
+        if machine.used + values.nbytes > machine.free:
+            raise OutOfMemoryError(f"Out of memory allocating {values.nbytes:,} bytes")
+        machine.used += values.nbytes
+        _counted.add(id(values))
+        weakref.finalize(values, _release, id(values), values.nbytes)
+    return ndarray(values, current.card)
+
+
+_counted = set()
+
+
+def _release(identity, size):
+    _counted.discard(identity)
+    machine.used -= size
+
+
+def _index(index):
+    """CuPy uploads an index that is on the host."""
+    parts = index if isinstance(index, tuple) else (index,)
+    machine.uploads.extend((part.dtype, part.size) for part in parts if isinstance(part, np.ndarray))
+    return tuple(on_this_card(part) if isinstance(part, ndarray) else part for part in parts)
+
+
+def wrapped(function, keywords=()):
+    """Arrays among the arguments, alone or in a sequence, must be the current card's."""
+
+    def unwrapped(value):
+        if isinstance(value, list | tuple):
+            return type(value)(map(unwrapped, value))
+        return operand(value) if isinstance(value, ndarray | np.ndarray) else value
+
+    def call(*arguments, **given):
+        assert set(given) <= set(keywords), given
+        with np.errstate(all="ignore"):
+            return on_card(function(*unwrapped(arguments), **{k: unwrapped(v) for k, v in given.items()}))
+
+    return call
+
+
+def _add_operators():
+    def binary(function, reflected=False):
+        def call(self, other):
+            operands = operand(self), operand(other)
+            with np.errstate(all="ignore"):
+                return on_card(function(*operands[:: -1 if reflected else 1]))
+
+        return call
+
+    for name in ("add", "sub", "mul", "truediv", "mod", "pow", "matmul", "and", "or"):
+        setattr(ndarray, f"__{name}__", binary(getattr(operator, f"__{name}__")))
+        setattr(ndarray, f"__r{name}__", binary(getattr(operator, f"__{name}__"), reflected=True))
+        setattr(ndarray, f"__i{name}__", binary(getattr(operator, f"__i{name}__")))
+    for name in ("lt", "le", "gt", "ge", "eq", "ne"):
+        setattr(ndarray, f"__{name}__", binary(getattr(operator, name)))
+    for name in ("neg", "abs", "invert"):
+        setattr(ndarray, f"__{name}__", wrapped(getattr(operator, name)))
+    for name, keywords in METHODS.items():
+        setattr(ndarray, name, wrapped(getattr(np.ndarray, name), keywords))
+
+
+_add_operators()
