@@ -80,4 +80,6 @@ def test_a_full_disk_behind_stdout_is_no_traceback():
 
 
 def test_the_entry_point_can_prepare_the_process_before_numpy_loads():
-    subprocess.run([sys.executable, "-c", "import sys, pydn.cli.main; assert 'numpy' not in sys.modules"], check=True)
+    subprocess.run(
+        [sys.executable, "-c", "import sys, pydn.cli.main; assert 'numpy' not in sys.modules"], check=True
+    )
