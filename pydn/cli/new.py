@@ -17,7 +17,7 @@ _flags: Decorator = combined(
     option(
         "-template", str, "The network to start from: a cfg, or a name such as yolov4-tiny.", metavar="CFG"
     ),
-    switch("-pretrained", "Start from the bundled detector's features: the default, but for thumbnails."),
+    switch("-pretrained", "Start from the bundled detector's features: the default, except for thumbnails."),
     switch("-scratch", "Start from nothing, with a smaller and quicker network."),
     option(
         "-width", POSITIVE, "The network's input width, in place of one that suits the images.", metavar="N"
