@@ -8,7 +8,7 @@ import click
 
 from pydn.cli import demo, detect
 from pydn.cli.loading import Arguments
-from pydn.zoo.bundled import bundled
+from pydn.zoo.bundled import shipped
 
 _THRESH = 0.2
 
@@ -16,7 +16,7 @@ _THRESH = 0.2
 def _with_names(target: click.Command, names: str) -> click.Command:
     def run(words: Sequence[str], thresh: float | None, **flags: Any) -> Any:
         given = Arguments.sort(words)
-        words = words if given.data or given.names else [*words, str(bundled(names))]
+        words = words if given.data or given.names else [*words, str(shipped(names))]
         assert target.callback
         return target.callback(words=words, thresh=_THRESH if thresh is None else thresh, **flags)
 

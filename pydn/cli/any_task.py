@@ -57,7 +57,9 @@ def train(
     It scores on the valid list as it goes, and keeps the best weights. A project goes on from its last
     checkpoint, or with -clear starts over. Each task's own `train` command has more flags.
     """
-    arguments, project = _sort([*words, file] if file else words)
+    if not (words or file):
+        raise PydnError("nothing is named", fix="Name a project's folder, or a model and its data.")
+    arguments, project = _with_model(Arguments.sort([*words, file] if file else words))
     if project and not arguments.weights and (weights := (not clear and project.checkpoint) or project.start):
         log.info("Weights: %s.", weights)
         arguments = replace(arguments, weights=str(weights))
@@ -141,8 +143,8 @@ def test(words: Sequence[str], loader: Loader, file: str | None, **flags: Any) -
     The commands under `detector`, `classifier` and `rnn` have more flags.
     """
     ranks.join()
-    words = [*words, file] if file else words
-    arguments, project = (Arguments.sort(words), None) if _are_pictures(words) else _sort(words)
+    given_files = Arguments.sort([*words, file] if file else words)
+    arguments, project = (given_files, None) if _are_pictures(given_files) else _with_model(given_files)
     if project and not arguments.weights:
         arguments = replace(arguments, weights=str(_trained_weights(project)))
     data = arguments.data
@@ -160,20 +162,16 @@ def test(words: Sequence[str], loader: Loader, file: str | None, **flags: Any) -
     return _hand_over(runner, arguments, loader, **accepted)
 
 
-def _are_pictures(words: Sequence[str]) -> bool:
+def _are_pictures(arguments: Arguments) -> bool:
     """Whether there is nothing, or only what the starter can look at. A folder with a cfg is a project."""
-    arguments = Arguments.sort(words)
     folders = [path for word in arguments.rest if (path := locate(word)).is_dir()]
     is_meant_as_project = any(any(folder.glob(f"*.{kind}")) for folder in folders for kind in ("cfg", "data"))
     is_missing = any(not exists(locate(word)) and not Path(word).suffix for word in arguments.rest)
     return arguments.names_no_model and not (is_meant_as_project or is_missing)
 
 
-def _sort(words: Sequence[str]) -> tuple[Arguments, Project | None]:
+def _with_model(arguments: Arguments) -> tuple[Arguments, Project | None]:
     """With no model named, the cfg is a project folder's, or the namesake of the weights or the data."""
-    if not words:
-        raise PydnError("nothing is named", fix="Name a project's folder, or a model and its data.")
-    arguments = Arguments.sort(words)
     if arguments.model:
         return arguments, None
     first = locate(arguments.rest[0]) if arguments.rest and not arguments.data else None

@@ -7,8 +7,7 @@ from importlib.util import find_spec
 from pydn.backends.cuda import cards
 from pydn.backends.devices import backend_for
 from pydn.cli import console
-from pydn.cli.flags import command
-from pydn.cli.loading import Arguments
+from pydn.cli.flags import command, expect_none
 from pydn.errors import PydnError
 from pydn.tasks.devices import check_card
 
@@ -21,7 +20,7 @@ def devices(words: Sequence[str]) -> None:
 
     Each GPU runs and trains a small network, which is compared with the CPU's.
     """
-    Arguments(None, None, None, None, list(words)).expect_no_more()
+    expect_none(words)
     console.result(f"CPU: {backend_for('cpu')}")
     try:
         for line in _gpu_lines():

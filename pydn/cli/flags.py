@@ -5,7 +5,7 @@ import functools
 import logging
 import math
 import re
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Any
 
 import click
@@ -91,6 +91,11 @@ def command(name: str) -> Callable[[Callable[..., Any]], Command]:
         return click.command(name, cls=Command, help=description, options_metavar="[FLAGS]")(with_words)
 
     return make
+
+
+def expect_none(words: Sequence[str]) -> None:
+    if words:
+        raise PydnError(f"this command has no use for the argument {words[0]}")
 
 
 def switch(name: str, help: str, parameter: str | None = None) -> Decorator:

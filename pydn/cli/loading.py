@@ -12,7 +12,7 @@ import click
 from pydn.backends.cores import MAX_THREADS
 from pydn.backends.devices import DEVICES
 from pydn.cli import console, ranks
-from pydn.cli.flags import POSITIVE, gathered, ignored, option, switch
+from pydn.cli.flags import POSITIVE, expect_none, gathered, ignored, option, switch
 from pydn.errors import PydnError
 from pydn.formats.data import DataFile, read_data
 from pydn.formats.dialect import DIALECTS, PJREDDIE, Dialect
@@ -79,8 +79,7 @@ class Arguments:
         return with_data(files, self.data) if self.data else files
 
     def expect_no_more(self) -> None:
-        if self.rest:
-            raise PydnError(f"this command has no use for the argument {self.rest[0]}")
+        expect_none(self.rest)
 
 
 def _could_be_model(word: str) -> bool:

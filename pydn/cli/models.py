@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from pydn.cli import console
-from pydn.cli.flags import command
-from pydn.errors import PydnError
+from pydn.cli.flags import command, expect_none
 from pydn.tasks.models import STARTER
 from pydn.zoo.bundled import shipped
 from pydn.zoo.catalog import MODELS
@@ -17,8 +16,7 @@ def models(words: Sequence[str]) -> None:
 
     List the models that can be named in place of files.
     """
-    if words:
-        raise PydnError(f"this command has no use for the argument {words[0]}")
+    expect_none(words)
     size = shipped(f"data/{STARTER}.weights").stat().st_size
     rows = [[STARTER, "detector", f"{size / 1e6:.1f} MB", "bundled", "pydn's own: 16 everyday classes"]]
     rows += [

@@ -23,7 +23,7 @@ from pydn.formats.symbols import Alphabet, Ids, plain_lines, read_tokens
 from pydn.tasks.models import ModelFiles, find_file, weights_beside
 from pydn.tasks.rnn import Score, TextModel
 from pydn.tasks.rnn_training import split_text, text_job
-from pydn.zoo.bundled import bundled
+from pydn.zoo.bundled import bundled, shipped
 
 log = logging.getLogger(__name__)
 
@@ -191,7 +191,7 @@ def _files(arguments: Arguments) -> ModelFiles:
         raise PydnError(f"a text model has no use for {unused}")
     has_cfg_beside = arguments.weights and exists(Path(arguments.weights).with_suffix(".cfg"))
     if not (arguments.model or has_cfg_beside):
-        arguments = replace(arguments, model=str(bundled(BUNDLED_CFG)))
+        arguments = replace(arguments, model=str(shipped(BUNDLED_CFG)))
     return arguments.files(needs_weights=False)
 
 

@@ -103,9 +103,7 @@ def run_training(
         settings.decay,
     )
     if (team := job.network.team).size > 1:
-        log.info(
-            "%d ranks share each batch of %d.", team.size, team.batches * settings.rows // settings.time_steps
-        )
+        log.info("%d ranks share each batch of %d.", team.size, job.network.streams)
     done = 0 if job.clear or job.network.shortfall else job.network.seen // settings.rows
     with catching_signals() as caught, console.Bar(settings.max_batches or None, initial=done) as bar:
 

@@ -103,6 +103,11 @@ class Network:
     def trainer(self) -> Trainer:
         return Trainer(self.graph, self.backend, self.seed)
 
+    @property
+    def streams(self) -> int:
+        """In one update of the whole team."""
+        return self.team.batches * self.graph.settings.rows // self.graph.settings.time_steps
+
     def train_step(self, x: Array, truth: Any) -> float:
         with self.working():
             self.weights_changed()

@@ -16,9 +16,8 @@ class Team:
     size = 1
     local_rank = 0  # among those on its host
     threads: int | None = None  # its share of the cores, if not all
-    batches = (
-        1  # of the cfg's in each update, which then counts as so many iterations, at so many times the rate
-    )
+    # The cfg's batches in each update, which counts as so many iterations, at so many times the rate.
+    batches = 1
 
     @property
     def leads(self) -> bool:

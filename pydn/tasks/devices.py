@@ -48,7 +48,7 @@ class Request:
         device, backend = device_named(self.device), None
         if device == "cuda":
             backend = backend_for(device, card=self._card(), half=self.half)
-        elif device == "auto" and self._gpu_pays(graph) and find_spec("cupy"):
+        elif device == "auto" and find_spec("cupy") and self._gpu_pays(graph):
             backend = self._trusted_gpu()
         backend = backend or backend_for(
             device, self.threads, half=self.half and self._cpu_takes_half(device)

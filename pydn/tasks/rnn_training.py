@@ -46,8 +46,7 @@ def text_job(
     if steps == 1:
         log.warning("%s: with time_steps=1 no gradient goes back in time. Try time_steps=64.", graph.path)
     jump_chance = 1 / 64 if as_pjreddie else 1 / 10
-    count = team.batches * graph.settings.rows // steps
-    streams = TextStreams(text, graph.input_shape, count, steps, jump_chance, team)
+    streams = TextStreams(text, graph.input_shape, model.network.streams, steps, jump_chance, team)
     evaluation = _held_out_loss(model, held_out) if len(held_out) else None
     return Job(
         model.network, streams.batches, rnn_naming(as_pjreddie), BACKUP, weights, evaluation, seed, clear

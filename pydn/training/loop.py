@@ -70,7 +70,7 @@ class _Run:
         if not (self.settings.max_batches or self.job.may_be_endless):
             cause = "[net] needs max_batches, the number of iterations to train for"
             raise self.settings.section.error(cause, key="max_batches")
-        if (streams := self.team.batches * self.settings.rows // self.settings.time_steps) < self.team.size:
+        if (streams := self.network.streams) < self.team.size:
             cause = f"{self.team.size} ranks cannot share a batch of {streams}"
             raise self.settings.section.error(cause, key="batch", fix="Raise batch, or start fewer ranks.")
         if self.is_finished:

@@ -44,7 +44,7 @@ class Convolver:
 
     def forward(self, x: Array, weights: Array, window: Window, y: Array, room: Scratch) -> Iterator[Launch]:
         groups, (dtype, tf32) = x.shape[-1] // weights.shape[1], self._rounding(y, weights)
-        filters = Matrices.stacked(self._by_tap(weights, dtype), groups).turned()
+        filters = Matrices.stacked(channels_last(self._xp, weights, dtype), groups).turned()
         for rows in _bands(x, y, window):
             patches, unfolding = self._patches(x[rows], window, groups, dtype, room)
             yield from unfolding
@@ -53,7 +53,7 @@ class Convolver:
     def input_gradient(self, dy: Array, weights: Array, window: Window, dx: Array) -> Iterator[Launch]:
         depth, (dtype, tf32) = weights.shape[1], self._rounding(dy, weights)
         groups, gain = dx.shape[-1] // depth, self._gain(dtype)
-        filters = Matrices.stacked(self._by_tap(weights, dtype), groups)
+        filters = Matrices.stacked(channels_last(self._xp, weights, dtype), groups)
         patch_room, dy_room = Scratch(self._xp), Scratch(self._xp)
         for rows in _bands(dx, dy, window):
             gradient, scaling = self._patches(dy[rows], _POINTWISE, groups, dtype, dy_room, gain)
@@ -88,9 +88,6 @@ class Convolver:
         """A gradient is only scaled while it is float16: the product's result is scaled back."""
         return self._loss_scale.value if self._loss_scale and dtype == np.float16 else 1.0
 
-    def _by_tap(self, weights: Array, dtype: DTypeLike) -> Array:
-        return dense(self._xp, weights.transpose(0, 2, 3, 1), dtype)
-
     def _patches(
         self, x: Array, window: Window, groups: int, dtype: DTypeLike, room: Scratch, gain: float = 1
     ) -> tuple[Matrices, list[Launch]]:
@@ -104,6 +101,10 @@ class Convolver:
             len(x) * shape.size, x, grid, window, depth, gain, dtype == np.float16, patches
         )
         return Matrices.beside(patches, groups), [unfold]
+
+
+def channels_last(xp: ModuleType, weights: Array, dtype: DTypeLike = np.float32) -> Array:
+    return dense(xp, weights.transpose(0, 2, 3, 1), dtype)
 
 
 def is_depthwise(channels: int, filters: int, groups: int) -> bool:

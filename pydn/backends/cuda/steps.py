@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pydn.backends import ops
-from pydn.backends.cuda.convolution import Convolver, is_depthwise
+from pydn.backends.cuda.convolution import Convolver, channels_last, is_depthwise
 from pydn.backends.cuda.launcher import ACTIVATIONS, Kernels, Launch, run
 from pydn.backends.cuda.memory import Scratch, dense
 from pydn.backends.geometry import Array, Shape, Window
@@ -70,7 +70,7 @@ class Steps:
 
     def _xnor(self, op: ops.XnorConvolve, x: Array, y: Array) -> Iterator[Launch]:
         xp, kernels, words = self._xp, self._kernels, -(-x.shape[-1] // 32)
-        weights = dense(xp, op.filters.weights.transpose(0, 2, 3, 1))
+        weights = channels_last(xp, op.filters.weights)
         packed = xp.empty((len(weights), op.window.area * words), np.uint32)
         kernels.pack_signs(packed.size, weights, packed)()
         signs = self._patches.take((*x.shape[:3], words), np.uint32)
