@@ -42,12 +42,15 @@ def half_networks(bench: Bench) -> None:
         model, x = prepared(bench, name), bench.workspace / "input.npy"
         np.save(x, np.ascontiguousarray(network_input(model.load(), model.photo).transpose(0, 3, 1, 2)))
         entries = {
-            "pydn": _entry(bench, "pydn", model, x, [], half=True),
-            "float32": _entry(bench, "pydn", model, x, []),
+            "pydn": _entry(bench, "pydn", model, x, []),
+            "pydn -half": _entry(bench, "pydn", model, x, [], half=True),
             **{peer: _entry(bench, peer, model, x, [], half=True) for peer in peers},
         }
-        ours, *theirs = (result.milliseconds for result in race(bench, entries, HALF_TOLERANCE).values())
-        tables.row(name, f"{ours:.2f}", *(f"{time:.2f} ({tables.ratio(time, ours)})" for time in theirs))
+        exact, ours, *theirs = (
+            result.milliseconds for result in race(bench, entries, HALF_TOLERANCE).values()
+        )
+        others = (f"{time:.2f} ({tables.ratio(time, ours)})" for time in (exact, *theirs))
+        tables.row(name, f"{ours:.2f}", *others)
 
 
 def _table(bench: Bench, title: str, names: Sequence[str], peers: Sequence[str]) -> None:

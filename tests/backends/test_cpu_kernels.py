@@ -135,7 +135,7 @@ def test_convolution_in_bfloat16(problem, channels, has_residual, spare, thread_
         assert_close(y, rounded.evaluate(REFERENCE, bfloat16(x).astype(np.float64), *others))
     else:
         want = exact.evaluate(REFERENCE, x.astype(np.float64), *others)
-        assert 1e-3 < (y - want).std() / want.std() < 0.05
+        assert 1e-3 < (y - want).std() / want.std() < 0.016
 
 
 @given(convolutions(), st.sampled_from([-1.0, 0.0]), st.sampled_from([0, 3]), threads, seeds)

@@ -27,6 +27,10 @@ from pydn.backends.cpu.kernels.places import clear
 from pydn.backends.cpu.kernels.products import Product, Rows, multiply_for, raw, straight
 from pydn.backends.cpu.kernels.simd import Vector, load, prefetch, store, store_first
 from pydn.backends.cpu.kernels.winograd_tiles import (
+    FAR,
+    FAR_SCALE,
+    NEAR,
+    NEAR_SCALE,
     Six,
     store_six,
     tile_count,
@@ -47,13 +51,9 @@ _LATE_SHARE = (9 - _EARLY_TAPS) * WINOGRAD_CHUNK * PANEL // 36 + 1
 def filter_transform(source: Pointer, step: int) -> Six:
     """G g, along one side."""
     g0, g1, g2 = load(source), load(source + step), load(source + 2 * step)
-    near, far, near_odd, far_odd = (
-        (g0 + g2) * (-1 / 6),
-        g0 * (1 / 24) + g2 * (1 / 6),
-        g1 * (1 / 6),
-        g1 * (1 / 12),
-    )
-    return Six(g0 * (1 / 4), near - near_odd, near + near_odd, far + far_odd, far - far_odd, g2)
+    near, near_odd = NEAR_SCALE * g0 + NEAR_SCALE * NEAR**2 * g2, NEAR_SCALE * NEAR * g1
+    far, far_odd = FAR_SCALE * g0 + FAR_SCALE * FAR**2 * g2, FAR_SCALE * FAR * g1
+    return Six(g0, near + near_odd, near - near_odd, far + far_odd, far - far_odd, g2)
 
 
 @inline
@@ -71,7 +71,12 @@ def _output_transform(source: Pointer, step: int) -> tuple[Vector, Vector, Vecto
     m0, m1, m2 = load(source), load(source + step), load(source + 2 * step)
     m3, m4, m5 = load(source + 3 * step), load(source + 4 * step), load(source + 5 * step)
     near, far, near_odd, far_odd = m1 + m2, m3 + m4, m1 - m2, m3 - m4
-    return m0 + near + far, near_odd + 2 * far_odd, near + 4 * far, near_odd + 8 * far_odd + m5
+    return (
+        m0 + near + far,
+        NEAR * near_odd + FAR * far_odd,
+        NEAR**2 * near + FAR**2 * far,
+        m5 + NEAR**3 * near_odd + FAR**3 * far_odd,
+    )
 
 
 @function
@@ -87,10 +92,17 @@ def _transform_filters(filters: Pointer, depth: int, width: int, points: Pointer
 
 @function
 def _transform_sums(
-    points: Pointer, width: int, activation: Activation, tile: Rows, line_step: int, half: Pointer
+    points: Pointer,
+    biases: Pointer,
+    width: int,
+    activation: Activation,
+    tile: Rows,
+    line_step: int,
+    half: Pointer,
 ) -> None:
-    """Aᵀ m A for one panel, and a piecewise activation. `tile` is its first line of pixels."""
+    """Aᵀ m A + bias for one panel, and a piecewise activation. `tile` is its first line of pixels."""
     for c in range(0, width, LANES):
+        bias = load(biases + c)
         for j in range(6):
             y0, y1, y2, y3 = _output_transform(points + (j * SUM_PLANE + c), 6 * SUM_PLANE)
             store(half + j * LANES, y0)
@@ -100,25 +112,25 @@ def _transform_sums(
         for i in range(4):
             target = tile.data + (i * line_step + c)
             y0, y1, y2, y3 = _output_transform(half + 6 * i * LANES, LANES)
-            store_first(target, piecewise(y0, activation), width - c)
-            store_first(target + tile.step, piecewise(y1, activation), width - c)
-            store_first(target + 2 * tile.step, piecewise(y2, activation), width - c)
-            store_first(target + 3 * tile.step, piecewise(y3, activation), width - c)
+            store_first(target, piecewise(y0 + bias, activation), width - c)
+            store_first(target + tile.step, piecewise(y1 + bias, activation), width - c)
+            store_first(target + 2 * tile.step, piecewise(y2 + bias, activation), width - c)
+            store_first(target + 3 * tile.step, piecewise(y3 + bias, activation), width - c)
 
 
 @inline
-def _store_tile(job: Convolution, tile: int, first: int, width: int, points: Pointer, half: Pointer) -> None:
+def _store_tile(job: Convolution, tile: int, panel: int, points: Pointer, half: Pointer) -> None:
     """A whole tile goes straight to the output, unless the epilogue has more to do."""
     epilogue, y, sums = job.epilogue, job.epilogue.y, half + 36 * LANES
+    (first, width), biases = panel_filters(job.packed, panel), job.packed.bias + panel * PANEL
     row, line, column = tile_position(job.grid, tile)
     lines, columns = min(4, job.grid.height - line), min(4, job.grid.width - column)
     if lines == columns == 4 and fits_registers(epilogue) and not epilogue.residual.channels:
         target = finished(epilogue, output_pixel(epilogue, row, line, column), first).rows
-        _transform_sums(
-            points, width, epilogue.activation, target, epilogue.line_spacing * y.width * y.stride, half
-        )
+        line_step = epilogue.line_spacing * y.width * y.stride
+        _transform_sums(points, biases, width, epilogue.activation, target, line_step, half)
     else:
-        _transform_sums(points, width, _LINEAR, raw(sums).rows, 4 * PANEL, half)
+        _transform_sums(points, biases, width, _LINEAR, raw(sums).rows, 4 * PANEL, half)
         finish_rectangle(epilogue, sums, 4, row, line, column, lines, columns, first, width)
 
 
@@ -149,7 +161,7 @@ def winograd_with(
             patch_points(job.x, job.grid, job.window, first_tile + tile, inputs + tile * chunk, spare)
         first_panel, last_panel = panels_of(job, item)
         for panel in range(first_panel, last_panel):
-            first, width = panel_filters(packed, panel)
+            _, width = panel_filters(packed, panel)
             for k in range(chunks):
                 depth, weights = min(chunk, packed.channels - k * chunk), chunk_at(packed, panel, k * chunk)
                 filter_points(weights, depth, width, filters, spare)
@@ -161,16 +173,13 @@ def winograd_with(
                         filters + point * FILTER_PLANE,
                     )
                     output = raw(sums + point * SUM_PLANE)
-                    # Aᵀ·A carries point (1, 1) to all 16 outputs with weight 1, so the bias goes in there.
-                    start = (
-                        output.rows if k else Rows(packed.bias + panel * PANEL if point == 7 else zeros, 0)
-                    )
+                    start = output.rows if k else Rows(zeros, 0)
                     product = Product(
                         a, straight(depth // per_slot), b, width, start, output, a.data + INPUT_PLANE
                     )
                     multiply_for(job, product, tiles)
             for tile in range(tiles):
-                _store_tile(job, first_tile + tile, first, width, sums + tile * PANEL, spare)
+                _store_tile(job, first_tile + tile, panel, sums + tile * PANEL, spare)
 
     return winograd
 

@@ -19,7 +19,16 @@ from pydn.backends.cpu.kernels.jit import function, inline
 from pydn.backends.cpu.kernels.places import clear
 from pydn.backends.cpu.kernels.products import Product, Rows, Walk, multiply_transposed, raw
 from pydn.backends.cpu.kernels.simd import load, store
-from pydn.backends.cpu.kernels.winograd_tiles import square_at, tile_count, tile_position, transform_patch
+from pydn.backends.cpu.kernels.winograd_tiles import (
+    FAR,
+    FAR_SCALE,
+    NEAR,
+    NEAR_SCALE,
+    square_at,
+    tile_count,
+    tile_position,
+    transform_patch,
+)
 from pydn.backends.cpu.target import LANES, PANEL
 
 
@@ -27,26 +36,24 @@ from pydn.backends.cpu.target import LANES, PANEL
 def _spread(source: Pointer, step: int, target: Pointer, target_step: int) -> None:
     """A dY, along one side."""
     d0, d1, d2, d3 = load(source), load(source + step), load(source + 2 * step), load(source + 3 * step)
+    near, near_odd = d0 + NEAR**2 * d2, d1 + NEAR**2 * d3
+    far, far_odd = d0 + FAR**2 * d2, d1 + FAR**2 * d3
     store(target, d0)
-    store(target + target_step, (d0 + d2) + (d1 + d3))
-    store(target + 2 * target_step, (d0 + d2) - (d1 + d3))
-    store(target + 3 * target_step, (d0 + 4 * d2) + 2 * (d1 + 4 * d3))
-    store(target + 4 * target_step, (d0 + 4 * d2) - 2 * (d1 + 4 * d3))
+    store(target + target_step, near + NEAR * near_odd)
+    store(target + 2 * target_step, near - NEAR * near_odd)
+    store(target + 3 * target_step, far + FAR * far_odd)
+    store(target + 4 * target_step, far - FAR * far_odd)
     store(target + 5 * target_step, d3)
 
 
 @inline
 def _collect(source: Pointer, step: int, target: Pointer, target_step: int) -> None:
     """Gᵀ m, along one side."""
-    m1, m2, m3, m4 = (
-        load(source + step),
-        load(source + 2 * step),
-        load(source + 3 * step),
-        load(source + 4 * step),
-    )
-    store(target, load(source) * (1 / 4) - (m1 + m2) * (1 / 6) + (m3 + m4) * (1 / 24))
-    store(target + target_step, (m2 - m1) * (1 / 6) + (m3 - m4) * (1 / 12))
-    store(target + 2 * target_step, (m3 + m4 - m1 - m2) * (1 / 6) + load(source + 5 * step))
+    m1, m2 = NEAR_SCALE * load(source + step), NEAR_SCALE * load(source + 2 * step)
+    m3, m4 = FAR_SCALE * load(source + 3 * step), FAR_SCALE * load(source + 4 * step)
+    store(target, load(source) + (m1 + m2) + (m3 + m4))
+    store(target + target_step, NEAR * (m1 - m2) + FAR * (m3 - m4))
+    store(target + 2 * target_step, NEAR**2 * (m1 + m2) + FAR**2 * (m3 + m4) + load(source + 5 * step))
 
 
 @inline

@@ -10,6 +10,12 @@ from pydn.backends.cpu.kernels.strips import copy_strip
 from pydn.backends.cpu.target import LANES
 from pydn.backends.geometry import Window
 
+# The method interpolates at 0, ±NEAR, ±FAR and ∞. The usual ±1 and ±2 magnify rounding 2.5 times as much.
+NEAR, FAR = 2 / 3, 3 / 2  # `input_transform` relies on their product being 1
+
+# G's rows are (1, p, p²), times these for Lagrange's basis.
+NEAR_SCALE, FAR_SCALE = 1 / (2 * NEAR**2 * (NEAR**2 - FAR**2)), 1 / (2 * FAR**2 * (FAR**2 - NEAR**2))
+
 
 @inline
 def tile_count(y: Tensor) -> int:
@@ -60,9 +66,15 @@ def input_transform(source: Pointer, step: int) -> Six:
     """Bᵀ d, along one side."""
     d0, d1, d2 = load(source), load(source + step), load(source + 2 * step)
     d3, d4, d5 = load(source + 3 * step), load(source + 4 * step), load(source + 5 * step)
-    even, odd, far, far_odd = d4 - 4 * d2, d3 - 4 * d1, d4 - d2, 2 * (d3 - d1)
+    near, near_odd = d4 - FAR**2 * d2, d3 - FAR**2 * d1
+    far, far_odd = d4 - NEAR**2 * d2, d3 - NEAR**2 * d1
     return Six(
-        4 * d0 - 5 * d2 + d4, even + odd, even - odd, far + far_odd, far - far_odd, 4 * d1 - 5 * d3 + d5
+        d0 - (NEAR**2 + FAR**2) * d2 + d4,
+        near + NEAR * near_odd,
+        near - NEAR * near_odd,
+        far + FAR * far_odd,
+        far - FAR * far_odd,
+        d1 - (NEAR**2 + FAR**2) * d3 + d5,
     )
 
 
