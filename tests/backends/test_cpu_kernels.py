@@ -10,6 +10,7 @@ from pydn.backends.cpu import layout, program
 from pydn.backends.cpu.arguments import ACTIVATIONS, Tensor
 from pydn.backends.cpu.backend import CpuBackend
 from pydn.backends.cpu.convolution import suits_winograd
+from pydn.backends.cpu.target import LANES
 from pydn.backends.geometry import Shape, Window
 from pydn.backends.reference import NormTerms, Update
 from pydn.vision.fitting import resize
@@ -116,14 +117,20 @@ def bfloat16(x):
     return ((x.view(np.uint32) + 0x8000) & 0xFFFF0000).view(np.float32)
 
 
+THREE_BY_THREE = (1, Shape(9, 10, 1), 40, 1, Window.square(3, 1, 1))
+
+
+@example(THREE_BY_THREE, 32, False, 0, 1, 0)
+@example(THREE_BY_THREE, 160, True, 3, 2, 0)
 @given(
     convolutions(), st.sampled_from([32, 34, 64, 96]), st.booleans(), st.sampled_from([0, 3]), threads, seeds
 )
 def test_convolution_in_bfloat16(problem, channels, has_residual, spare, thread_count, seed):
-    """The direct kernels round their operands, and nothing else. Winograd's method rounds its points."""
+    """The direct kernels round their operands, and nothing else. Winograd's method rounds its points too."""
     rng, (rows, shape, filters, _, window) = np.random.default_rng(seed), problem
     shape, filters = shape.with_channels(channels), filters % 50 + 32
     x, weights = tensor(rng, rows, shape, spare), kernel(rng, shape, filters, 1, window)
+    x.view(np.uint32)[...] |= 1  # no ties: the instruction and its emulation break them differently
     others = [tensor(rng, rows, window.output(shape, filters))] * has_residual
     terms = np.full(filters, 2, np.float32), rng.standard_normal(filters, np.float32)
     exact, rounded = (
@@ -136,6 +143,16 @@ def test_convolution_in_bfloat16(problem, channels, has_residual, spare, thread_
     else:
         want = exact.evaluate(REFERENCE, x.astype(np.float64), *others)
         assert 1e-3 < (y - want).std() / want.std() < 0.016
+
+
+def test_half_leaves_in_float32_a_layer_whose_pairs_would_not_suit_winograd():
+    rng, window = np.random.default_rng(0), Window.square(3, 1, 1)
+    shape = Shape(9, 10, 9 * LANES)
+    folded = ops.Filters(kernel(rng, shape, 32, 1, window), *rng.standard_normal((2, 32), np.float32))
+    op, x = ops.Convolve(folded, window, "leaky"), tensor(rng, 1, shape)
+    y = np.empty((1, *shape.sides, 32), np.float32)
+    CpuBackend(1, half=True).compile([ops.Step(op, (x,), y)])()
+    assert_close(y, op.evaluate(REFERENCE, x.astype(np.float64)))
 
 
 @given(convolutions(), st.sampled_from([-1.0, 0.0]), st.sampled_from([0, 3]), threads, seeds)

@@ -53,7 +53,7 @@ def pack(
     taps, panels = height * width, ceil(filters // groups / PANEL)
     chunk = min(depth, max(_CHUNK_VALUES // (taps * PANEL), 1))
     chunk -= chunk % LANES if LANES < chunk < depth else 0
-    if _is_winograd_filter(window, groups, depth, filters):
+    if is_winograd_filter(window, groups, depth, filters):
         chunk = WINOGRAD_CHUNK
 
     biases = np.zeros((groups, panels * PANEL), np.float32)
@@ -181,10 +181,10 @@ def tile_count(y: Tensor) -> int:
 def suits_winograd(window: Window, groups: int, channels: int, y: Tensor) -> bool:
     """The transforms only pay with enough channels and tiles to share them, and need whole vectors."""
     is_large = min(y.height, y.width) >= 3 and tile_count(y) >= 4
-    return is_large and _is_winograd_filter(window, groups, channels, y.channels)
+    return is_large and is_winograd_filter(window, groups, channels, y.channels)
 
 
-def _is_winograd_filter(window: Window, groups: int, channels: int, filters: int) -> bool:
+def is_winograd_filter(window: Window, groups: int, channels: int, filters: int) -> bool:
     is_3x3 = all((axis.size, axis.stride, axis.dilation) == (3, 1, 1) for axis in window)
     return is_3x3 and groups == 1 and channels % LANES == 0 and min(channels, filters) >= 16
 
@@ -199,5 +199,5 @@ def winograd(job: Convolution, threads: int) -> Launch:
     blocks = ceil(tiles / block)
     parts = _parts(packed, blocks, threads)
     planes = ceil(packed.channels / packed.chunk) * INPUT_PLANE + FILTER_PLANE + SUM_PLANE
-    scratch = 36 * (planes + LANES + max(packed.channels, PANEL)) + 2 * PANEL
+    scratch = 36 * (planes + 2 * LANES + max(job.x.channels, PANEL)) + 2 * PANEL
     return Launch("winograd.winograd", job._replace(block=block, parts=parts), blocks * parts, scratch)

@@ -64,17 +64,13 @@ class Launcher:
         if isinstance(op, ops.XnorConvolve):
             is_grouped = filters.weights.shape[1] < x.channels
             return [] if is_grouped else xnor.convolve(op, x, epilogue, self._threads)
-        in_pairs = self._half and pairs.suits(filters, x.channels)
-        grid = convolution.grid_of(x, op.window, epilogue)
-        if in_pairs and not convolution.suits_winograd(op.window, 1, x.channels, grid):
+        if self._half and pairs.suits(filters, op.window, x.channels):
             if filters not in self._paired:
                 self._paired[filters] = pairs.pack(filters, op.window, self._threads)
-            return pairs.direct(x, op.window, self._paired[filters], epilogue, self._threads)
+            return pairs.convolve(x, op.window, self._paired[filters], epilogue, self._threads)
         if filters not in self._packed and filters not in packing:
             packing[filters] = convolution.pack(
                 View.of(filters.weights), op.window, x.channels, filters.scale, filters.bias
             )
         packed = self._packed.get(filters) or packing[filters][0]
-        if in_pairs:
-            return [pairs.winograd(convolution.job_for(x, op.window, packed, epilogue), self._threads)]
         return [convolution.convolve(x, op.window, packed, epilogue, self._threads)]

@@ -3,32 +3,25 @@
 import numpy as np
 
 from pydn.backends.cpu import convolution
-from pydn.backends.cpu.arguments import Convolution, Epilogue, Narrowing, Packed, Tensor
+from pydn.backends.cpu.arguments import Epilogue, Narrowing, Packed, Tensor
 from pydn.backends.cpu.layout import WORKSPACE, View, aligned_empty
 from pydn.backends.cpu.library import kernel_address
 from pydn.backends.cpu.program import Launch, run
-from pydn.backends.cpu.target import LANES
 from pydn.backends.geometry import Array, Window
 from pydn.backends.ops import Filters
 
 _LEAST_SIDE = 32  # channels, and filters: with fewer, rounding the input costs what the products save
 
 
-def suits(filters: Filters, channels: int) -> bool:
+def suits(filters: Filters, window: Window, channels: int) -> bool:
+    """Winograd's method saves more than bfloat16 does, so it must not be lost by halving the channels."""
     count, depth, _, _ = filters.weights.shape
-    return depth == channels and channels % 2 == 0 and min(channels, count) >= _LEAST_SIDE
-
-
-def winograd(job: Convolution, threads: int) -> Launch:
-    """The weights are float32's, since they are rounded after their transform."""
-    if job.x.channels % (2 * LANES):
-        return convolution.winograd(job, threads)
-    launch = convolution.winograd(job._replace(tile=kernel_address("tile.multiply_pairs")), threads)
-    return launch._replace(kernel="pairs.winograd_pairs", scratch=launch.scratch + 36 * LANES)
+    whole, halved = (convolution.is_winograd_filter(window, 1, n, count) for n in (channels, channels // 2))
+    return depth == channels and channels % 2 == 0 and min(channels, count) >= _LEAST_SIDE and whole == halved
 
 
 def pack(filters: Filters, window: Window, threads: int) -> Packed:
-    """For `direct`. The even and the odd channels are each packed as usual, and then joined."""
+    """The even and the odd channels are each packed as usual, and then joined."""
     halves, channels = [], filters.weights.shape[1] // 2
     for first in (0, 1):
         weights = View.of(filters.weights[:, first::2])
@@ -40,14 +33,17 @@ def pack(filters: Filters, window: Window, threads: int) -> Packed:
     return packed._replace(weights=words)
 
 
-def direct(x: Tensor, window: Window, packed: Packed, epilogue: Epilogue, threads: int) -> list[Launch]:
+def convolve(x: Tensor, window: Window, packed: Packed, epilogue: Epilogue, threads: int) -> list[Launch]:
+    tile = kernel_address("tile.multiply_pairs")
+    job = convolution.job_for(x, window, packed, epilogue)._replace(tile=tile)
+    if convolution.suits_winograd(window, 1, packed.channels, job.grid):
+        return [convolution.winograd(job, threads)._replace(kernel="pairs.winograd_pairs")]
     words = x._replace(data=WORKSPACE, channels=packed.channels, stride=packed.channels)
-    job = convolution.job_for(words, window, packed, epilogue)
     return [
         Launch(
             "pairs.pack_pairs", Narrowing(x, words), x.rows * x.height, workspace=x.pixels * packed.channels
         ),
-        convolution.direct(job._replace(tile=kernel_address("tile.multiply_pairs")), threads),
+        convolution.direct(job._replace(x=words), threads),
     ]
 
 

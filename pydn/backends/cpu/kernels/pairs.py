@@ -1,9 +1,20 @@
 """Rounding a convolution's operands to bfloat16, two channels to a float's slot. Sums stay float32."""
 
+from collections.abc import Callable
+
 from pydn.backends.cpu.arguments import FILTER_PLANE, INPUT_PLANE, WINOGRAD_CHUNK, Narrowing, Pointer, Tensor
 from pydn.backends.cpu.kernels.jit import function, inline
-from pydn.backends.cpu.kernels.simd import load_first, pair, pair_neighbours, store_first
-from pydn.backends.cpu.kernels.winograd import filter_transform, transform_filter_lines, winograd_with
+from pydn.backends.cpu.kernels.simd import (
+    Vector,
+    high,
+    load,
+    load_first,
+    low,
+    pair,
+    pair_neighbours,
+    store_first,
+)
+from pydn.backends.cpu.kernels.winograd import filter_side, filter_transform, prefetch_filters, winograd_with
 from pydn.backends.cpu.kernels.winograd_tiles import (
     Six,
     input_transform,
@@ -27,49 +38,53 @@ def pack_pairs(job: Narrowing, line: int, scratch: Pointer) -> None:
             store_first(target + c // 2, pair_neighbours(first, second), words.channels - c // 2)
 
 
-# Winograd's points are rounded as they are stored. Channel c pairs with c + LANES, which takes no shuffle.
+# Winograd's transforms work in float32, and their points are rounded as they are stored.
 
 
-@inline
-def _paired(a: Six, b: Six) -> Six:
-    return Six(
-        pair(a.p0, b.p0),
-        pair(a.p1, b.p1),
-        pair(a.p2, b.p2),
-        pair(a.p3, b.p3),
-        pair(a.p4, b.p4),
-        pair(a.p5, b.p5),
-    )
+def _for_six(join: Callable[[Vector, Vector], Vector]) -> Callable[[Six, Six], Six]:
+    @inline
+    def joined(a: Six, b: Six) -> Six:
+        p0, p1, p2 = join(a.p0, b.p0), join(a.p1, b.p1), join(a.p2, b.p2)
+        return Six(p0, p1, p2, join(a.p3, b.p3), join(a.p4, b.p4), join(a.p5, b.p5))
+
+    return joined
+
+
+_paired, _neighbours = _for_six(pair), _for_six(pair_neighbours)
 
 
 @function
-def _patch_pairs(x: Tensor, y: Tensor, window: Window, tile: int, points: Pointer, low: Pointer) -> None:
-    """Like `transform_patch`. `low` holds 72 vectors and a patch."""
+def _patch_pairs(x: Tensor, y: Tensor, window: Window, tile: int, points: Pointer, first: Pointer) -> None:
+    """Like `transform_patch`. `first` holds 72 vectors and a patch."""
     row, line, column = tile_position(y, tile)
-    top, left, high = line - window.y.before, column - window.x.before, low + 36 * LANES
-    patch, line_step, step = square_at(x, row, top, left, 6, high + 36 * LANES)
-    for c in range(0, x.channels, 2 * LANES):
-        target = points + (c // WINOGRAD_CHUNK * 36 * INPUT_PLANE + c % WINOGRAD_CHUNK // 2)
-        transform_lines(patch + c, line_step, step, low)
-        transform_lines(patch + (c + LANES), line_step, step, high)
+    top, left, second = line - window.y.before, column - window.x.before, first + 36 * LANES
+    patch, line_step, step = square_at(x, row, top, left, 6, second + 36 * LANES)
+    for slot in range(0, x.channels // 2, LANES):
+        target = points + (slot // WINOGRAD_CHUNK * 36 * INPUT_PLANE + slot % WINOGRAD_CHUNK)
+        transform_lines(patch + 2 * slot, line_step, step, first)
+        transform_lines(patch + (2 * slot + LANES), line_step, step, second)
         for j in range(6):
             at = j * 6 * LANES
-            six = _paired(input_transform(low + at, LANES), input_transform(high + at, LANES))
+            six = _neighbours(input_transform(first + at, LANES), input_transform(second + at, LANES))
             store_six(target + j * INPUT_PLANE, 6 * INPUT_PLANE, six)
 
 
 @function
-def _filter_pairs(filters: Pointer, depth: int, width: int, points: Pointer, low: Pointer) -> None:
-    high = low + 18 * LANES
-    for slot in range(depth // 2):
-        channel = slot // LANES * 2 * LANES + slot % LANES
-        for i in range(0, width, LANES):
-            transform_filter_lines(filters, depth * PANEL, channel * PANEL + i, low)
-            transform_filter_lines(filters, depth * PANEL, (channel + LANES) * PANEL + i, high)
+def _filter_pairs(filters: Pointer, depth: int, width: int, points: Pointer, lows: Pointer) -> None:
+    tap, highs = depth * PANEL, lows + 18 * LANES
+    for slot in range(0, tap, PANEL):
+        for k in range(slot, slot + width, LANES):
+            prefetch_filters(filters, tap, k)
+            for i in range(3):
+                line = filters + (3 * i * tap + k)
+                g0, g1, g2 = load(line), load(line + tap), load(line + 2 * tap)
+                store_six(lows + i * LANES, 3 * LANES, filter_transform(low(g0), low(g1), low(g2)))
+                store_six(highs + i * LANES, 3 * LANES, filter_transform(high(g0), high(g1), high(g2)))
             for j in range(6):
-                at = j * 3 * LANES
-                six = _paired(filter_transform(low + at, LANES), filter_transform(high + at, LANES))
-                store_six(points + (j * FILTER_PLANE + slot * PANEL + i), 6 * FILTER_PLANE, six)
+                six = _paired(
+                    filter_side(lows + j * 3 * LANES, LANES), filter_side(highs + j * 3 * LANES, LANES)
+                )
+                store_six(points + (j * FILTER_PLANE + k), 6 * FILTER_PLANE, six)
 
 
-winograd_pairs = winograd_with(_patch_pairs, _filter_pairs, 2)
+winograd_pairs = winograd_with(_patch_pairs, _filter_pairs)

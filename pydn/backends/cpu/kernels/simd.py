@@ -186,6 +186,9 @@ class _Bfloat(ir.Type):  # type: ignore[misc]
         return hash(_Bfloat)
 
 
+_BFLOATS = ir.VectorType(_Bfloat(), 2 * LANES)
+
+
 def _every(word: int) -> Any:
     return _INTS([word] * LANES)
 
@@ -196,6 +199,17 @@ def _emit_pair(builder: Any, low: Vector, high: Vector) -> Vector:
     return builder.bitcast(words, _FLOATS)
 
 
+def _emit_low(builder: Any, pairs: Vector) -> Vector:
+    return builder.bitcast(builder.shl(builder.bitcast(pairs, _INTS), _every(16)), _FLOATS)
+
+
+def _emit_high(builder: Any, pairs: Vector) -> Vector:
+    return builder.bitcast(builder.and_(builder.bitcast(pairs, _INTS), _every(-1 << 16)), _FLOATS)
+
+
+low, high = primitive(VECTOR, VECTOR)(_emit_low), primitive(VECTOR, VECTOR)(_emit_high)
+"""(pairs): one of each pair, as a float."""
+
 pair = primitive(VECTOR, VECTOR, VECTOR)(_emit_pair)
 """(low, high): lane by lane, each rounded to the nearest."""
 
@@ -203,6 +217,9 @@ pair = primitive(VECTOR, VECTOR, VECTOR)(_emit_pair)
 @primitive(VECTOR, VECTOR, VECTOR)
 def pair_neighbours(builder: Any, first: Vector, second: Vector) -> Vector:
     """Of the values of two vectors, number 0 with 1, 2 with 3, and so on."""
+    if HAS_BFLOAT16:
+        rounded = _call(builder, "llvm.x86.avx512bf16.cvtne2ps2bf16.512", _BFLOATS, second, first)
+        return builder.bitcast(rounded, _FLOATS)
     even, odd = (builder.shuffle_vector(first, second, _INTS(list(range(i, 2 * LANES, 2)))) for i in (0, 1))
     return _emit_pair(builder, even, odd)
 
@@ -214,11 +231,10 @@ def emit_add_product(builder: Any, sums: Vector, a: Vector, b: Vector) -> Vector
 def emit_add_pair_products(builder: Any, sums: Vector, a: Vector, b: Vector) -> Vector:
     """sums + high(a)·high(b) + low(a)·low(b)."""
     if HAS_BFLOAT16:
-        halves = (builder.bitcast(pairs, ir.VectorType(_Bfloat(), 2 * LANES)) for pairs in (a, b))
+        halves = (builder.bitcast(pairs, _BFLOATS) for pairs in (a, b))
         return _call(builder, "llvm.x86.avx512bf16.dpbf16ps.512", _FLOATS, sums, *halves)
-    for widen, operand in ((builder.and_, _every(-1 << 16)), (builder.shl, _every(16))):
-        halves = (builder.bitcast(widen(builder.bitcast(pairs, _INTS), operand), _FLOATS) for pairs in (a, b))
-        sums = emit_add_product(builder, sums, *halves)
+    for widen in (_emit_high, _emit_low):
+        sums = emit_add_product(builder, sums, widen(builder, a), widen(builder, b))
     return sums
 
 

@@ -48,21 +48,23 @@ _LATE_SHARE = (9 - _EARLY_TAPS) * WINOGRAD_CHUNK * PANEL // 36 + 1
 
 
 @inline
-def filter_transform(source: Pointer, step: int) -> Six:
+def filter_transform(g0: Vector, g1: Vector, g2: Vector) -> Six:
     """G g, along one side."""
-    g0, g1, g2 = load(source), load(source + step), load(source + 2 * step)
     near, near_odd = NEAR_SCALE * g0 + NEAR_SCALE * NEAR**2 * g2, NEAR_SCALE * NEAR * g1
     far, far_odd = FAR_SCALE * g0 + FAR_SCALE * FAR**2 * g2, FAR_SCALE * FAR * g1
     return Six(g0, near + near_odd, near - near_odd, far + far_odd, far - far_odd, g2)
 
 
 @inline
-def transform_filter_lines(filters: Pointer, tap: int, k: int, half: Pointer) -> None:
-    """g Gᵀ for the vector at `k` in each of a chunk's taps, into half[column][line]."""
+def prefetch_filters(filters: Pointer, tap: int, k: int) -> None:
+    """The share of the next chunk that falls to the vector at `k` in each of this one's taps."""
     for ahead in range(0, _EARLY_TAPS * LANES, 16):
         prefetch(filters + (9 * tap + _EARLY_TAPS * k + ahead))
-    for i in range(3):
-        store_six(half + i * LANES, 3 * LANES, filter_transform(filters + (3 * i * tap + k), tap))
+
+
+@inline
+def filter_side(source: Pointer, step: int) -> Six:
+    return filter_transform(load(source), load(source + step), load(source + 2 * step))
 
 
 @inline
@@ -82,11 +84,14 @@ def _output_transform(source: Pointer, step: int) -> tuple[Vector, Vector, Vecto
 @function
 def _transform_filters(filters: Pointer, depth: int, width: int, points: Pointer, half: Pointer) -> None:
     """G g Gᵀ for one chunk of one panel, into points[36][FILTER_PLANE]."""
-    for channel in range(0, depth * PANEL, PANEL):
+    tap = depth * PANEL
+    for channel in range(0, tap, PANEL):
         for k in range(channel, channel + width, LANES):
-            transform_filter_lines(filters, depth * PANEL, k, half)
+            prefetch_filters(filters, tap, k)
+            for i in range(3):
+                store_six(half + i * LANES, 3 * LANES, filter_side(filters + (3 * i * tap + k), tap))
             for j in range(6):
-                six = filter_transform(half + j * 3 * LANES, LANES)
+                six = filter_side(half + j * 3 * LANES, LANES)
                 store_six(points + (j * FILTER_PLANE + k), 6 * FILTER_PLANE, six)
 
 
@@ -135,9 +140,9 @@ def _store_tile(job: Convolution, tile: int, panel: int, points: Pointer, half: 
 
 
 def winograd_with(
-    patch_points: Callable[..., None], filter_points: Callable[..., None], per_slot: int
+    patch_points: Callable[..., None], filter_points: Callable[..., None]
 ) -> Callable[[Convolution, int, Pointer], None]:
-    """The kernel, for transforms that put `per_slot` channels in each float's slot."""
+    """The kernel, for the transforms of floats or of pairs."""
 
     def winograd(job: Convolution, item: int, inputs: Pointer) -> None:
         """A block is a run of tiles, and the register tile is up to TILE_ROWS of them by one panel.
@@ -174,9 +179,7 @@ def winograd_with(
                     )
                     output = raw(sums + point * SUM_PLANE)
                     start = output.rows if k else Rows(zeros, 0)
-                    product = Product(
-                        a, straight(depth // per_slot), b, width, start, output, a.data + INPUT_PLANE
-                    )
+                    product = Product(a, straight(depth), b, width, start, output, a.data + INPUT_PLANE)
                     multiply_for(job, product, tiles)
             for tile in range(tiles):
                 _store_tile(job, first_tile + tile, panel, sums + tile * PANEL, spare)
@@ -184,4 +187,4 @@ def winograd_with(
     return winograd
 
 
-winograd = winograd_with(transform_patch, _transform_filters, 1)
+winograd = winograd_with(transform_patch, _transform_filters)
