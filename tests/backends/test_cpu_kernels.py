@@ -10,6 +10,7 @@ from pydn.backends.cpu import layout, program
 from pydn.backends.cpu.arguments import ACTIVATIONS, Tensor
 from pydn.backends.cpu.backend import CpuBackend
 from pydn.backends.cpu.convolution import suits_winograd
+from pydn.backends.cpu.sparse import looks_one_hot
 from pydn.backends.cpu.target import LANES
 from pydn.backends.geometry import Shape, Window
 from pydn.backends.reference import NormTerms, Update
@@ -223,6 +224,20 @@ def test_an_affine_map_can_be_used_again(rows, inputs, outputs, thread_count, se
     ys = list(map(CpuBackend(thread_count).affine(matrix, bias), xs))
     for x, y in zip(xs, ys, strict=True):
         assert_close(y, x.astype(np.float64) @ matrix.T + bias)
+
+
+@settings(max_examples=30)
+@given(st.integers(64, 150), st.integers(1, 300), st.integers(1, 300), st.booleans(), threads, seeds)
+def test_a_connected_layer_on_one_hot_rows(rows, inputs, outputs, has_dense_rows, thread_count, seed):
+    rng, tuned, window = np.random.default_rng(seed), CpuBackend(thread_count), Window.square(1)
+    x, dy = tensor(rng, rows, Shape(1, 1, inputs), 3), tensor(rng, rows, Shape(1, 1, outputs), 3)
+    sparsened = slice(None, None, rows - 1 if has_dense_rows else 1)
+    x[sparsened, 0, 0] *= np.eye(inputs, dtype=np.float32)[rng.integers(inputs, size=rows)][sparsened]
+    assert looks_one_hot(x) and not looks_one_hot(np.zeros_like(x))
+    matrix, bias = rng.standard_normal((outputs, inputs), np.float32), rng.random(outputs, np.float32)
+    exact_x, exact_dy = x[:, 0, 0].astype(np.float64), dy[:, 0, 0].astype(np.float64)
+    assert_close(tuned.affine(matrix, bias)(x[:, 0, 0]), exact_x @ matrix.T + bias)
+    assert_close(tuned.convolve_weight_gradient(x, dy, window, 1)[:, :, 0, 0], exact_dy.T @ exact_x)
 
 
 @pytest.mark.parametrize("channels", [1, 7, 40])

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pydn.backends import ops
 from pydn.backends.cores import usable_cores
-from pydn.backends.cpu import convolution, gradients, lstm, moving, normalization, resizing, target
+from pydn.backends.cpu import convolution, gradients, lstm, moving, normalization, resizing, sparse, target
 from pydn.backends.cpu.arguments import (
     ACTIVATIONS,
     Descent,
@@ -104,7 +104,11 @@ class CpuBackend(Backend):
 
     def convolve_weight_gradient(self, x: Array, dy: Array, window: Window, groups: int) -> Array:
         gradient = np.empty((dy.shape[-1], x.shape[-1] // groups, window.y.size, window.x.size), np.float32)
-        self._run(gradients.weight_gradient, (_readable(x), _readable(dy), gradient), window, groups)
+        arrays = (_readable(x), _readable(dy), gradient)
+        if window == Window.square(1) and groups == 1 and sparse.looks_one_hot(x):
+            self._run(sparse.weight_gradient, arrays)
+        else:
+            self._run(gradients.weight_gradient, arrays, window, groups)
         return gradient
 
     def affine(self, matrix: Array, bias: Array) -> Callable[[Array], Array]:
@@ -116,8 +120,12 @@ class CpuBackend(Backend):
         def product(threads: int, x: View, y: View) -> list[Launch]:
             return [convolution.convolve(Tensor.of(x), window, packed, Epilogue(Tensor.of(y)), threads)]
 
+        def look_up(threads: int, x: View, y: View) -> list[Launch]:
+            return sparse.product(threads, packed, x, y)
+
         def apply(rows: Array) -> Array:
-            programs.run(product, (_readable(rows[:, None, None]), y := self.empty(len(rows), 1, 1, outputs)))
+            x, y = _readable(rows[:, None, None]), self.empty(len(rows), 1, 1, outputs)
+            programs.run(look_up if sparse.looks_one_hot(x) else product, (x, y))
             return y[:, 0, 0]
 
         return apply

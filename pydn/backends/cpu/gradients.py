@@ -90,12 +90,15 @@ def weight_gradient(
         kernel, job, scratch = _winograd(job, min(items, threads))
     else:
         kernel, job, scratch = _dense(job, min(items, threads))
+    return summed(kernel, job, scratch, result)
 
+
+def summed(kernel: str, job: WeightGradient, scratch: int, result: View) -> list[Launch]:
+    """Clear the shares' sums, run the kernel, and add them up into `result`."""
+    (filters, channels), taps = result.shape[:2], job.window.area
     panels = ceil(filters // job.groups / PANEL)
-    sums = Tensor(WORKSPACE, job.shares, job.groups * panels * window.area, channels, PANEL, PANEL)
-    packed = Packed(
-        WORKSPACE, None, job.groups, filters // job.groups, panels, channels, channels, window.area
-    )
+    sums = Tensor(WORKSPACE, job.shares, job.groups * panels * taps, channels, PANEL, PANEL)
+    packed = Packed(WORKSPACE, None, job.groups, filters // job.groups, panels, channels, channels, taps)
     return [
         _zeros(sums),
         Launch(kernel, job, job.shares * job.parts, scratch, workspace=sums.pixels * PANEL),
