@@ -3,10 +3,10 @@
 import re
 import shutil
 import statistics
-import subprocess
 
 from benchmarks import tables
 from benchmarks.bench import PYDN, Bench, MissingError
+from benchmarks.commands import Command, output
 from benchmarks.models import prepared, write_cfg
 
 BATCH = 8
@@ -28,9 +28,7 @@ def two_against_one(bench: Bench) -> None:
     command = [PYDN, "detector", "train", "ranks.data", "ranks.cfg", model.weights, "-threads", "1", "-nogpu"]
 
     def seconds(*prefix: str) -> list[float]:
-        log = subprocess.run(
-            [*prefix, *command], cwd=folder, capture_output=True, text=True, check=True
-        ).stdout
+        log = output(bench, Command([*prefix, *command]))
         return [float(loading) + float(step) for loading, step in _ITERATION.findall(log)[WARM_UP:]]
 
     rounds = [(seconds(), seconds(launcher, "-n", "2")) for _ in range(min(bench.rounds, 3))]
