@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from types import ModuleType
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -80,12 +80,20 @@ class Pass:
         return y, lambda dy: self.backend.activation_gradient(activation, x, y, dy)
 
 
+class Carried(NamedTuple):
+    """A recurrent layer's state: an input of the ops, and the value that it has in their next run."""
+
+    old: Node
+    new: Node
+
+
 @dataclass(frozen=True)
 class Lowering:
     """What a layer may use to express its inference as ops."""
 
     run: Pass
     folded: dict[object, Filters]  # shared by the plans of one set of weights, so that they are packed once
+    carried: dict[int, Carried] | None = None  # by layer index; None where ops cannot be given a state
 
     @property
     def backend(self) -> Backend:

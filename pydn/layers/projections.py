@@ -144,8 +144,9 @@ class Convolution(Projection):
     def _filters(self, lowering: Lowering) -> Filters:
         return self._folded(lowering, lambda: self._kernel(lowering.backend.xp))
 
-    def lower(self, lowering: Lowering, x: Node, activation: str) -> Node:
-        op = Convolve(self._filters(lowering), self.window, activation)
+    def lower(self, lowering: Lowering, x: Node, activation: str | None = None) -> Node:
+        """With its own activation, unless another is given."""
+        op = Convolve(self._filters(lowering), self.window, activation or self.activation)
         return Node(op, (x,), self.output_shape(x.shape))
 
 
@@ -177,8 +178,9 @@ class XnorConvolution(BinaryConvolution):
 
         return z, backward
 
-    def lower(self, lowering: Lowering, x: Node, activation: str) -> Node:
+    def lower(self, lowering: Lowering, x: Node, activation: str | None = None) -> Node:
         filters, shape = self._filters(lowering), self.output_shape(x.shape)
+        activation = activation or self.activation
         if not self.scales_input:
             return Node(XnorConvolve(filters, self.window, activation, border=self.border), (x,), shape)
         scale = Call(lambda x: self._padded_signs(lowering.backend, x))

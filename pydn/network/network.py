@@ -70,9 +70,8 @@ class Network:
         key = (rows, shape, *wanted)
         plan = self._plans.pop(key, None)
         if plan is None:
-            plan = Plan(
-                self.graph, wanted, rows, shape, Lowering(self.inference_pass(rows, shape), self._folded)
-            )
+            lowering = Lowering(self.inference_pass(rows, shape), self._folded, carried={})
+            plan = Plan(self.graph, wanted, rows, shape, lowering)
         self._plans[key] = plan
         if len(self._plans) > _PLANS_KEPT:
             del self._plans[next(iter(self._plans))]

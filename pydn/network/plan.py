@@ -21,9 +21,11 @@ class Plan:
         self, graph: Graph, wanted: Sequence[int], rows: int, shape: Shape, lowering: Lowering
     ) -> None:
         source, results = lower(graph, wanted, shape, lowering)
-        nodes = _in_order([source, *results])
+        carried = lowering.carried or {}
+        kept = _with_states(results, lowering)
+        nodes = _in_order([source, *(state.old for state in carried.values()), *kept])
         homes = _find_homes(nodes)
-        offsets, size = _allocate(nodes, homes, results, rows)
+        offsets, size = _allocate(nodes, homes, kept, rows)
 
         backend = lowering.backend
         work = f"running {rows} x {shape} through this network"
@@ -40,7 +42,18 @@ class Plan:
         working = [node for node in nodes if not isinstance(node.op, Slice | Concatenate | None)]
         self.steps = [Step(node.op, tuple(map(view, node.inputs)), view(node)) for node in working if node.op]
         self.origins = [node.origin or 0 for node in working]  # for each step, its layer
-        self.run = backend.compile(self.steps)
+        self._run_steps = backend.compile(self.steps)
+        self._states = lowering.run.states
+        self._carried = {layer: (view(old), view(new)) for layer, (old, new) in carried.items()}
+
+    def run(self) -> None:
+        """Other plans share the recurrent states, so they are copied in and out."""
+        for layer, (old, _) in self._carried.items():
+            state = self._states.get(layer)
+            old[...] = state[0] if state and state[0].shape == old.shape else 0
+        self._run_steps()
+        for layer, (_, new) in self._carried.items():
+            self._states[layer] = (new.copy(),)
 
 
 def lower(graph: Graph, wanted: Sequence[int], shape: Shape, lowering: Lowering) -> tuple[Node, list[Node]]:
@@ -54,8 +67,13 @@ def lower(graph: Graph, wanted: Sequence[int], shape: Shape, lowering: Lowering)
                 node.origin = layer.index
                 unclaimed += node.inputs
     results = [values[index] for index in wanted]
-    _fuse(results)
+    _fuse(_with_states(results, lowering))
     return values[INPUT], results
+
+
+def _with_states(results: Sequence[Node], lowering: Lowering) -> list[Node]:
+    """All that must still be there when a run ends."""
+    return [*results, *(state.new for state in (lowering.carried or {}).values())]
 
 
 def _in_order(results: Sequence[Node]) -> list[Node]:

@@ -32,6 +32,7 @@ def time_layers(network: Network, repeats: int = 5) -> dict[int, float]:
     with network.working():
         plan = network.plan(1, network.graph.input_shape, network.results)
         backend.copy(x, plan.input)
+        plan.run()  # gives the recurrent layers a state
         for layer, step in zip(plan.origins, plan.steps, strict=True):
             run, times = backend.compile([step]), []
             for _ in range(repeats):

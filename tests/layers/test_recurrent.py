@@ -15,6 +15,10 @@ LAYERS = [
     "conv_lstm output=2 pad=1 bottleneck=1",
     "history history_size=3",
 ]
+STACKS = [
+    "rnn output=5 hidden=5 activation=leaky | rnn output=5 hidden=5 | rnn output=5 hidden=5 shortcut=1",
+    "crnn output=2 hidden=2 pad=1 | crnn output=2 hidden=2 pad=1 xnor=1 | route layers=0,1",
+]
 
 
 @pytest.mark.parametrize(
@@ -47,14 +51,14 @@ def test_it_learns_to_repeat_the_input_of_two_steps_ago(tmp_path, layer):
     assert (infer(network, x)[:, 0, 0].argmax(1) == earlier).all()  # with no memory, two in three are right
 
 
-@pytest.mark.parametrize("layer", LAYERS)
+@pytest.mark.parametrize("layer", LAYERS + STACKS)
 def test_steps_one_by_one_equal_a_whole_sequence(tmp_path, device, layer):
     network = scrambled(make(tmp_path, f"{MAP} time_steps=4 | {layer}", backend=backend_for(device)))
     x = batch(network, 4 * 3)
     whole = infer(network, x)
     network.reset_state()
     first, second, third, fourth = np.split(x, 4)
-    steps = [infer(network, first), trace(network, second)[0], infer(network, third), infer(network, fourth)]
+    steps = [infer(network, first), trace(network, second)[-1], infer(network, third), infer(network, fourth)]
     assert np.concatenate(steps) == pytest.approx(whole, abs=1e-5)
 
 
@@ -72,8 +76,9 @@ def test_one_stream_can_be_reset(tmp_path, layer):
     assert infer(network, x) == pytest.approx(np.stack([remembering[0], fresh[1], remembering[2]]))
 
 
-def test_another_number_of_streams_starts_afresh(tmp_path):
-    network = make(tmp_path, f"{MAP} | lstm output=3")
+@pytest.mark.parametrize("layer", LAYERS)
+def test_another_number_of_streams_starts_afresh(tmp_path, layer):
+    network = make(tmp_path, f"{MAP} | {layer}")
     x = batch(network, 3)
     fresh = infer(network, x)
     assert infer(network, x[:2]) == pytest.approx(fresh[:2])

@@ -22,6 +22,7 @@ def plan_for(folder, layers):
         (f"{CONV} | route layers=0 groups=2 | {CONV} | route layers=0,2", "Convolve Convolve"),
         (f"{CONV} | route layers=0,0", "Convolve Activate"),
         (f"{CONV} | maxpool | route layers=0", "Convolve"),
+        ("rnn output=4 hidden=4", "Convolve Convolve Convolve"),
     ],
 )
 def test_steps(tmp_path, layers, ops):

@@ -12,7 +12,7 @@ from pydn.layers.base import Backprop, Layer, Lowering, Pass, State
 from pydn.layers.connected import Connecting
 from pydn.layers.convolutional import Convolving
 from pydn.layers.parameters import Stored
-from pydn.layers.projections import Backward, Projection
+from pydn.layers.projections import Backward, Convolution, Dense, Projection
 from pydn.layers.recurrent.banks import Bank, bank
 from pydn.layers.strided import MAX_SIDE
 
@@ -125,7 +125,7 @@ class Medium(Layer):
     output: int
 
     @abstractmethod
-    def project(self, source: Shape, channels: int, activation: str) -> Projection: ...
+    def project(self, source: Shape, channels: int, activation: str) -> Dense | Convolution: ...
 
     @abstractmethod
     def inner_shape(self, shape: Shape, channels: int) -> Shape:
@@ -142,7 +142,7 @@ class OverVectors(Medium, Connecting):
     needs_image = False
     fixed_size = True
 
-    def project(self, source: Shape, channels: int, activation: str) -> Projection:
+    def project(self, source: Shape, channels: int, activation: str) -> Dense:
         return self.dense(source.size, channels, activation)
 
     def inner_shape(self, shape: Shape, channels: int) -> Shape:
@@ -154,7 +154,7 @@ class OverMaps(Medium, Convolving):
     size: int = integer(3, "The side of each filter.", least=1, most=MAX_SIDE)
     stride: int = integer(1, "Must be 1.", least=1, most=1)
 
-    def project(self, source: Shape, channels: int, activation: str) -> Projection:
+    def project(self, source: Shape, channels: int, activation: str) -> Convolution:
         if 2 * self.border != self.size - 1:
             cause = f"the convolutions of {self} must keep the map's size"
             raise self.section.error(cause, key="size", fix="Use an odd size and pad=1.")

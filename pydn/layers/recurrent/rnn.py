@@ -4,9 +4,10 @@ from abc import abstractmethod
 from collections.abc import Sequence
 
 from pydn.backends.geometry import Array, Shape
+from pydn.backends.ops import Add, Node
 from pydn.formats.dialect import Layout
 from pydn.formats.keys import flag, integer
-from pydn.layers.base import Layer, Pass, State, activation_key
+from pydn.layers.base import Carried, Layer, Lowering, Pass, State, activation_key
 from pydn.layers.projections import Backward, Projection
 from pydn.layers.recurrent.banks import Bank
 from pydn.layers.recurrent.base import Medium, OverMaps, OverVectors, Recurrent, Stepped
@@ -26,14 +27,14 @@ class PlainRecurrence(Recurrent, Medium):
     def build(self, inputs: Sequence[Shape], earlier: Sequence[Layer]) -> None:
         state_activation = self.settle_keys()
         (state,) = self.state_shapes(inputs[0])
-        self.driving = [self.project(inputs[0], self.hidden, self.activation)]
+        self.admitting = self.project(inputs[0], self.hidden, self.activation)
         self.recurring = self.project(state, self.hidden, state_activation)
         self.emitting = self.project(state, self.output, self.activation)
-        self.inner = [[self.recurring], [self.emitting]]
+        self.driving, self.inner = [self.admitting], [[self.recurring], [self.emitting]]
         self.declare_parameters()
 
     def projections(self, layout: Layout) -> list[Projection]:
-        return [*self.driving, self.recurring, self.emitting]
+        return [self.admitting, self.recurring, self.emitting]
 
     def state_shapes(self, shape: Shape) -> list[Shape]:
         return [self.inner_shape(shape, self.hidden)]
@@ -52,6 +53,18 @@ class PlainRecurrence(Recurrent, Medium):
     def emit(self, banks: Sequence[Bank], outputs: Array, time_steps: int) -> tuple[Array, Backward]:
         (y,), backward = banks[1].forward(outputs, time_steps)
         return y, lambda dy: backward([dy])
+
+    def lower(self, lowering: Lowering, *inputs: Node) -> Node:
+        """A single time step is plain ops, so that a symbol or a frame needs no Python between its layers."""
+        if lowering.run.time_steps > 1 or lowering.carried is None:
+            return super().lower(lowering, *inputs)
+        drive = self.admitting.lower(lowering, inputs[0])
+        old = Node(None, (), drive.shape)
+        new = Node(Add(), (drive, self.recurring.lower(lowering, old)), old.shape)
+        if self.shortcut:
+            new = Node(Add(), (new, old), old.shape)
+        lowering.carried[self.index] = Carried(old, new)
+        return self.emitting.lower(lowering, new)
 
 
 class Rnn(PlainRecurrence, OverVectors):
