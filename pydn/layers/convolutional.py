@@ -2,10 +2,11 @@
 
 import copy
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 from pydn.backends.geometry import Array, Axis, Shape, Window
-from pydn.backends.ops import Node
+from pydn.backends.ops import Convolve, Node
 from pydn.formats.dialect import Layout
 from pydn.formats.keys import Keyed, flag, integer
 from pydn.layers.base import Backprop, Layer, Lowering, Pass, activation_key
@@ -152,9 +153,10 @@ class Convolutional(Layer, Convolving, Strided, InlineValues):
         return self.blur(run, y, lambda dy: [backward(dy)])
 
     def lower(self, lowering: Lowering, *inputs: Node) -> Node:
-        return self.lower_blur(
-            lowering, self.projection.lower(lowering, inputs[0], self._at_inference.activation)
-        )
+        node = self.projection.lower(lowering, inputs[0])  # not a copy's, whose filters would be folded anew
+        assert isinstance(node.op, Convolve)
+        node.op = replace(node.op, activation=self._at_inference.activation)
+        return self.lower_blur(lowering, node)
 
     @property
     def _at_inference(self) -> Convolution:

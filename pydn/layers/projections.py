@@ -144,9 +144,8 @@ class Convolution(Projection):
     def _filters(self, lowering: Lowering) -> Filters:
         return self._folded(lowering, lambda: self._kernel(lowering.backend.xp))
 
-    def lower(self, lowering: Lowering, x: Node, activation: str | None = None) -> Node:
-        """With its own activation, unless another is given."""
-        op = Convolve(self._filters(lowering), self.window, activation or self.activation)
+    def lower(self, lowering: Lowering, x: Node) -> Node:
+        op = Convolve(self._filters(lowering), self.window, self.activation)
         return Node(op, (x,), self.output_shape(x.shape))
 
 
@@ -178,14 +177,13 @@ class XnorConvolution(BinaryConvolution):
 
         return z, backward
 
-    def lower(self, lowering: Lowering, x: Node, activation: str | None = None) -> Node:
+    def lower(self, lowering: Lowering, x: Node) -> Node:
         filters, shape = self._filters(lowering), self.output_shape(x.shape)
-        activation = activation or self.activation
         if not self.scales_input:
-            return Node(XnorConvolve(filters, self.window, activation, border=self.border), (x,), shape)
+            return Node(XnorConvolve(filters, self.window, self.activation, border=self.border), (x,), shape)
         scale = Call(lambda x: self._padded_signs(lowering.backend, x))
         signs = Node(scale, (x,), self.window.padded(x.shape))
-        return Node(Convolve(filters, self.window.unpadded(), activation), (signs,), shape)
+        return Node(Convolve(filters, self.window.unpadded(), self.activation), (signs,), shape)
 
     def _padded_signs(self, backend: Backend, x: Array) -> Array:
         magnitude = abs(x).mean(-1, keepdims=True) if self.scales_input else backend.array(1)
