@@ -69,6 +69,13 @@ class Pass:
         """For the inner parts of a layer, whose inputs' gradients the layer itself needs."""
         return replace(self, propagates=True)
 
+    def state(self, layer: int, shapes: Sequence[tuple[int, ...]]) -> State:
+        """What a layer remembers, or zeros if it remembers nothing of these shapes."""
+        state = self.states.get(layer, ())
+        if [part.shape for part in state] == list(shapes):
+            return state
+        return tuple(self.backend.zeros(*shape) for shape in shapes)
+
     def accumulate(self, parameter: Parameter, gradient: Callable[[], Array]) -> None:
         """Add to a parameter's gradient, which is only computed if the layer is learning."""
         if self.gradients is not None:

@@ -43,17 +43,16 @@ class Plan:
         self.steps = [Step(node.op, tuple(map(view, node.inputs)), view(node)) for node in working if node.op]
         self.origins = [node.origin or 0 for node in working]  # for each step, its layer
         self._run_steps = backend.compile(self.steps)
-        self._states = lowering.run.states
+        self._pass = lowering.run
         self._carried = {layer: (view(old), view(new)) for layer, (old, new) in carried.items()}
 
     def run(self) -> None:
         """Other plans share the recurrent states, so they are copied in and out."""
         for layer, (old, _) in self._carried.items():
-            state = self._states.get(layer)
-            old[...] = state[0] if state and state[0].shape == old.shape else 0
+            old[...] = self._pass.state(layer, [old.shape])[0]
         self._run_steps()
         for layer, (_, new) in self._carried.items():
-            self._states[layer] = (new.copy(),)
+            self._pass.states[layer] = (new.copy(),)
 
 
 def lower(graph: Graph, wanted: Sequence[int], shape: Shape, lowering: Lowering) -> tuple[Node, list[Node]]:

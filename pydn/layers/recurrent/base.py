@@ -103,12 +103,10 @@ class Recurrent(Layer):
         return run.xp.concatenate(outputs), state, backward
 
     def _first_state(self, run: Pass, streams: int, shape: Shape) -> State:
+        if run.training and not self.carries_state_in_training:
+            run.states.pop(self.index, None)
         shapes = [(streams, *part.sides, part.channels) for part in self.state_shapes(shape)]
-        state = run.states.get(self.index, ())
-        carries = self.carries_state_in_training or not run.training
-        if carries and [part.shape for part in state] == shapes:
-            return state
-        return tuple(run.backend.zeros(*part) for part in shapes)
+        return run.state(self.index, shapes)
 
     def multiply_adds(self, *inputs: Shape) -> int:
         height, width = self.output_shape(*inputs).sides
