@@ -81,12 +81,9 @@ def pack_and_convolve(
 
 def job_for(x: Tensor, window: Window, packed: Packed, epilogue: Epilogue) -> Convolution:
     """Not yet cut up."""
-    return Convolution(x, window, packed, grid_of(x, window, epilogue), epilogue, 0, 1)
-
-
-def grid_of(x: Tensor, window: Window, epilogue: Epilogue) -> Tensor:
     sides = window.y.positions(x.height), window.x.positions(x.width)
-    return Tensor(None, x.rows, *sides, epilogue.y.channels, 0)
+    grid = Tensor(None, x.rows, *sides, epilogue.y.channels, 0)
+    return Convolution(x, window, packed, grid, epilogue, 0, 1)
 
 
 def convolve(x: Tensor, window: Window, packed: Packed, epilogue: Epilogue, threads: int) -> Launch:
