@@ -126,7 +126,7 @@ class Network:
 
     def train_step(self, x: Array, truth: Any) -> float:
         with self.working():
-            self.weights_changed()
+            self._drop_plans()
             tensor = self.backend.empty(*x.shape)
             self.backend.copy(x, tensor)
             loss, rows = self.trainer.step(tensor, truth, self.seen, self.team)
@@ -136,6 +136,11 @@ class Network:
 
     def weights_changed(self) -> None:
         """Drop what was derived from the weights."""
+        self._drop_plans()
+        if "trainer" in vars(self):
+            self.trainer.weights_changed()
+
+    def _drop_plans(self) -> None:
         self._plans.clear()
         self._folded.clear()
 

@@ -4,7 +4,7 @@ The network owns the gradients. A layer only returns those of its inputs, and th
 no layer can overwrite what another consumer of the same output has contributed.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from pydn.backends.geometry import Array
@@ -16,7 +16,8 @@ class Tape:
     """One forward pass, with what the backward pass needs of it.
 
     `pass_for` gives each layer's pass: one with `gradients` is a layer that learns. No gradient goes back
-    through a layer for which `blocks` is true, and none is computed that nothing will use.
+    through a layer for which `blocks` is true, and none is computed that nothing will use. `earlier` has
+    the outputs that the layers need of any before them.
     """
 
     def __init__(
@@ -27,8 +28,9 @@ class Tape:
         *,
         blocks: Callable[[Layer], bool] = lambda layer: False,
         input_gradient: bool = False,
+        earlier: Mapping[int, Array] = {},
     ) -> None:
-        self.outputs: dict[int, Array] = {INPUT: x}
+        self.outputs: dict[int, Array] = {INPUT: x, **earlier}
         self._sum: Callable[[Array, Array], Array] = pass_for(layers[0]).backend.add
         self._backprops: list[tuple[Layer, Backprop]] = []
         self._wanted = {INPUT} if input_gradient else set()  # the outputs whose gradient leads somewhere

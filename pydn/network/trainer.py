@@ -20,6 +20,7 @@ from pydn.network.graph import Graph
 from pydn.network.mini_batches import MiniBatches
 from pydn.network.optimisers import optimiser_for
 from pydn.network.passes import Tape
+from pydn.network.stem import Stem
 from pydn.network.team import ALONE, Team
 
 Gradients = dict[Parameter, Array]
@@ -56,7 +57,15 @@ class Trainer:
         self.states: dict[int, dict[int, State]] = {}  # of the recurrent layers, for each mini-batch
         self.mini_batches = MiniBatches(graph, backend, self.optimiser.buffers_per_parameter)
         self.rate = 0.0  # of the last update
+        self._stem: Stem | None = None
         keep_freed_memory()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_stem": None}
+
+    def weights_changed(self) -> None:
+        """By any other means than a step."""
+        self._stem = None
 
     def step(self, x: Array, truth: Any, seen: int, team: Team = ALONE) -> tuple[float, int]:
         """Update on this rank's part of a batch, `seen` samples into training.
@@ -150,14 +159,21 @@ class Trainer:
         """Add one mini-batch's gradients, and return its cost."""
         frozen = self._last_frozen(iteration)
         learning = self._learning(iteration, frozen)
+        fixed = frozen if self.graph.dialect.freezes_wholly else -1  # in their statistics too
+        if self._stem is None or self._stem.frozen != fixed:
+            self._stem = Stem(self.graph, self.backend, fixed)
 
         def pass_for(layer: Layer) -> Pass:
-            if layer.index <= frozen and self.graph.dialect.freezes_wholly:
+            if layer.index <= fixed:
                 return replace(run, fixed_statistics=True)
             return replace(run, gradients=gradients) if layer in learning else run
 
         tape = Tape(
-            self.graph.layers, x, pass_for, blocks=lambda layer: layer.index <= frozen or layer.onlyforward
+            self.graph.layers[self._stem.length :],
+            x,
+            pass_for,
+            blocks=lambda layer: layer.index <= frozen or layer.onlyforward,
+            earlier=self._stem.outputs(x),
         )
         losses = losses_of(run, tape.outputs, truths)
         tape.backward([(head.loss_source, losses[head].gradient) for head in self.heads])
