@@ -22,10 +22,10 @@ from pydn.formats.data import read_data
 from pydn.formats.lists import read_names
 from pydn.tasks.detector.dataset import Sample, read_samples
 from pydn.zoo.catalog import RESNET18
-from pydn.zoo.conversion import Imported
+from pydn.zoo.timm.conversion import Imported
 from pydn.zoo.hub import hub_file
 from pydn.zoo.resnet import convert
-from pydn.zoo.timm_files import CONFIG, TENSORS, read_config, read_tensors
+from pydn.zoo.timm.files import CONFIG, TENSORS, read_config, read_tensors
 
 ROOT = Path(__file__).resolve().parents[1]
 CFG, NAMES, WEIGHTS = ROOT / "cfg/starter.cfg", ROOT / "data/starter.names", ROOT / "data/starter.weights"

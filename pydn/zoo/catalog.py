@@ -44,7 +44,7 @@ class DarknetModel:
 
 @dataclass(frozen=True)
 class HubModel:
-    """A timm ResNet, which is converted on first use."""
+    """A timm model, which is converted on first use."""
 
     name: str
     summary: str

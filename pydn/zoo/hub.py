@@ -4,9 +4,9 @@ import logging
 from pathlib import Path
 
 from pydn.errors import PydnError
-from pydn.zoo.conversion import Imported, import_resnet
 from pydn.zoo.download import is_offline
-from pydn.zoo.timm_files import CONFIG, TENSORS, read_config
+from pydn.zoo.timm.conversion import Imported, converted
+from pydn.zoo.timm.files import CONFIG, TENSORS, read_config
 
 log = logging.getLogger(__name__)
 
@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 def import_repository(repository: str, revision: str | None = None) -> Imported:
     config = read_config(hub_file(repository, CONFIG, revision))
     log.info("Fetching %s from the Hugging Face hub.", repository)
-    return import_resnet(repository, hub_file(repository, TENSORS, revision), config)
+    return converted(repository, hub_file(repository, TENSORS, revision), config)
 
 
 def hub_file(repository: str, name: str, revision: str | None = None) -> Path:

@@ -7,9 +7,9 @@ from pathlib import Path
 from pydn.errors import argument
 from pydn.formats.files import exists, locate, missing
 from pydn.formats.outputs import Guard, replacing_together
-from pydn.zoo.conversion import Imported, import_resnet
 from pydn.zoo.hub import import_repository
-from pydn.zoo.timm_files import CONFIG, TENSORS, Config, read_config
+from pydn.zoo.timm.conversion import Imported, converted
+from pydn.zoo.timm.files import CONFIG, TENSORS, Config, read_config
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ def _imported(source: str) -> tuple[str, Imported]:
     if _is_folder(path):
         path /= TENSORS
     described = exists(config := path.with_name(CONFIG))
-    model = import_resnet(str(path), path, read_config(config) if described else Config())
+    model = converted(str(path), path, read_config(config) if described else Config())
     if not described:
         message = "%s has no %s beside it, so it is taken for a plain ResNet with ImageNet's normalisation."
         log.warning(message, path, CONFIG)

@@ -1,4 +1,4 @@
-"""`pydn import`, on narrow ResNets that a few lines of NumPy run as PyTorch would."""
+"""`pydn import`, on narrow networks that a few lines of NumPy run as PyTorch would."""
 
 import json
 from pathlib import Path
@@ -76,6 +76,37 @@ class ResNet:
         return self.tensors[name]
 
 
+def swish(x):
+    return x / (1 + np.exp(-x))
+
+
+class EfficientNet(ResNet):
+    def __init__(self):
+        self.rng, self.tensors = np.random.default_rng(0), {}
+        self.image = self.rng.random((3, 64, 96), np.float32)
+        x = (self.image - MEAN[:, None, None]) / STD[:, None, None]
+        x = swish(self.unit(x, "conv_stem", "bn1", 6, 3, 2))
+        for stage, stride in enumerate((1, 2, 2, 2, 1, 2, 1)):
+            x = self.block(x, f"blocks.{stage}.0", 4 + stage, stride)
+            x = x + self.block(x, f"blocks.{stage}.1", 4 + stage, 1)
+        x = swish(self.unit(x, "conv_head", "bn2", 12, 1)).mean((1, 2))
+        self.logits = self.new("classifier.weight", 3, 12) @ x + self.new("classifier.bias", 3)
+
+    def block(self, x, name, width, stride):
+        widens = not name.startswith("blocks.0")
+        if widens:
+            x = swish(self.unit(x, f"{name}.conv_pw", f"{name}.bn1", 2 * len(x), 1))
+        x = swish(self.unit(x, f"{name}.conv_dw", f"{name}.bn{1 + widens}", len(x), 5, stride, len(x)))
+        squeezed = swish(self.linear(x.mean((1, 2)), f"{name}.se.conv_reduce", 2))
+        x = x / (1 + np.exp(-self.linear(squeezed, f"{name}.se.conv_expand", len(x))))[:, None, None]
+        return self.unit(x, f"{name}.conv_pw{'l' * widens}", f"{name}.bn{2 + widens}", width, 1)
+
+    def linear(self, x, name, outputs):
+        return self.new(f"{name}.weight", outputs, len(x), 1, 1)[..., 0, 0] @ x + self.new(
+            f"{name}.bias", outputs
+        )
+
+
 @pytest.fixture(scope="module")
 def plain():
     return ResNet()
@@ -105,13 +136,17 @@ def hub(monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "kind",
-    [{}, {"bottleneck": True}, {"bottleneck": True, "deep": True, "groups": 2}],
-    ids=["18", "50", "next50d"],
+    ("architecture", "make"),
+    [
+        ("resnet18", ResNet),
+        ("resnet50", lambda: ResNet(bottleneck=True)),
+        ("resnext50d_32x4d", lambda: ResNet(bottleneck=True, deep=True, groups=2)),
+        ("efficientnet_b1", EfficientNet),
+    ],
 )
-def test_logits_match(cli, kind):
-    model = ResNet(**kind)
-    save(model.tensors)
+def test_logits_match(cli, architecture, make):
+    model = make()
+    save(model.tensors, architecture=architecture)
     assert cli("import", "saved").out.split() == ["saved.cfg", "saved.weights", "saved.names", "saved.data"]
     net = pydn.load("saved", device="numpy")
     np.testing.assert_allclose(net.trace(model.image[None])[-2][0], model.logits, rtol=1e-4, atol=1e-4)
@@ -161,6 +196,8 @@ def test_the_default_classifier_is_fetched_once(cli, plain, hub):
         ({"layer1.0.se.fc1.weight": np.ones(1)}, {}, "has no tensor layer1.0.se.fc1.weight"),
         ({"bn1.bias": np.ones(5)}, {}, "bn1.bias has the unexpected shape"),
         ({"fc.bias": np.full(3, np.nan)}, {}, "fc.bias holds NaN"),
+        ({}, {"architecture": "tf_efficientnet_b0"}, "tf_efficientnet_b0 cannot be imported"),
+        ({}, {"architecture": "efficientnet_b0"}, "not a plain timm EfficientNet"),
         ({}, {"global_pool": "max"}, "its own global_pool"),
         ({}, {"pretrained_cfg": {"std": [0, 0, 0]}}, "not the config.json of a timm model"),
     ],

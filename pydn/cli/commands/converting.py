@@ -40,7 +40,7 @@ def export(words: Sequence[str], options: Options, decode: bool) -> None:
 def import_(words: Sequence[str], out: str | None, force: bool) -> None:
     """SOURCE
 
-    Convert a timm ResNet to a cfg, weights and names.
+    Convert a timm ResNet or EfficientNet to a cfg, weights and names.
 
     SOURCE is a name on the Hugging Face hub, such as timm/resnet18.a1_in1k, or a safetensors file, or a
     folder that holds model.safetensors.

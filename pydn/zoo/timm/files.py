@@ -1,7 +1,8 @@
 """A model as timm saves it: a safetensors file, and a config.json that says how to feed it."""
 
 import json
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +11,18 @@ import numpy as np
 from pydn.errors import PydnError
 from pydn.formats.files import reading
 from pydn.formats.text import read_lines, refuse_web_page
-from pydn.zoo.resnet import HostArray, check_architecture
+from pydn.zoo.timm.builder import SUPPORTED, Builder, HostArray
+from pydn.zoo.timm.efficientnet import EfficientNet
+from pydn.zoo.timm.resnet import ResNet
 
 CONFIG, TENSORS = "config.json", "model.safetensors"
 
 
 @dataclass(frozen=True)
 class Config:
-    """How a model is fed, and its classes. The defaults are timm's for ImageNet."""
+    """A model's family, how it is fed, and its classes. The defaults are timm's for an ImageNet ResNet."""
 
+    builder: type[Builder] = ResNet
     mean: tuple[float, ...] = (0.485, 0.456, 0.406)
     std: tuple[float, ...] = (0.229, 0.224, 0.225)
     height: int = 224
@@ -36,10 +40,12 @@ def read_config(path: Path) -> Config:
     except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError) as error:
         detail = f"it has no {error}" if isinstance(error, KeyError) else error
         raise PydnError(f"this is not the config.json of a timm model ({detail})", path=path) from None
-    check_architecture(architecture)
+    builders = [one for one in (ResNet, EfficientNet) if re.fullmatch(one.architectures, architecture)]
+    if not builders:
+        raise PydnError(f"the architecture {architecture} cannot be imported", fix=SUPPORTED)
     if changed := _changes(document):
         raise PydnError(f"this {architecture} has its own {changed[0]}, so it cannot be imported", path=path)
-    return config
+    return replace(config, builder=builders[0])
 
 
 def _config(document: dict[str, Any], feeding: dict[str, Any]) -> Config:
@@ -47,8 +53,8 @@ def _config(document: dict[str, Any], feeding: dict[str, Any]) -> Config:
     channels, height, width = map(int, feeding.get("input_size", (len(mean), Config.height, Config.width)))
     if not (len(mean) == len(std) == channels and min(*std, height, width) > 0 and np.isfinite(mean).all()):
         raise ValueError("its mean, std and input_size do not make sense together")
-    names = document.get("label_names") or ()
-    return Config(mean, std, height, width, tuple(" ".join(str(name).split()) for name in names))
+    names = tuple(" ".join(str(name).split()) for name in document.get("label_names") or ())
+    return Config(mean=mean, std=std, height=height, width=width, names=names)
 
 
 def _changes(document: dict[str, Any]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Turning a timm ResNet into the files that darknet needs to run it."""
+"""Turning a timm model into the files that darknet needs to run it."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -11,8 +11,8 @@ from pydn.formats.lists import read_names
 from pydn.formats.outputs import replacing
 from pydn.formats.weights import Header, write_weights
 from pydn.zoo.bundled import bundled
-from pydn.zoo.resnet import CfgLayer, convert
-from pydn.zoo.timm_files import Config, read_tensors
+from pydn.zoo.timm.builder import CfgLayer
+from pydn.zoo.timm.files import Config, read_tensors
 
 log = logging.getLogger(__name__)
 
@@ -75,10 +75,10 @@ class Imported:
         return [str(number) for number in range(self.classes)]
 
 
-def import_resnet(source: str, tensors: Path, config: Config) -> Imported:
+def converted(source: str, tensors: Path, config: Config) -> Imported:
     values = read_tensors(tensors)
     try:
-        layers = convert(values, config.mean, config.std)
+        layers = config.builder(values).build(config.mean, config.std)
     except PydnError as error:
         raise PydnError(error.cause, path=source, fix=error.fix) from None
     return Imported(f"Converted from {source!a} by `pydn import`.", config, layers)
