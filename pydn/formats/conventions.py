@@ -42,11 +42,13 @@ class Conventions(NamedTuple):
         return replace(naming, period=max(epoch, 1)) if naming.counts_periods else naming
 
 
-_STEP = "{loss:f}, {average_loss:f} avg, {rate:f} rate, {seconds:f} seconds"
+_LOSS, _PACE = "{loss:f}, {average_loss:f} avg", "{rate:f} rate, {seconds:f} seconds"
+_WAITED, _EPOCHS = "Loaded: {waited:f} seconds", "{iteration}, {epochs:.3f}"
+_IMAGES, _LEFT = "{samples} images", "{hours_left:f} hours left"
 _PERPLEXITIES = "Perplexity: {0.perplexity:.4f}    Word Perplexity: {0.word_perplexity:.4f}"
 _SPEED = "Speed: {each:f} sec/eval\nSpeed: {hertz:f} Hz"
 
-TEXT_STEP = "{iteration}: " + _STEP + ", {epochs:f} epochs"
+TEXT_STEP = f"{{iteration}}: {_LOSS}, {_PACE}, {{epochs:f}} epochs"
 
 CONVENTIONS: dict[Fork, Conventions] = {
     "alexeyab": Conventions(
@@ -64,12 +66,8 @@ CONVENTIONS: dict[Fork, Conventions] = {
         classifier_naming=Naming(1000),
         text_naming=Naming(1000, 10, PJREDDIE_LAST),
         predicted="{path}: Predicted in {milliseconds:f} milli-seconds.",
-        detector_step="Loaded: {waited:f} seconds\n {iteration}: "
-        + _STEP.replace(" avg", " avg loss")
-        + ", {samples} images, {hours_left:f} hours left",
-        classifier_step="{iteration}, {epochs:.3f}: "
-        + _STEP
-        + ", {samples} images, {hours_left:f} hours left",
+        detector_step=f"{_WAITED}\n {{iteration}}: {_LOSS} loss, {_PACE}, {_IMAGES}, {_LEFT}",
+        classifier_step=f"{_EPOCHS}: {_LOSS}, {_PACE}, {_IMAGES}, {_LEFT}",
         text_score="{0.symbols} " + _PERPLEXITIES,
         speed=_SPEED,
         lists_percentages=False,
@@ -90,8 +88,8 @@ CONVENTIONS: dict[Fork, Conventions] = {
         classifier_naming=Naming(1, 1000, PJREDDIE_LAST, PLAIN, counts_periods=True),
         text_naming=Naming(10_000, 100, PJREDDIE_LAST),
         predicted="{path}: Predicted in {seconds:f} seconds.",
-        detector_step="Loaded: {waited:f} seconds\n{iteration}: " + _STEP + ", {samples} images",
-        classifier_step="{iteration}, {epochs:.3f}: " + _STEP + ", {samples} images",
+        detector_step=f"{_WAITED}\n{{iteration}}: {_LOSS}, {_PACE}, {_IMAGES}",
+        classifier_step=f"{_EPOCHS}: {_LOSS}, {_PACE}, {_IMAGES}",
         text_score="{0.symbols} BPC: {0.bits_per_symbol:.4f}   " + _PERPLEXITIES,
         speed="Floating Point Operations: {billions:.2f} Bn\nFLOPS: {flops:.2f} Bn\n" + _SPEED,
         lists_percentages=True,

@@ -16,6 +16,7 @@ from pydn.network.graph import Graph
 from pydn.network.network import Network
 from pydn.progress import tracked
 from pydn.tasks import CLASSIFIER
+from pydn.tasks.batch import each
 from pydn.tasks.classifier import class_tree
 from pydn.tasks.classifier.batches import Labelled
 from pydn.tasks.classifier.check import read_class_labels, read_labelled
@@ -85,23 +86,22 @@ def running_accuracy(
     top = min(top or data.top or 1, classifier.classes)
     if views is None:
         return tally(classifier, samples, top, on_error)
-    return _counted(samples, _averaged(classifier, samples, views, model.options.conventions, on_error), top)
+    return _counted(_averaged(classifier, samples, views, model.options.conventions, on_error), top)
 
 
 def tally(
     classifier: Classifier, samples: Sequence[Labelled], top: int, on_error: OnError
 ) -> Iterator[tuple[Labelled, Scores, Accuracy]]:
-    outputs = scan(classifier, [one.image for one in samples], on_error)
-    return _counted(samples, (None if one is None else classifier.scores(one) for one in outputs), top)
+    outputs = zip(samples, scan(classifier, [one.image for one in samples], on_error), strict=True)
+    return _counted(((one, classifier.scores(output)) for one, output in outputs if output is not None), top)
 
 
 def _counted(
-    samples: Sequence[Labelled], all_scores: Iterable[Scores | None], top: int
+    scored: Iterable[tuple[Labelled, Scores]], top: int
 ) -> Iterator[tuple[Labelled, Scores, Accuracy]]:
     accuracy = Accuracy(top)
-    for sample, scores in zip(samples, all_scores, strict=True):
-        if scores is not None:
-            yield sample, scores, (accuracy := accuracy.including(scores, sample.class_id))
+    for sample, scores in scored:
+        yield sample, scores, (accuracy := accuracy.including(scores, sample.class_id))
 
 
 def _averaged(
@@ -110,25 +110,19 @@ def _averaged(
     views: Views,
     conventions: Conventions,
     on_error: OnError,
-) -> Iterator[Scores | None]:
-    """For each image the mean score of its views, or None if it cannot be read."""
+) -> Iterator[tuple[Labelled, Scores]]:
+    """Each image that can be read, with the mean score of its views."""
     network = classifier.network
 
     def load(sample: Labelled) -> list[Pixels]:
         return views(read_image(sample.image, network.darknet_pixels), network.graph.input_shape, conventions)
 
-    for _, loading in ahead(load, tracked(samples, "image")):
-        try:
-            batches = loading.result()
-        except PydnError as error:
-            on_error(error)
-            yield None
-            continue
+    for sample, batches in each(samples, load, lambda _, batches: batches, on_error):
         outputs = [classifier.outputs(list(network.backend.array(batch))) for batch in batches]
         if any(batch.shape[1:] != (classifier.classes,) for batch in outputs):
             cause = "at another input size, this network does not give one value for each class"
             raise PydnError(cause, path=network.graph.path, fix="Use `valid` or `valid10`.")
-        yield classifier.scores(np.concatenate(outputs)).mean(0)
+        yield sample, classifier.scores(np.concatenate(outputs)).mean(0)
 
 
 def scan(classifier: Classifier, images: Sequence[Path], on_error: OnError) -> Iterator[Scores | None]:
