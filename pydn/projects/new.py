@@ -200,10 +200,8 @@ def _at_full_effort(design: Design) -> Design:
     return design._replace(edits=edits, iterations=_FULL_EFFORT * design.iterations)
 
 
-def _known(design: Design) -> dict[int, int] | None:
-    """The classes of a named model that keep their weights."""
-    if not design.start.recipe:
-        return None
+def _known(design: Design) -> dict[int, int]:
+    """The classes that keep their weights."""
     if known := known_classes(design.start.names, design.names):
         log.info("Classes that the model knows already: %s.", _some([design.names[i] for i in known]))
     return known

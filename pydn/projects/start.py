@@ -12,7 +12,6 @@ from pydn.errors import PydnError, argument
 from pydn.formats.checkpoint_names import PLAIN, run_files
 from pydn.formats.data import read_data
 from pydn.formats.files import exists, identity
-from pydn.formats.weights import open_weights
 from pydn.layers.parameters import Role
 from pydn.network import storage
 from pydn.network.classes import carried_values, class_count
@@ -23,6 +22,7 @@ from pydn.projects.project import pretrained_path
 from pydn.tasks.model import Model, Options
 from pydn.training.runs import holding, set_run_aside
 from pydn.zoo.bundled import shipped
+from pydn.zoo.files import ModelFiles
 from pydn.zoo.models import bundled_model
 
 _PRETRAINED = ("cfg/pretrained-detector.cfg", "cfg/pretrained-classifier.cfg", "cfg/starter.cfg")
@@ -34,9 +34,8 @@ class Start(NamedTuple):
     template: Path
     origin: str = "scratch"
     source: Graph | None = None  # whose values fill the template
-    # Of a model that the user has named:
-    names: Sequence[str] = ()
-    recipe: Path | None = None  # since its own schedule is of no use
+    names: Sequence[str] = ()  # of the source's classes, if it has the project's task
+    recipe: Path | None = None  # for a model that the user has named, whose own schedule is of no use
 
 
 def from_template(named: str | None, pretrained: bool | None, task: str, suits: bool) -> Start:
@@ -54,24 +53,22 @@ def from_template(named: str | None, pretrained: bool | None, task: str, suits: 
     if fits and pretrained is False:
         cause = f"this template freezes its first layers, so {argument('scratch')} cannot train it"
         raise PydnError(cause, path=template)
-    return Start(template, "the bundled weights", _starter()) if fits else Start(template)
-
-
-def _starter() -> Graph:
-    files = bundled_model()
-    assert files.weights
-    graph = load_graph(files.cfg)
-    values = storage.Reading(graph, graph.dialect.layout).read(open_weights(files.weights), len(graph.layers))
-    storage.assign(graph, values, Backend(), seed=0)
-    return graph
+    if not fits:
+        return Start(template)
+    starter = _loaded(bundled_model())
+    return Start(template, "the bundled weights", starter.graph, starter.names if task == "detector" else ())
 
 
 def from_model(named: str, task: str) -> Start:
     """A zoo name, a project's folder, a stem, a cfg or weights."""
     files = (Choice(weights=named) if Path(named).suffix.lower() == PLAIN else Choice(model=named)).files()
-    model = Model(load_network(files.cfg, files.weights, Backend()), files, Options()).trained()
+    model = _loaded(files)
     names = model.names if model.has_classes else ()
     return Start(files.cfg, str(files.weights), model.graph, names, shipped(f"cfg/pretrained-{task}.cfg"))
+
+
+def _loaded(files: ModelFiles) -> Model:
+    return Model(load_network(files.cfg, files.weights, Backend()), files, Options()).trained()
 
 
 def fitting_rate(source: Graph) -> float:
@@ -86,11 +83,11 @@ def known_classes(former: Sequence[str], names: Sequence[str]) -> dict[int, int]
     return {own: numbers[name.casefold()] for own, name in enumerate(names) if name.casefold() in numbers}
 
 
-def write_pretrained(cfg: Path, source: Graph, known: dict[int, int] | None) -> None:
+def write_pretrained(cfg: Path, source: Graph, known: dict[int, int]) -> None:
     """Whole weights for a project's cfg, so that darknet can start from them too.
 
-    Layers keep the source's values as far as they are alike. Those that predict start afresh or, given the
-    `known` classes, keep their outputs for these and for boxes.
+    The layers that predict keep their outputs for boxes and for the `known` classes. A classifier on a
+    detector's backbone keeps the layers that the two share.
     """
     graph, backend = load_graph(cfg), Backend()
     storage.assign(graph, {}, backend, seed=0)
@@ -98,16 +95,15 @@ def write_pretrained(cfg: Path, source: Graph, known: dict[int, int] | None) -> 
         for parameter in graph.layers[head.sources[0]].parameters:
             parameter.value *= _QUIET if parameter.role is Role.WEIGHT else 1
 
-    if known is not None:
+    if bool(graph.detectors) == bool(source.detectors):
         origins = [known.get(class_id) for class_id in range(class_count(graph))]
         storage.assign(graph, carried_values(source, graph, origins), backend, seed=0)
     else:
-        predictors = {head.sources[0] for head in source.detectors}
         for own, other in zip(graph.layers, source.layers, strict=False):
             if type(own) is not type(other):
                 break
             for new, old in zip(own.parameters, other.parameters, strict=True):
-                new.value = new.value if own.index in predictors else old.value
+                new.value = old.value
     storage.save(graph, backend, 0, pretrained_path(cfg))
 
 

@@ -23,7 +23,7 @@ _PATIENCE_SECONDS = 4.0  # with a download that the user has not asked for
 def bundled_model(name: str = STARTER) -> ModelFiles:
     """The starter is a detector whose backbone also dreams, and starts new projects."""
     cfg, weights = shipped(f"cfg/{name}.cfg"), shipped(f"data/{name}.weights")
-    return ModelFiles(cfg, weights, bundled(f"data/{name}.names"))
+    return ModelFiles(cfg, weights, shipped("data/coco.names") if name == STARTER else None)
 
 
 def default_detector(*, downloads: bool) -> str:

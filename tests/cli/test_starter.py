@@ -60,19 +60,28 @@ def test_a_named_model_without_an_image_still_reads_stdin(cli):
 
 
 def test_it_is_small_and_has_a_name_in_the_api():
-    assert bundled_model().weights.stat().st_size <= 14_000_000
-    assert pydn.load("starter").detect(shipped("data/astronaut.jpg"))[0].name == "person"
+    assert bundled_model().weights.stat().st_size <= 20_000_000
+    network = pydn.load("starter")
+    assert network.names == shipped("data/coco.names").read_text().splitlines()
+    assert network.detect(shipped("data/astronaut.jpg"))[0].name == "person"
 
 
 @pytest.mark.parametrize(
-    ("photo", "wanted"), [("dog", {"dog"}), ("horses", {"horse"}), ("person", {"person", "dog"})]
+    ("photo", "wanted"),
+    [
+        ("dog", {"dog", "vehicle"}),
+        pytest.param("dog", {"dog", "vehicle", "bicycle"}, marks=pytest.mark.xfail(strict=True)),  # at 17%
+        ("eagle", {"bird"}),
+        ("horses", {"horse"}),
+        ("person", {"person", "dog", "horse"}),
+    ],
 )
 def test_darknets_photos(cli, corpus, photo, wanted):
     cli("detector", "test", corpus / f"photos/{photo}.jpg", "-out", "found.json")
     ((*objects,),) = (frame["objects"] for frame in json.loads(Path("found.json").read_text()))
-    names = [one["name"] for one in objects]
+    names = [{"car": "vehicle", "truck": "vehicle"}.get(one["name"], one["name"]) for one in objects]
     assert wanted <= set(names)
-    assert all(one["name"] in wanted or one["confidence"] < 0.3 for one in objects)
+    assert all(name in wanted or one["confidence"] < 0.3 for name, one in zip(names, objects, strict=True))
 
 
 def parameters(cfg, weights):
@@ -80,7 +89,7 @@ def parameters(cfg, weights):
     return [np.concatenate([p.value.ravel() for p in layer.parameters] or [[]]) for layer in layers]
 
 
-@pytest.mark.parametrize(("is_detector", "fresh"), [(True, [38, 50, 60]), (False, [25, 27])])
+@pytest.mark.parametrize(("is_detector", "fresh"), [(True, [41, 53, 63]), (False, [27])])
 def test_a_project_starts_from_its_features(cli, is_detector, fresh):
     if is_detector:
         write_squares(Path("p"), 10)
@@ -100,6 +109,16 @@ def test_a_project_starts_from_its_features(cli, is_detector, fresh):
 
     project.start.unlink()
     assert "freezes layers 0 to 16, but no weights fill them" in cli("train", "p", "-clear").err
+
+
+def test_a_class_that_it_knows_is_found_before_any_training(cli):
+    write_squares(Path("p"), 10)
+    Path("p/classes.txt").write_text("gadget\nCat\n")
+    assert "knows already: Cat" in cli("new", "p", "-width", 320, "-height", 256).err
+    project, photo = find_project(Path("p")), shipped("data/cat.jpg")
+    (ours,) = pydn.load(project.cfg, project.start).detect(photo, classes=[1])
+    (theirs,) = pydn.load("starter").detect(photo, classes="cat")
+    assert ours.confidence == pytest.approx(theirs.confidence, abs=0.1)
 
 
 def test_starting_weights_go_with_their_cfg(cli):

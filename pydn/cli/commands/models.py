@@ -20,7 +20,7 @@ def models(words: Sequence[str]) -> None:
     """
     expect_none(words)
     size = shipped(f"data/{STARTER}.weights").stat().st_size
-    rows = [[STARTER, "detector", f"{size / 1e6:.1f} MB", "bundled", "pydn's own: 16 everyday classes"]]
+    rows = [[STARTER, "detector", f"{size / 1e6:.1f} MB", "bundled", "pydn's own: 80 COCO classes"]]
     rows += [
         [
             model.name,
