@@ -56,7 +56,7 @@ class Hardware:
         ):
             backend = Backend()
         threads = self.threads or team.threads
-        backend = backend or backend_for(device, threads, precision=self._on_cpu(device, trains))
+        backend = backend or backend_for(device, threads, precision=self._on_cpu(device))
         log.info("Device: %s.", backend)
         return backend
 
@@ -64,13 +64,13 @@ class Hardware:
     def _on_gpu(self) -> Precision:
         return Precision.FLOAT16 if self.half else Precision.TF32
 
-    def _on_cpu(self, device: str, trains: bool) -> Precision:
+    def _on_cpu(self, device: str) -> Precision:
         if not self.half:
             return Precision.FLOAT32
         from pydn.backends.cpu.target import HAS_BFLOAT16
 
-        if device == "numpy" or trains:
-            reason = "on the CPU it is for inference, on the tuned backend"
+        if device == "numpy":
+            reason = "the reference backend only has float32"
         elif not (HAS_BFLOAT16 or os.environ.get("PYDN_EMULATE_BFLOAT16")):
             reason = "this processor has no bfloat16 instructions (AVX-512 BF16)"
         else:

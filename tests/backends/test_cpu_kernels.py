@@ -147,6 +147,27 @@ def test_convolution_in_bfloat16(problem, channels, has_residual, spare, thread_
         assert 1e-3 < (y - want).std() / want.std() < 0.016
 
 
+@example(THREE_BY_THREE, 64, 0, 1, 0)
+@example((2, Shape(31, 29, 1), 30, 1, Window.square(3, 1, 1)), 96, 3, 2, 0)
+@example((2, Shape(31, 29, 1), 30, 1, Window.square(3, 2, 1)), 34, 3, 2, 0)
+@given(convolutions(), st.sampled_from([32, 34, 64, 96]), st.sampled_from([0, 3]), threads, seeds)
+def test_training_in_bfloat16_rounds_all_three_products(problem, channels, spare, thread_count, seed):
+    rng, (rows, shape, filters, _, window) = np.random.default_rng(seed), problem
+    shape, filters = shape.with_channels(channels), 32 * (1 + filters % 3)
+    x, dy = tensor(rng, rows, shape, spare), tensor(rng, rows, window.output(shape, filters), spare)
+    weights = kernel(rng, shape, filters, 1, window)
+    assume(not any(axis.stride > 1 and axis.dilation > 1 for axis in window))
+
+    def products(backend):
+        yield backend.convolve(x, weights, window)
+        yield backend.convolve_input_gradient(dy, weights, window, shape)
+        yield backend.convolve_weight_gradient(x, dy, window, 1)
+
+    half = CpuBackend(thread_count, Precision.BFLOAT16)
+    for got, want in zip(products(half), products(REFERENCE), strict=True):
+        assert 1e-3 * want.std() <= (got - want).std() <= 0.02 * want.std()
+
+
 def test_half_leaves_in_float32_a_layer_whose_pairs_would_not_suit_winograd():
     rng, window = np.random.default_rng(0), Window.square(3, 1, 1)
     shape = Shape(9, 10, 9 * LANES)

@@ -233,6 +233,7 @@ class WeightGradient(NamedTuple):
     block: int  # lines or tiles that are multiplied in one go
     shares: int
     parts: int
+    tile: int = 0  # the address of the function that multiplies pairs, if that is wanted
 
 
 class Unpacking(NamedTuple):

@@ -24,7 +24,7 @@ _LEAST_VALUES = 4096
 
 
 class CpuBackend(Backend):
-    """Compiled kernels on a pool of threads, for one caller at a time. Only plans multiply in bfloat16."""
+    """Compiled kernels on a pool of threads, for one caller at a time."""
 
     name = "cpu"
 
@@ -32,6 +32,7 @@ class CpuBackend(Backend):
         super().__init__()
         self.threads = threads or usable_cores()
         self.precision = precision
+        self._half = precision is Precision.BFLOAT16
         self._launcher = Launcher(self.threads, precision)
         self._run = Programs(self.threads).run
 
@@ -93,7 +94,7 @@ class CpuBackend(Backend):
 
     def convolve(self, x: Array, weights: Array, window: Window) -> Array:
         y = self.empty(len(x), *window.output(Shape.of(x)).sides, len(weights))
-        self._run(convolution.forward, (_readable(x), self.array(weights), y), window)
+        self._run(gradients.forward, (_readable(x), self.array(weights), y), self._half, window)
         return y
 
     def convolve_input_gradient(self, dy: Array, weights: Array, window: Window, shape: Shape) -> Array:
@@ -103,7 +104,7 @@ class CpuBackend(Backend):
         grouped = self.array(weights).reshape(shape.channels // depth, -1, depth, *sides)
         turned = grouped.swapaxes(1, 2).reshape(shape.channels, -1, *sides)
         dx = self.empty(len(dy), *shape.sides, shape.channels)
-        self._run(gradients.input_gradient, (_readable(dy), turned, dx), window)
+        self._run(gradients.input_gradient, (_readable(dy), turned, dx), self._half, window)
         return dx
 
     def convolve_weight_gradient(self, x: Array, dy: Array, window: Window, groups: int) -> Array:
@@ -112,7 +113,7 @@ class CpuBackend(Backend):
         if window == Window.square(1) and groups == 1 and sparse.looks_one_hot(x):
             self._run(sparse.weight_gradient, arrays)
         else:
-            self._run(gradients.weight_gradient, arrays, window, groups)
+            self._run(gradients.weight_gradient, arrays, self._half, window, groups)
         return gradient
 
     def affine(self, matrix: Array, bias: Array) -> Callable[[Array], Array]:

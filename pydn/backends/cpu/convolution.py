@@ -60,17 +60,6 @@ def pack(
     return packed, Launch("packing.pack", job, groups * panels, workspace=0 if lasting else size)
 
 
-def forward(threads: int, window: Window, x: View, weights: View, y: View) -> list[Launch]:
-    return pack_and_convolve(Tensor.of(x), weights, window, Epilogue(Tensor.of(y)), threads)
-
-
-def pack_and_convolve(
-    x: Tensor, weights: View, window: Window, epilogue: Epilogue, threads: int
-) -> list[Launch]:
-    packed, packing = pack(weights, window, x.channels, lasting=False)
-    return [packing, convolve(x, window, packed, epilogue, threads)]
-
-
 def job_for(x: Tensor, window: Window, packed: Packed, epilogue: Epilogue) -> ConvolutionJob:
     """Not yet cut up."""
     sides = window.y.positions(x.height), window.x.positions(x.width)

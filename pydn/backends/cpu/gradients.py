@@ -1,4 +1,4 @@
-"""Planning the two gradients of a convolution."""
+"""Planning a convolution whose weights change at every step, and its two gradients."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pydn.backends.cpu import convolution
+from pydn.backends.cpu import bfloat16, convolution
 from pydn.backends.cpu.arguments import Epilogue, Packed, Tensor, Unpacking, WeightGradient
 from pydn.backends.cpu.convolution import even, items_for, strip_size, suits_winograd, tile_count
 from pydn.backends.cpu.elementwise import elementwise
 from pydn.backends.cpu.layout import WORKSPACE, View
+from pydn.backends.cpu.library import kernel_address
 from pydn.backends.cpu.planes import (
     FILTER_PLANE,
     INPUT_PLANE,
@@ -25,6 +26,21 @@ from pydn.backends.cpu.target import PANEL
 from pydn.backends.geometry import Axis, Window
 
 _BLOCK_PIXELS = 128
+
+
+def forward(threads: int, half: bool, window: Window, x: View, weights: View, y: View) -> list[Launch]:
+    return _pack_and_convolve(Tensor.of(x), weights, window, Epilogue(Tensor.of(y)), threads, half)
+
+
+def _pack_and_convolve(
+    x: Tensor, weights: View, window: Window, epilogue: Epilogue, threads: int, half: bool
+) -> list[Launch]:
+    if half and bfloat16.suits(weights, window, x.channels):
+        packed, packing = bfloat16.pack(weights, window, x.channels, lasting=False)
+        room = WORKSPACE.after(packing.workspace)
+        return [packing, *bfloat16.convolve(x, window, packed, epilogue, threads, room)]
+    packed, packing = convolution.pack(weights, window, x.channels, lasting=False)
+    return [packing, convolution.convolve(x, window, packed, epilogue, threads)]
 
 
 class Phase(NamedTuple):
@@ -48,7 +64,7 @@ def phases(axis: Axis, length: int) -> Iterator[Phase]:
             yield Phase(start, slice(last_tap, None, -axis.stride), backwards)
 
 
-def input_gradient(threads: int, window: Window, dy: View, turned: View, dx: View) -> list[Launch]:
+def input_gradient(threads: int, half: bool, window: Window, dy: View, turned: View, dx: View) -> list[Launch]:
     """A convolution for each phase of the stride. `turned` has the channels and the filters exchanged."""
     whole, everything = Tensor.of(dx), slice(None)
     pairs = list(product(*map(phases, window, dx.shape[1:3])))
@@ -58,7 +74,7 @@ def input_gradient(threads: int, window: Window, dy: View, turned: View, dx: Vie
         epilogue = Epilogue(target, line_spacing=window.y.stride, column_spacing=window.x.stride)
         taps = turned.part(everything, everything, y.taps, x.taps)
         phase = Window(y.axis, x.axis)
-        launches += convolution.pack_and_convolve(Tensor.of(dy), taps, phase, epilogue, threads)
+        launches += _pack_and_convolve(Tensor.of(dy), taps, phase, epilogue, threads, half)
     return launches
 
 
@@ -67,7 +83,7 @@ def _zeros(y: Tensor) -> Launch:
 
 
 def weight_gradient(
-    threads: int, window: Window, groups: int, inputs: View, deltas: View, result: View
+    threads: int, half: bool, window: Window, groups: int, inputs: View, deltas: View, result: View
 ) -> list[Launch]:
     x, dy = Tensor.of(inputs), Tensor.of(deltas)
     if window == Window.square(1):
@@ -77,6 +93,8 @@ def weight_gradient(
     job = WeightGradient(x, dy, window, WORKSPACE, groups, block=1, shares=1, parts=1)
     if channels == 1 and filters == groups:
         return _depthwise(job, items, result)
+    if half and min(channels, filters // groups) >= bfloat16.LEAST_SIDE:
+        job = job._replace(tile=kernel_address("tile.multiply_transposed_pairs"))
     if suits_winograd(window, groups, channels, dy):
         return _winograd(job, min(items, threads), result)
     return _dense(job, min(items, threads), result)
@@ -101,16 +119,17 @@ def _in_long_lines(x: Tensor) -> Tensor:
     return x._replace(rows=1, height=x.pixels // width, width=width)
 
 
-def _lines(dy: Tensor) -> tuple[int, int]:
-    """Lines in a block, and the number of blocks."""
-    lines = even(dy.height, ceil(_BLOCK_PIXELS / dy.width))
+def _lines(dy: Tensor, together: int = 1) -> tuple[int, int]:
+    """Lines in a block, of which so many are multiplied together, and the number of blocks."""
+    lines = together * even(ceil(dy.height / together), ceil(_BLOCK_PIXELS / dy.width))
     return lines, dy.rows * ceil(dy.height / lines)
 
 
 def _dense(job: WeightGradient, items: int, result: View) -> list[Launch]:
     """A part copies all of the input again, and a share has sums of its own: split whichever costs less."""
     x, dy = job.x, job.dy
-    (lines, blocks), panels = _lines(dy), job.groups * ceil(dy.channels // job.groups / PANEL)
+    lines, blocks = _lines(dy, 2 if job.tile else 1)
+    panels = job.groups * ceil(dy.channels // job.groups / PANEL)
     weights_are_larger = job.window.area * dy.channels > 0.1 * x.pixels
     parts = min(items, panels) if weights_are_larger else 1
     job = job._replace(block=lines, shares=min(ceil(items / parts), blocks), parts=parts)
@@ -131,7 +150,7 @@ def _winograd(job: WeightGradient, items: int, result: View) -> list[Launch]:
     parts = ceil(job.x.channels / WINOGRAD_CHUNK) * ceil(job.dy.channels / PART_FILTERS)
     tiles = tile_count(job.dy)
     shares = 1 if parts % items == 0 or parts >= 4 * items else min(items, tiles)
-    block = even(ceil(tiles / shares), WINOGRAD_TILES)
+    block = even(ceil(tiles / shares), 2 * WINOGRAD_TILES - 2 if job.tile else WINOGRAD_TILES)
     planes = INPUT_PLANE + SUM_PLANE + PART_FILTERS // PANEL * FILTER_PLANE
     scratch = 36 * (planes + WINOGRAD_CHUNK + 2 * PANEL)
     job = job._replace(block=block, shares=shares, parts=parts)

@@ -23,7 +23,6 @@ class Launcher:
 
     def __init__(self, threads: int, precision: Precision) -> None:
         self._threads, self._precision = threads, precision
-        self._paired: WeakKeyDictionary[ops.Filters, Packed] = WeakKeyDictionary()
         self._packed: WeakKeyDictionary[ops.Filters, Packed] = WeakKeyDictionary()
 
     def launches(self, steps: Sequence[Step]) -> list[tuple[Step, list[Launch]]]:
@@ -62,12 +61,12 @@ class Launcher:
         if isinstance(op, ops.XnorConvolve):
             is_grouped = filters.weights.shape[1] < x.channels
             return [] if is_grouped else xnor.convolve(op, x, epilogue, self._threads)
-        if self._precision is Precision.BFLOAT16 and bfloat16.suits(filters, op.window, x.channels):
-            if filters not in self._paired:
-                self._paired[filters] = bfloat16.pack(filters, op.window, self._threads)
-            return bfloat16.convolve(x, op.window, self._paired[filters], epilogue, self._threads)
+        weights = View.of(filters.weights)
+        is_paired = self._precision is Precision.BFLOAT16 and bfloat16.suits(weights, op.window, x.channels)
         if filters not in self._packed and filters not in packing:
-            weights = View.of(filters.weights)
-            packing[filters] = convolution.pack(weights, op.window, x.channels, filters.scale, filters.bias)
+            pack = bfloat16.pack if is_paired else convolution.pack
+            packing[filters] = pack(weights, op.window, x.channels, filters.scale, filters.bias)
         packed = self._packed.get(filters) or packing[filters][0]
+        if is_paired:
+            return bfloat16.convolve(x, op.window, packed, epilogue, self._threads)
         return [convolution.convolve(x, op.window, packed, epilogue, self._threads)]

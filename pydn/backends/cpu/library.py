@@ -51,7 +51,8 @@ _SETS = [
     ],
     [_unit(depthwise="depthwise depthwise_3x3")],
     [_unit(xnor="pack_signs xnor")],
-    [_unit(bfloat16="pack_pairs winograd_pairs"), _unit(tile="multiply_pairs")],
+    [_unit(bfloat16="pack_filter_pairs pack_pairs winograd_pairs"), _unit(tile="multiply_pairs")],
+    [_unit(tile="multiply_transposed_pairs")],
     [_unit(sparse="sparse_product sparse_gradient")],
     [_unit(lstm="lstm lstm_gradient")],
     [

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
-from pydn.backends.cpu.arguments import Narrowing, Pointer, Tensor
+from pydn.backends.cpu.arguments import Narrowing, Packing, Pointer, Tensor
 from pydn.backends.cpu.kernels.jit import function, inline
+from pydn.backends.cpu.kernels.packing import pack_with, scaled
 from pydn.backends.cpu.kernels.simd import (
     Vector,
     high,
@@ -12,6 +13,7 @@ from pydn.backends.cpu.kernels.simd import (
     low,
     pair,
     pair_neighbours,
+    store,
     store_first,
 )
 from pydn.backends.cpu.kernels.winograd import filter_side, filter_transform, prefetch_filters, winograd_with
@@ -26,6 +28,25 @@ from pydn.backends.cpu.kernels.winograd_tiles import (
 from pydn.backends.cpu.planes import FILTER_PLANE, INPUT_PLANE, WINOGRAD_CHUNK
 from pydn.backends.cpu.target import LANES, PANEL
 from pydn.backends.geometry import Window
+
+
+@inline
+def _scaled_pair(job: Packing, place: Pointer, scale: Vector, count: int) -> Vector:
+    """The job has the even channels, so each odd one lies half a step on."""
+    return pair(scaled(job, place, scale, count), scaled(job, place + job.channel_step // 2, scale, count))
+
+
+pack_filter_pairs = pack_with(_scaled_pair)
+
+
+@inline
+def fold(values: Pointer, kept: int, offset: int, total: int) -> None:
+    """Pair each of the first `kept` values with the one `offset` further on, which is 0 past `total`.
+
+    A weight gradient sums over pixels, so folding both of its operands halves the length of the sum.
+    """
+    for i in range(0, kept, LANES):
+        store(values + i, pair(load(values + i), load_first(values + (i + offset), total - offset - i)))
 
 
 def pack_pairs(job: Narrowing, line: int, scratch: Pointer) -> None:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from pydn.backends.cpu.arguments import ConvolutionJob, Pointer
+from pydn.backends.cpu.arguments import ConvolutionJob, Pointer, WeightGradient
 from pydn.backends.cpu.kernels.jit import inline
 from pydn.backends.cpu.kernels.simd import call_with_record, external
 from pydn.backends.cpu.target import PANEL
@@ -61,6 +61,14 @@ def multiply_for(job: ConvolutionJob, product: Product, rows: int) -> None:
         call_with_record(job.tile, product, rows)
     else:
         multiply(product, rows)
+
+
+@inline
+def multiply_transposed_for(job: WeightGradient, product: Product, rows: int) -> None:
+    if job.tile:
+        call_with_record(job.tile, product, rows)
+    else:
+        multiply_transposed(product, rows)
 
 
 @inline

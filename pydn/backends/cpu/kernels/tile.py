@@ -34,10 +34,16 @@ def multiply_pairs() -> ir.Module:
     return multiply("multiply_pairs", simd.emit_add_pair_products)
 
 
-def multiply_transposed() -> ir.Module:
-    builder, product, rows = _begin("multiply_transposed")
+def multiply_transposed(
+    name: str = "multiply_transposed", add_product: AddProduct = simd.emit_add_product
+) -> ir.Module:
+    builder, product, rows = _begin(name)
     a, output = product.a._replace(step=_I64(1)), product.output._replace(kind=_I64(RAW))
-    return _finish(builder, product._replace(a=a, output=output), rows, simd.emit_add_product)
+    return _finish(builder, product._replace(a=a, output=output), rows, add_product)
+
+
+def multiply_transposed_pairs() -> ir.Module:
+    return multiply_transposed("multiply_transposed_pairs", simd.emit_add_pair_products)
 
 
 def _begin(name: str) -> tuple[Any, Product, Any]:

@@ -2,8 +2,9 @@
 
 from pydn.backends.cpu.arguments import Pointer, Unpacking, WeightGradient
 from pydn.backends.cpu.kernels.addresses import pixel_at
+from pydn.backends.cpu.kernels.bfloat16 import fold
 from pydn.backends.cpu.kernels.packing import chunk_at, panel_filters
-from pydn.backends.cpu.kernels.products import Product, Rows, Walk, multiply_transposed, raw
+from pydn.backends.cpu.kernels.products import Product, Rows, Walk, multiply_transposed_for, raw
 from pydn.backends.cpu.kernels.simd import load, load_first, scatter, splat, store
 from pydn.backends.cpu.kernels.strips import copy, load_block
 from pydn.backends.cpu.target import LANES, PANEL
@@ -23,7 +24,11 @@ def dense_gradient(job: WeightGradient, item: int, strip: Pointer) -> None:
 
     for block in range(share * blocks // job.shares, (share + 1) * blocks // job.shares):
         row, top, lines, pitch, b = load_block(x, job.window, dy, job.block, block, strip)
-        walk = Walk(lines, down.stride * pitch, 1, 0, dy.width, across.stride * x.channels)
+        kept, line_step = (lines + 1) // 2 if job.tile else lines, down.stride * pitch
+        if job.tile:
+            reach = ((down.size - 1) * down.dilation + 1) * pitch
+            fold(strip, (kept - 1) * line_step + reach, kept * line_step, (lines - 1) * line_step + reach)
+        walk = Walk(kept, line_step, 1, 0, dy.width, across.stride * x.channels)
         for panel in range(
             part * job.groups * panels // job.parts, (part + 1) * job.groups * panels // job.parts
         ):
@@ -31,6 +36,8 @@ def dense_gradient(job: WeightGradient, item: int, strip: Pointer) -> None:
             width = min(PANEL, filters - first)
             for p in range(lines * dy.width):
                 copy(b + p * PANEL, pixel_at(dy, row, top, p) + (group * filters + first), width)
+            if job.tile:
+                fold(b, kept * dy.width * PANEL, kept * dy.width * PANEL, lines * dy.width * PANEL)
             sums = (
                 job.sums + (share * job.groups * panels + panel) * down.size * across.size * channels * PANEL
             )
@@ -41,7 +48,7 @@ def dense_gradient(job: WeightGradient, item: int, strip: Pointer) -> None:
                     )
                     output, ahead = raw(sums), sums + joined * channels * PANEL
                     product = Product(Rows(a, 1), walk, b, width, output.rows, output, ahead)
-                    multiply_transposed(product, joined * channels)
+                    multiply_transposed_for(job, product, joined * channels)
                     sums += joined * channels * PANEL
 
 

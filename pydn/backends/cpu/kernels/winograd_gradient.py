@@ -7,8 +7,9 @@ Each of the 36 points of the bracket is a matrix product of channels by filters.
 
 from pydn.backends.cpu.arguments import Pointer, Tensor, WeightGradient
 from pydn.backends.cpu.kernels.addresses import clear
+from pydn.backends.cpu.kernels.bfloat16 import fold
 from pydn.backends.cpu.kernels.jit import function, inline
-from pydn.backends.cpu.kernels.products import Product, Rows, Walk, multiply_transposed, raw
+from pydn.backends.cpu.kernels.products import Product, Rows, Walk, multiply_transposed_for, raw
 from pydn.backends.cpu.kernels.simd import load, store
 from pydn.backends.cpu.kernels.winograd_tiles import (
     FAR,
@@ -65,6 +66,20 @@ def _spread_tile(dy: Tensor, tile: int, points: Pointer, half: Pointer) -> None:
             _spread(half + j * 4 * LANES, LANES, points + (j * SUM_PLANE + c), 6 * SUM_PLANE)
 
 
+@inline
+def _row(job: WeightGradient, tile: int) -> int:
+    """Where a tile's points go in their planes. In bfloat16 an odd tile only stays until it is joined."""
+    return (tile + 1) // 2 if job.tile else tile
+
+
+@inline
+def _join(job: WeightGradient, tile: int, tiles: int, points: Pointer, width: int, plane: int) -> None:
+    """In bfloat16, pair an odd tile with the one before it, or the last of an odd number with nothing."""
+    if job.tile and (tile % 2 or tile == tiles - 1):
+        for point in range(36):
+            fold(points + (point * plane + tile // 2 * width), width, width, (1 + tile % 2) * width)
+
+
 def winograd_gradient(job: WeightGradient, item: int, inputs: Pointer) -> None:
     """A part is a chunk of channels by PART_FILTERS. The register tile is channels by one panel.
 
@@ -85,17 +100,19 @@ def winograd_gradient(job: WeightGradient, item: int, inputs: Pointer) -> None:
     while first < stop:
         tiles = min(job.block, stop - first)
         for t in range(tiles):
-            transform_patch(x, dy, job.window, first + t, inputs + t * WINOGRAD_CHUNK, spare)
-        walk = Walk(1, 0, 1, 0, tiles, WINOGRAD_CHUNK)
+            transform_patch(x, dy, job.window, first + t, inputs + _row(job, t) * WINOGRAD_CHUNK, spare)
+            _join(job, t, tiles, inputs, WINOGRAD_CHUNK, INPUT_PLANE)
+        walk = Walk(1, 0, 1, 0, _row(job, tiles), WINOGRAD_CHUNK)
         for panel in range(panels):
             narrow = _channels(dy, panel * PANEL, PANEL)
             for t in range(tiles):
-                _spread_tile(narrow, first + t, gradients + t * PANEL, spare)
+                _spread_tile(narrow, first + t, gradients + _row(job, t) * PANEL, spare)
+                _join(job, t, tiles, gradients, PANEL, SUM_PLANE)
             for point in range(36):
                 a, b = inputs + point * INPUT_PLANE, gradients + point * SUM_PLANE
                 output = raw(sums + (panel * 36 + point) * FILTER_PLANE)
                 product = Product(Rows(a, 1), walk, b, narrow.channels, output.rows, output, a + INPUT_PLANE)
-                multiply_transposed(product, x.channels)
+                multiply_transposed_for(job, product, x.channels)
         first += tiles
 
     tap = job.x.channels * PANEL
