@@ -1,25 +1,63 @@
-"""How good a detector the defaults give, and at what cost. Each set takes as long as `pydn train` does."""
+"""How good a detector the defaults give, and at what cost, beside YOLO11n after as many seconds."""
 
+import json
+import os
+import subprocess
+import sys
 import tempfile
 import time
+from pathlib import Path
 
 import pydn
 from benchmarks import tables
 from benchmarks.bench import Bench
+from pydn.errors import reraise
+from pydn.formats.annotations.splits import SPLITS
+from pydn.projects.project import find_project
+from pydn.tasks.detector.score import labelled
 
 SETS = ("bccd", "aquarium", "chess")
+
+_WORKER = Path(__file__).with_name("workers") / "on_ultralytics.py"
 
 
 def at_the_defaults(bench: Bench) -> None:
     """mAP after `pydn new` and `pydn train`, on BCCD, Aquarium and Chess, or each --set. Only with --only."""
     folders = bench.sets or [bench.from_corpus(f"datasets/{name}") for name in SETS]
-    tables.heading("Set", "Input", "List", "mAP@0.5", "mAP@0.5:0.95", "Seconds", "CPU seconds")
+    peers = bench.available("ultralytics")
+    tables.heading("Set", "Input", "List", "Seconds", "mAP@0.5 / mAP@0.5:0.95", *["YOLO11n's"] * len(peers))
     for folder in folders:
         project = pydn.Project.create(folder, tempfile.mkdtemp(dir=bench.workspace), effort="quick")
-        wall, cpu = time.perf_counter(), time.process_time()
+        start = time.perf_counter()
         network = project.train(epochs=0.05 if bench.quick else None, seed=1, device="cpu")
-        seconds = time.perf_counter() - wall, time.process_time() - cpu
+        seconds = time.perf_counter() - start
         key = "test" if (project.folder / "test.txt").exists() else "valid"
         score = network.score(project, list=key)
-        shares = (f"{share:.3f}" for share in (score.map, score.map_50_95))
-        tables.row(folder.name, "{}x{}".format(*network.size), key, *shares, *(f"{s:,.0f}" for s in seconds))
+        scores = [(score.map, score.map_50_95)]
+        scores += [yolo11n(bench, project.folder, network.names, max(network.size), seconds) for _ in peers]
+        cells = ("{:.3f} / {:.3f}".format(*pair) for pair in scores)
+        tables.row(folder.name, "{}x{}".format(*network.size), key, f"{seconds:,.0f}", *cells)
+
+
+def yolo11n(bench: Bench, project: Path, names: list[str], side: int, seconds: float) -> tuple[float, float]:
+    """From scratch, on the project's lists and at its input's longer side."""
+    data, folder = find_project(project).data, Path(tempfile.mkdtemp(dir=bench.workspace))
+    lists = {
+        key: [
+            (str(one.image.absolute()), one.boxes.tolist())
+            for one in labelled(data, key, len(names), reraise)
+        ]
+        for key in SPLITS
+        if getattr(data, key)
+    }
+    job = {"names": names, "lists": lists, "side": side, "seconds": seconds, "threads": bench.threads}
+    command = [bench.python("ultralytics"), _WORKER]
+    # It would send usage statistics, install packages, and fetch a font.
+    offline = os.environ | {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "0", "YOLO_CONFIG_DIR": str(folder)}
+    (folder / "Ultralytics").mkdir()
+    (folder / "Ultralytics/Arial.ttf").touch()
+    subprocess.run(
+        command, input=json.dumps(job), text=True, stdout=sys.stderr, cwd=folder, env=offline, check=True
+    )
+    loose, strict = json.loads((folder / "scores.json").read_text())
+    return loose, strict

@@ -10,7 +10,8 @@ from benchmarks.environments import made_environment
 PYDN = Path(sys.executable).with_name("pydn")
 
 _ENVIRONMENTS = {"openvino": "onnx", "onnxruntime": "onnx", "pytorch": "torch", "opencv": "opencv4"}
-PEERS = (*_ENVIRONMENTS, "darknet")
+RUNTIMES = (*_ENVIRONMENTS, "darknet")
+PEERS = (*RUNTIMES, "ultralytics")
 
 
 class MissingError(Exception):

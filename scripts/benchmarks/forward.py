@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import tables
-from benchmarks.bench import PEERS, PYDN, Bench, MissingError
+from benchmarks.bench import PYDN, RUNTIMES, Bench, MissingError
 from benchmarks.commands import Command, check_against_darknet, cost, predicting
 from benchmarks.contenders import Entry, race, worker
 from benchmarks.description import write_description
@@ -21,7 +21,7 @@ HALF_TOLERANCE = 0.25  # of the largest output, in the worst one: enough to tell
 def float_networks(bench: Bench) -> None:
     """The float32 forward pass, against every peer."""
     names = [name for name in bench.chosen(*MODELS) if name != FASTEST or bench.corpus]
-    _table(bench, "Forward pass, float32", names, bench.available(*PEERS))
+    _table(bench, "Forward pass, float32", names, bench.available(*RUNTIMES))
 
 
 def xnor_network(bench: Bench) -> None:
