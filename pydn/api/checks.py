@@ -49,10 +49,10 @@ def size(value: Any) -> Size | None:
     return None if value is None else (int(value[0]), int(value[1]))
 
 
-def hardware(device: str, half: bool, threads: int | None) -> Hardware:
+def hardware(device: str, half: bool, threads: int | None, int8: bool = False) -> Hardware:
     if threads is not None and not is_whole(threads, 1, MAX_THREADS):
         raise PydnError(f"threads must be a whole number from 1 to {MAX_THREADS}, not {threads!r}")
-    return Hardware(device, half=half, threads=threads and int(threads))
+    return Hardware(device, half=half, threads=threads and int(threads), int8=int8)
 
 
 def dream(settings: dict[str, Any]) -> dict[str, Any]:

@@ -50,6 +50,7 @@ def load(
     seed: int | None = None,
     force: bool = False,
     half: bool = False,
+    int8: bool = False,
     threads: int | None = None,
     darknet_pixels: bool = False,
 ) -> "Network":
@@ -67,11 +68,13 @@ def load(
         seed: Makes the initial weights and training repeatable.
         force: Accept a weights file that is longer than the cfg needs.
         half: Multiply in 16 bits: float16 on a GPU, bfloat16 on a CPU that has it.
+        int8: Multiply in 8 bits on a CPU: faster, and a little less exact.
         threads: CPU threads, if not one for each core.
         darknet_pixels: Read images as darknet does: cut 16 bits to 8, and drop transparency.
     """
     asked = None if dialect is None else dialect_named(dialect)
-    options = Options(checks.hardware(device, half, threads), checks.size(size), asked, force, darknet_pixels)
+    hardware = checks.hardware(device, half, threads, int8)
+    options = Options(hardware, checks.size(size), asked, force, darknet_pixels)
     seed = checks.whole_or_none(seed, "seed", 0)
     files = model_named(checks.path(cfg, "cfg"), None if weights is None else checks.path(weights, "weights"))
     if names is not None and (isinstance(names, str) or not isinstance(names, Iterable)):

@@ -39,6 +39,7 @@ class Hardware:
     card: int | None = None  # None: each rank on a host takes the next one
     half: bool = False
     threads: int | None = None
+    int8: bool = False
 
     def __post_init__(self) -> None:
         device_named(self.device)
@@ -49,14 +50,16 @@ class Hardware:
             backend = backend_for(device, card=self._card(team), precision=self._on_gpu)
         elif device == "auto" and find_spec("cupy") and _gpu_pays(graph, passes, trains):
             backend = self._trusted_gpu(team)
+        if backend and self.int8:
+            log.warning("%s is ignored: it is for the CPU.", argument("int8"))
         if (
             device == "auto"
-            and not (backend or self.half or trains or timed)
+            and not (backend or self.half or self.int8 or trains or timed)
             and _beats_compiling(graph, passes)
         ):
             backend = Backend()
         threads = self.threads or team.threads
-        backend = backend or backend_for(device, threads, precision=self._on_cpu(device))
+        backend = backend or backend_for(device, threads, precision=self._on_cpu(device, trains))
         log.info("Device: %s.", backend)
         return backend
 
@@ -64,18 +67,13 @@ class Hardware:
     def _on_gpu(self) -> Precision:
         return Precision.FLOAT16 if self.half else Precision.TF32
 
-    def _on_cpu(self, device: str) -> Precision:
-        if not self.half:
-            return Precision.FLOAT32
-        from pydn.backends.cpu.target import HAS_BFLOAT16
-
-        if device == "numpy":
-            reason = "the reference backend only has float32"
-        elif not (HAS_BFLOAT16 or os.environ.get("PYDN_EMULATE_BFLOAT16")):
-            reason = "this processor has no bfloat16 instructions (AVX-512 BF16)"
-        else:
-            return Precision.BFLOAT16
-        log.warning("%s is ignored: %s.", argument("half"), reason)
+    def _on_cpu(self, device: str, trains: bool) -> Precision:
+        """The narrowest that is asked for and can be had."""
+        for flag, precision in (("int8", Precision.INT8), ("half", Precision.BFLOAT16)):
+            if getattr(self, flag):
+                if not (obstacle := _obstacle(precision, device, trains)):
+                    return precision
+                log.warning("%s is ignored: %s.", argument(flag), obstacle)
         return Precision.FLOAT32
 
     def _card(self, team: Team) -> int:
@@ -88,6 +86,19 @@ class Hardware:
             log.warning("The CPU is used, since %s. `pydn devices` says more.", error.cause)
             return None
         return backend_for("cuda", card=self._card(team), precision=self._on_gpu)
+
+
+def _obstacle(precision: Precision, device: str, trains: bool) -> str | None:
+    if device == "numpy":
+        return "the reference backend only has float32"
+    from pydn.backends.cpu.target import BYTE_PRODUCTS, HAS_BFLOAT16
+
+    if precision is Precision.BFLOAT16:
+        has_instructions = HAS_BFLOAT16 or os.environ.get("PYDN_EMULATE_BFLOAT16")
+        return None if has_instructions else "this processor has no bfloat16 instructions (AVX-512 BF16)"
+    if trains:
+        return "it is for inference"
+    return None if BYTE_PRODUCTS else "this processor multiplies bytes no faster than floats"
 
 
 def _gpu_pays(graph: Graph, passes: float, trains: bool) -> bool:

@@ -8,7 +8,19 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, forward, gpu, process, ranks, scaling, text, tracking, training, video
+from benchmarks import (
+    accuracy,
+    forward,
+    gpu,
+    precisions,
+    process,
+    ranks,
+    scaling,
+    text,
+    tracking,
+    training,
+    video,
+)
 from benchmarks.bench import PEERS, Bench, MissingError
 from benchmarks.environments import REQUIREMENTS
 from pydn.backends.cores import usable_cores
@@ -17,7 +29,9 @@ from pydn.backends.devices import backend_for
 
 SUITES = {
     "forward": forward.float_networks,
-    "half": forward.half_networks,
+    "half": precisions.half_networks,
+    "int8": precisions.int8_networks,
+    "rounding": precisions.cost_in_map,
     "xnor": forward.xnor_network,
     "photo": process.one_photo,
     "first": process.first_run,
@@ -26,6 +40,7 @@ SUITES = {
     "video": video.demo,
     "tracking": tracking.accuracy,
     "training": training.detectors,
+    "autocast": training.in_bfloat16,
     "generate": text.generate,
     "lstm": text.lstm_step,
     "ranks": ranks.two_against_one,
@@ -58,7 +73,7 @@ def main() -> None:
             corpus=_absolute(corpus) if corpus else None,
             detections=options.detections,
         )
-        for name in options.only or [name for name in SUITES if name != "accuracy"]:
+        for name in options.only or [name for name in SUITES if name not in ("accuracy", "rounding")]:
             try:
                 SUITES[name](bench)
             except MissingError as error:

@@ -39,7 +39,7 @@ class Result(NamedTuple):
 
 def worker(bench: Bench, engine: str, task: str, **arguments: object) -> Entry:
     """The function `task` of workers/on_<engine>.py, in that engine's environment."""
-    outputs = bench.workspace / f"{engine}{'-half' * bool(arguments.get('half'))}.npz"
+    outputs = bench.workspace / "-".join([engine, *filter(arguments.get, ("half", "int8")), "outputs.npz"])
     given = json.dumps({"threads": bench.threads, **arguments}, default=str)
     return Entry(
         [bench.python(engine), "-m", "benchmarks.workers.serve", engine, task, given, outputs], "", outputs

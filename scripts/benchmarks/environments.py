@@ -7,7 +7,7 @@ from pathlib import Path
 from pydn.formats.cache import cache_folder
 
 REQUIREMENTS = {
-    "onnx": ["onnxruntime", "openvino"],
+    "onnx": ["onnxruntime", "onnx", "openvino", "nncf"],
     "torch": ["torch", "numpy"],
     "opencv4": ["opencv-python-headless<5"],  # OpenCV 5 cannot read darknet's files
     "trackers": ["trackers", "motmetrics"],

@@ -6,16 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import tables
-from benchmarks.bench import PYDN, RUNTIMES, Bench, MissingError
+from benchmarks.bench import PYDN, RUNTIMES, Bench
 from benchmarks.commands import Command, check_against_darknet, cost, predicting
 from benchmarks.contenders import Entry, race, worker
 from benchmarks.description import write_description
 from benchmarks.models import FASTEST, SIDES, XNOR, Model, network_input, prepared
 from benchmarks.workers.on_llvm import OPERATIONS
-from pydn.backends.cpu.target import HAS_BFLOAT16
 
 MODELS = [name for name in SIDES if name != XNOR]
-HALF_TOLERANCE = 0.25  # of the largest output, in the worst one: enough to tell rounding from a fault
 
 
 def float_networks(bench: Bench) -> None:
@@ -30,36 +28,12 @@ def xnor_network(bench: Bench) -> None:
     _table(bench, "Forward pass, XNOR", [XNOR], ["darknet"])
 
 
-def half_networks(bench: Bench) -> None:
-    """The forward pass with -half, against pydn's own float32, and OpenVINO in bfloat16."""
-    if not (HAS_BFLOAT16 or bench.quick):
-        raise MissingError("a processor with AVX-512 BF16")
-    peers = bench.available("openvino")
-    tables.heading(
-        "Forward pass, bfloat16", "pydn, ms", *(f"{peer}, ms (× pydn's)" for peer in ("float32", *peers))
-    )
-    for name in bench.chosen(*(name for name in MODELS if name != FASTEST)):
-        model, x = prepared(bench, name), bench.workspace / "input.npy"
-        np.save(x, np.ascontiguousarray(network_input(model.load(), model.photo).transpose(0, 3, 1, 2)))
-        entries = {
-            "pydn": _entry(bench, "pydn", model, x, []),
-            "pydn -half": _entry(bench, "pydn", model, x, [], half=True),
-            **{peer: _entry(bench, peer, model, x, [], half=True) for peer in peers},
-        }
-        exact, ours, *theirs = (
-            result.milliseconds for result in race(bench, entries, HALF_TOLERANCE).values()
-        )
-        others = (f"{time:.2f} ({tables.ratio(time, ours)})" for time in (exact, *theirs))
-        tables.row(name, f"{ours:.2f}", *others)
-
-
 def _table(bench: Bench, title: str, names: Sequence[str], peers: Sequence[str]) -> None:
     models = [prepared(bench, name) for name in names]
     tables.heading(title, "pydn, ms", *(f"{peer}, ms (× pydn's)" for peer in peers), "Share of the FMA peak")
     for model in models:
-        network, x = model.load(), bench.workspace / "input.npy"
-        np.save(x, np.ascontiguousarray(network_input(network, model.photo).transpose(0, 3, 1, 2)))
-        entries = {engine: _entry(bench, engine, model, x, network.results) for engine in ("pydn", *peers)}
+        network, x = model.load(), saved_input(bench, model)
+        entries = {engine: entry(bench, engine, model, x, network.results) for engine in ("pydn", *peers)}
         entries["peak"] = worker(bench, "llvm", "peak")._replace(outputs=None)
         ours, *theirs, spinning = (result.milliseconds for result in race(bench, entries).values())
         graph, peak = network.graph, bench.threads * OPERATIONS / spinning
@@ -70,7 +44,13 @@ def _table(bench: Bench, title: str, names: Sequence[str], peers: Sequence[str])
         )
 
 
-def _entry(bench: Bench, engine: str, model: Model, x: Path, results: Sequence[int], **more: bool) -> Entry:
+def saved_input(bench: Bench, model: Model) -> Path:
+    x = bench.workspace / "input.npy"
+    np.save(x, np.ascontiguousarray(network_input(model.load(), model.photo).transpose(0, 3, 1, 2)))
+    return x
+
+
+def entry(bench: Bench, engine: str, model: Model, x: Path, results: Sequence[int], **more: bool) -> Entry:
     match engine:
         case "pydn" | "opencv":
             maps = results if model.is_detector else []

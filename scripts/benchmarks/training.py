@@ -6,10 +6,12 @@ pydn's step includes its YOLO loss. PyTorch has no such loss, and gets a sum of 
 import numpy as np
 
 from benchmarks import tables
-from benchmarks.bench import Bench
-from benchmarks.contenders import race, started, worker
+from benchmarks.bench import Bench, MissingError
+from benchmarks.contenders import Entry, race, started, worker
 from benchmarks.description import write_description
 from benchmarks.models import FASTEST, network_input, prepared
+from benchmarks.precisions import TOLERANCES
+from pydn.backends.cpu.target import HAS_BFLOAT16
 
 BATCH = 8
 BOXES_PER_IMAGE = 7  # as in COCO
@@ -28,14 +30,7 @@ def detectors(bench: Bench) -> None:
     )
     tables.heading(f"Training, batch {rows}", *headings)
     for name in bench.chosen("yolov4-tiny", *[FASTEST] * bool(bench.corpus)):
-        model, batch = prepared(bench, name, rows), bench.workspace / "batch.npz"
-        network = model.load()
-        np.savez(batch, **training_batch(network_input(network, model.photo), rows))
-        description = write_description(model.cfg.with_suffix(".npz"), network.graph)
-        entries = {
-            "pydn": worker(bench, "pydn", "train", cfg=model.cfg, weights=model.weights, batch=batch),
-            "pytorch": worker(bench, "pytorch", "train", description=description, batch=batch),
-        }
+        entries = _entries(bench, name, rows)
         with started(bench, entries["pydn"]):
             pass  # the compiler's memory, which only a first run needs, is not counted
         ours, theirs = race(bench, entries).values()
@@ -46,6 +41,32 @@ def detectors(bench: Bench) -> None:
             *(f"{result.megabytes:,.0f}" for result in (ours, theirs)),
             tables.ratio(ours.megabytes, theirs.megabytes),
         )
+
+
+def in_bfloat16(bench: Bench) -> None:
+    """Images a second in training with -half, against pydn's own float32, and PyTorch's autocast."""
+    if not (HAS_BFLOAT16 or bench.quick):
+        raise MissingError("a processor with AVX-512 BF16")
+    rows = 2 if bench.quick else BATCH
+    others = (f"{peer}, images/s (pydn's speed)" for peer in ("float32", "pytorch"))
+    tables.heading(f"Training with -half, batch {rows}", "pydn, images/s", *others)
+    for name in bench.chosen("yolov4-tiny"):
+        entries = {"pydn": _entries(bench, name, rows)["pydn"]}
+        entries |= {f"{key} -half": entry for key, entry in _entries(bench, name, rows, half=True).items()}
+        exact, ours, theirs = (one.milliseconds for one in race(bench, entries, TOLERANCES["half"]).values())
+        cells = (f"{1000 * rows / ms:.1f} ({tables.ratio(ms, ours)})" for ms in (exact, theirs))
+        tables.row(name, f"{1000 * rows / ours:.1f}", *cells)
+
+
+def _entries(bench: Bench, name: str, rows: int, half: bool = False) -> dict[str, Entry]:
+    model, batch = prepared(bench, name, rows), bench.workspace / "batch.npz"
+    network = model.load()
+    np.savez(batch, **training_batch(network_input(network, model.photo), rows))
+    description = write_description(model.cfg.with_suffix(".npz"), network.graph)
+    return {
+        "pydn": worker(bench, "pydn", "train", cfg=model.cfg, weights=model.weights, batch=batch, half=half),
+        "pytorch": worker(bench, "pytorch", "train", description=description, batch=batch, half=half),
+    }
 
 
 def training_batch(photo: np.ndarray, rows: int) -> dict[str, np.ndarray]:

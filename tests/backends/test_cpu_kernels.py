@@ -168,6 +168,55 @@ def test_training_in_bfloat16_rounds_all_three_products(problem, channels, spare
         assert 1e-3 * want.std() <= (got - want).std() <= 0.02 * want.std()
 
 
+def in_int8(op, inputs, thread_count):
+    """The result, with nothing written beside it, and the exact one."""
+    want = op.evaluate(REFERENCE, *(x.astype(np.float64) for x in inputs))
+    wide = np.full((*want.shape[:3], want.shape[3] + 3), GUARD, np.float32)
+    CpuBackend(thread_count, Precision.INT8).compile([Step(op, tuple(inputs), wide[..., 1:-2])])()
+    assert (wide[..., [0, -2, -1]] == GUARD).all()
+    return wide[..., 1:-2], want
+
+
+@example(THREE_BY_THREE, 160, "mish", "residual", 3, 2, 0)
+@example((2, Shape(30, 58, 1), 49, 1, Window.square(3, 1, 1)), 32, "leaky", "pooled", 0, 3, 0)
+@example((1, Shape(14, 14, 1), 49, 1, Window.square(1)), 36, "leaky", "pooled", 3, 2, 0)
+@given(
+    convolutions(),
+    st.sampled_from([32, 36, 64, 96]),
+    st.sampled_from(["linear", "leaky"]),
+    st.sampled_from(["plain", "residual"]),
+    st.sampled_from([0, 3]),
+    threads,
+    seeds,
+)
+def test_convolution_in_int8(problem, channels, activation, ending, spare, thread_count, seed):
+    rng, (rows, shape, filters, _, window) = np.random.default_rng(seed), problem
+    shape, filters = shape.with_channels(channels), filters % 50 + 32
+    x, weights = tensor(rng, rows, shape, spare), kernel(rng, shape, filters, 1, window)
+    x += rng.uniform(-1, 1)
+    inputs = [x, *[tensor(rng, rows, window.output(shape, filters))] * (ending == "residual")]
+    folded = ops.Filters(weights, *rng.standard_normal((2, filters), np.float32))
+    op = ops.Convolve(folded, window, activation, pooled=ending == "pooled")
+    got, want = in_int8(op, inputs, thread_count)
+    spread = (REFERENCE.convolve(x, weights, window) * folded.scale).std()
+    assert 1e-3 * spread <= (got - want).std() + 1e-6 and (got - want).std() <= 0.03 * spread + 1e-6
+    np.testing.assert_array_equal(got, in_int8(op, inputs, 1)[0])
+
+
+@pytest.mark.parametrize("window", [Window.square(1), Window.square(3, 1, 1), Window.square(3, 2, 1)])
+def test_int8_takes_any_range_and_hides_no_nan(window):
+    rng, shape = np.random.default_rng(0), Shape(6, 6, 64)
+    weights = np.sign(kernel(rng, shape, 32, 1, window))
+    weights[0], weights[1], weights[2] = 1, -1, 0  # the largest sums, and a dead filter
+    op = ops.Convolve(ops.Filters(weights, np.ones(32, np.float32), np.zeros(32, np.float32)), window)
+    x = np.float32([0, 1e-12, -1, 1e12, 1, 1]).reshape(-1, 1, 1, 1) * np.ones(shape[:3], np.float32)
+    x[4:, 2, 2, 5] = np.nan, -np.nan
+    got, want = in_int8(op, [x], 1)
+    for image in range(4):
+        assert abs(got[image] - want[image]).max() <= 0.01 * abs(want[image]).max()
+    assert np.isnan(got[np.isnan(want)]).all()
+
+
 def test_half_leaves_in_float32_a_layer_whose_pairs_would_not_suit_winograd():
     rng, window = np.random.default_rng(0), Window.square(3, 1, 1)
     shape = Shape(9, 10, 9 * LANES)

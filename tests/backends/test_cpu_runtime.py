@@ -44,18 +44,19 @@ def test_the_kernels_at_another_vector_width(lanes):
 
 
 @pytest.mark.skipif("x86" not in target.TRIPLE, reason="it compiles for an x86 processor")
-def test_the_bfloat16_tile_compiles_to_its_instruction_and_stays_in_registers():
+@pytest.mark.parametrize(("tile", "instruction"), [("pairs", "vdpbf16ps"), ("bytes", "vpdpbusd")])
+def test_a_narrow_tile_compiles_to_its_instruction_and_stays_in_registers(tile, instruction):
     """Whatever this processor has. The hottest loop is 4 steps of 6 rows by 4 vectors."""
-    script = """
+    script = f"""
 import re, llvmlite.binding as llvm
 from pydn.backends.cpu import target
-target.CPU, target.FEATURES, target.HAS_BFLOAT16 = "znver4", "", True
+target.CPU, target.FEATURES, target.HAS_BFLOAT16, target.BYTE_PRODUCTS = "znver4", "", True, "VNNI"
 machine = target.target_machine()
 machine.emit_object, target.target_machine = machine.emit_assembly, lambda: machine
 from pydn.backends.cpu.compiler import compile_kernels
-blocks = re.split(r"\\n\\.LBB|\\tj", compile_kernels(["tile.multiply_pairs"]))
-loop = max(blocks, key=lambda block: block.count("vdpbf16ps"))
-assert loop.count("vdpbf16ps") == 96 and not re.search(r"zmm.*\\(%rsp|\\(%rsp.*zmm", loop), loop
+blocks = re.split(r"\\n\\.LBB|\\tj", compile_kernels(["tile.multiply_{tile}"]))
+loop = max(blocks, key=lambda block: block.count("{instruction}"))
+assert loop.count("{instruction}") == 96 and not re.search(r"zmm.*\\(%rsp|\\(%rsp.*zmm", loop), loop
 """
     python("-c", script, PYDN_VECTOR_WIDTH="16")
 

@@ -108,6 +108,26 @@ def test_half_on_the_cpu_needs_its_instructions(device_of, monkeypatch, has_bflo
     )
 
 
+@pytest.mark.parametrize(
+    ("instructions", "flags", "precision", "notice"),
+    [
+        ("VNNI", ["-nogpu"], "int8", None),
+        ("VNNI", ["-nogpu", "-half"], "int8", None),
+        (None, ["-nogpu", "-half"], "bfloat16", "this processor multiplies bytes no faster"),
+        ("VNNI", ["-device", "numpy"], "numpy", "the reference backend only has float32"),
+        ("VNNI", ["-device", "cuda"], "TF32", "it is for the CPU"),
+    ],
+)
+def test_int8_says_where_it_is_of_no_use(
+    double, device_of, monkeypatch, instructions, flags, precision, notice
+):
+    monkeypatch.setattr("pydn.backends.cpu.target.HAS_BFLOAT16", True)
+    monkeypatch.setattr("pydn.backends.cpu.target.BYTE_PRODUCTS", instructions)
+    result = device_of("-int8", *flags)
+    assert precision in result.device
+    assert f"notice: -int8 is ignored: {notice}" in result.err if notice else "notice" not in result.err
+
+
 @pytest.mark.parametrize("half", [False, True])
 def test_a_sound_card_passes_the_check_though_it_rounds(cuda, monkeypatch, half):
     monkeypatch.setattr("pydn.backends.cuda.convolution.LEAST_ROUNDED", 0)

@@ -131,6 +131,21 @@ class Xnor(NamedTuple):
     border: Pointer  # [panel][tap][PANEL]: what each tap adds when it lies outside the image
 
 
+class Rounding(NamedTuple):
+    """What undoes the rounding of weights to bytes. Each is [panel][point][PANEL], for 1 or 16 points."""
+
+    scales: Pointer  # a weight is its byte times this
+    totals: Pointer  # the sum of a filter's weights
+    starts: Pointer  # int32: what cancels the MIDDLE in each input
+
+
+class Int8(NamedTuple):
+    """A convolution whose packed weights are bytes, four channels to a slot."""
+
+    convolution: ConvolutionJob
+    rounding: Rounding
+
+
 class Pooling(NamedTuple):
     x: Tensor
     window: Window

@@ -165,7 +165,7 @@ def is_winograd_filter(window: Window, groups: int, channels: int, filters: int)
 
 def winograd(job: ConvolutionJob, threads: int) -> Launch:
     packed, tiles = job.packed, tile_count(job.grid)
-    block, parts = _winograd_cut(tiles, packed.panels, min(threads, items_for(_work(job), threads)))
+    block, parts = winograd_cut(tiles, packed.panels, min(threads, items_for(_work(job), threads)))
     planes = ceil(packed.channels / packed.chunk) * INPUT_PLANE + FILTER_PLANE + SUM_PLANE
     scratch = 36 * (planes + 2 * LANES + max(job.x.channels, PANEL)) + 2 * PANEL
     items = ceil(tiles / block) * parts
@@ -173,7 +173,7 @@ def winograd(job: ConvolutionJob, threads: int) -> Launch:
 
 
 @cache
-def _winograd_cut(tiles: int, panels: int, threads: int) -> tuple[int, int]:
+def winograd_cut(tiles: int, panels: int, threads: int) -> tuple[int, int]:
     """The tiles in a block, and the parts of the panels, with which the last thread is done soonest.
 
     Each part transforms the input again, and each block the filters.

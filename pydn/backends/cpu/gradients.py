@@ -64,7 +64,9 @@ def phases(axis: Axis, length: int) -> Iterator[Phase]:
             yield Phase(start, slice(last_tap, None, -axis.stride), backwards)
 
 
-def input_gradient(threads: int, half: bool, window: Window, dy: View, turned: View, dx: View) -> list[Launch]:
+def input_gradient(
+    threads: int, half: bool, window: Window, dy: View, turned: View, dx: View
+) -> list[Launch]:
     """A convolution for each phase of the stride. `turned` has the channels and the filters exchanged."""
     whole, everything = Tensor.of(dx), slice(None)
     pairs = list(product(*map(phases, window, dx.shape[1:3])))

@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from pydn.backends import ops
-from pydn.backends.cpu import bfloat16, convolution, xnor
+from pydn.backends.cpu import bfloat16, convolution, int8, xnor
 from pydn.backends.cpu.arguments import ACTIVATIONS, NO_TENSOR, Epilogue, Packed, Tensor
 from pydn.backends.cpu.elementwise import blend, elementwise, max_pool
 from pydn.backends.cpu.layout import View
@@ -23,6 +23,7 @@ class Launcher:
 
     def __init__(self, threads: int, precision: Precision) -> None:
         self._threads, self._precision = threads, precision
+        self._rounded: WeakKeyDictionary[ops.Filters, int8.Rounded] = WeakKeyDictionary()
         self._packed: WeakKeyDictionary[ops.Filters, Packed] = WeakKeyDictionary()
 
     def launches(self, steps: Sequence[Step]) -> list[tuple[Step, list[Launch]]]:
@@ -61,6 +62,10 @@ class Launcher:
         if isinstance(op, ops.XnorConvolve):
             is_grouped = filters.weights.shape[1] < x.channels
             return [] if is_grouped else xnor.convolve(op, x, epilogue, self._threads)
+        if self._precision is Precision.INT8 and int8.suits(filters, op.window, x.channels):
+            if filters not in self._rounded:
+                self._rounded[filters] = int8.pack(filters, op.window)
+            return [int8.convolve(x, op.window, self._rounded[filters], epilogue, self._threads)]
         weights = View.of(filters.weights)
         is_paired = self._precision is Precision.BFLOAT16 and bfloat16.suits(weights, op.window, x.channels)
         if filters not in self._packed and filters not in packing:

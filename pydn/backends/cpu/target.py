@@ -34,6 +34,23 @@ HAS_BFLOAT16 = "+avx512bf16" in FEATURES.split(",")
 
 INSTRUCTIONS = {16: "AVX-512", 8: "AVX2"}.get(LANES, "SSE") if "x86" in TRIPLE else "NEON"
 
+
+def _byte_products() -> str | None:
+    has = {feature[1:] for feature in FEATURES.split(",") if feature[0] == "+"}
+    if (LANES == 16 and "avx512vnni" in has) or (LANES == 8 and "avxvnni" in has):
+        return "VNNI"
+    return "AVX2" if LANES == 8 and "avx2" in has else "SDOT" if LANES == 4 and "dotprod" in has else None
+
+
+BYTE_PRODUCTS = _byte_products()
+"""The instructions that multiply bytes, four to a lane. Without any, that is emulated, slowly."""
+
+MIDDLE = 0 if BYTE_PRODUCTS == "SDOT" else 128
+"""What is added to a signed input to give the byte that is multiplied: x86 wants one side unsigned."""
+
+LARGEST_WEIGHT = 64 if BYTE_PRODUCTS == "AVX2" else 127
+"""AVX2 adds two products in 16 bits."""
+
 # A tile of sums, a row of weights and one broadcast input must fit the 16 or 32 vector registers.
 TILE_ROWS = 6
 TILE_VECTORS = 2 if INSTRUCTIONS in ("AVX2", "SSE") else 4

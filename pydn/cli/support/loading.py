@@ -26,11 +26,12 @@ def _options(
     nogpu: bool,
     card: int | None,
     half: bool,
+    int8: bool,
     darknet_pixels: bool,
     force: bool,
 ) -> Options:
     device = _device(device, nogpu, card)
-    hardware = Hardware(device, card if device == "cuda" else None, half, threads)
+    hardware = Hardware(device, card if device == "cuda" else None, half, threads, int8)
     return Options(hardware, size_of(width, height), DIALECTS.get(dialect or ""), force, darknet_pixels)
 
 
@@ -66,6 +67,7 @@ loading_flags = gathered(
     switch("-nogpu", "Never use a GPU."),
     option("-i N", int, "Use this GPU, counting from 0.", parameter="card"),
     switch("-half", "Multiply in 16 bits: float16 on a GPU, bfloat16 on a CPU that has it."),
+    switch("-int8", "Multiply in 8 bits on a CPU: faster, and a little less exact. Not for training."),
     switch("-darknet_pixels", "Read images as darknet does: cut 16 bits to 8, and drop transparency."),
     switch("-force", "Load weights that are longer than the cfg needs; overwrite inputs."),
 )

@@ -1,14 +1,29 @@
 """ONNX Runtime, with all its graph optimisations and the batch fixed."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import onnxruntime
 
 from benchmarks.workers import Task, numbered
 
 
-def forward(model: str, x: str, threads: int) -> Task:
+def forward(model: str, x: str, threads: int, int8: bool = False) -> Task:
     given, options = {"input": np.load(x)}, onnxruntime.SessionOptions()
+    model = _quantised(model, given) if int8 else model
     options.intra_op_num_threads = threads
     options.add_free_dimension_override_by_name("batch", len(given["input"]))
     session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     return Task(lambda: session.run(None, given), numbered(session.run(None, given)))
+
+
+def _quantised(model: str, example: dict[str, np.ndarray]) -> str:
+    """Statically, with unsigned inputs and signed weights, as its guide advises for x86."""
+    from onnxruntime import quantization
+
+    examples, target = iter([example]), f"{model}.int8.onnx"
+    reader = SimpleNamespace(get_next=lambda: next(examples, None))
+    quantization.quant_pre_process(model, target, skip_symbolic_shape=True)
+    unsigned = quantization.QuantType.QUInt8
+    quantization.quantize_static(target, target, reader, per_channel=True, activation_type=unsigned)
+    return target

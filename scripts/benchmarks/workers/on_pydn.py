@@ -7,10 +7,10 @@ from benchmarks.workers import Task, numbered
 
 
 def forward(
-    cfg: str, weights: str, x: str, maps: list[int], threads: int, device: str = "cpu", half: bool = False
+    cfg: str, weights: str, x: str, maps: list[int], threads: int, device: str = "cpu", **precision: bool
 ) -> Task:
     """`maps` are the layers before the heads, whose outputs are all that OpenCV can be compared by."""
-    net, given = pydn.load(cfg, weights, device=device, half=half), np.load(x)
+    net, given = pydn.load(cfg, weights, device=device, **precision), np.load(x)
     traced = net.trace(given) if maps else []
     outputs = numbered(net.forward(given)) | numbered((traced[layer] for layer in maps), "map")
     return Task(lambda: net.forward(given), outputs)

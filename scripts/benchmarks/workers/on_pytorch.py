@@ -89,13 +89,18 @@ def forward(description: str, x: str, threads: int) -> Task:
     return Task(lambda: run(given), numbered(y.numpy() for y in run(given)))
 
 
-def train(description: str, batch: str, threads: int) -> Task:
+def train(description: str, batch: str, threads: int, half: bool = False) -> Task:
     torch.set_num_threads(threads)
     net, x = Darknet(description).to(memory_format=torch.channels_last), torch.from_numpy(np.load(batch)["x"])
     with torch.no_grad():
         outputs = numbered(y.numpy() for y in net.eval()(x[:1]))
     optimiser = torch.optim.SGD(net.train().parameters(), 1e-5, momentum=0.9, weight_decay=5e-4, fused=True)
-    return Task(_stepper(optimiser, lambda: sum(y.square().mean() for y in net(x))), outputs)
+
+    def loss() -> Tensor:
+        with torch.autocast("cpu", torch.bfloat16, enabled=half):
+            return sum(y.float().square().mean() for y in net(x))
+
+    return Task(_stepper(optimiser, loss), outputs)
 
 
 def forward_on_gpu(description: str, x: str, half: bool, threads: int) -> Task:

@@ -4,14 +4,14 @@ from pydn.backends.cpu.arguments import LOGISTIC, PIECEWISE, SWISH, KernelActiva
 from pydn.backends.cpu.kernels.jit import inline
 from pydn.backends.cpu.kernels.simd import Vector, if_greater, maximum, power_of_two
 
-_ROUNDER = 1.5 * 2**23  # adding it leaves a float32 no bits for a fraction
+ROUNDER = 1.5 * 2**23  # adding it leaves a float32 no bits for a fraction
 
 
 @inline
 def exp(x: Vector) -> Vector:
     """eˣ = 2ⁿ·eʳ with |r| ≤ ½ ln 2, to 3e-7 (Cephes' polynomial). x is held to ±40, and a NaN stays one."""
     x = if_greater(x, 40, 40, maximum(-40, x))
-    n = x * 1.44269504 + _ROUNDER - _ROUNDER
+    n = x * 1.44269504 + ROUNDER - ROUNDER
     r = x - n * 0.693359375 + n * 2.12194440e-4
     series = (((1.3981999e-3 * r + 8.3334519e-3) * r + 4.1665796e-2) * r + 1.6666665e-1) * r + 0.5
     return ((series * r + 1) * r + 1) * power_of_two(n)

@@ -5,17 +5,8 @@ from collections.abc import Callable
 from pydn.backends.cpu.arguments import Narrowing, Packing, Pointer, Tensor
 from pydn.backends.cpu.kernels.jit import function, inline
 from pydn.backends.cpu.kernels.packing import pack_with, scaled
-from pydn.backends.cpu.kernels.simd import (
-    Vector,
-    high,
-    load,
-    load_first,
-    low,
-    pair,
-    pair_neighbours,
-    store,
-    store_first,
-)
+from pydn.backends.cpu.kernels.simd import Vector, load, load_first, store, store_first
+from pydn.backends.cpu.kernels.simd_pairs import high, low, pair, pair_neighbours
 from pydn.backends.cpu.kernels.winograd import filter_side, filter_transform, prefetch_filters, winograd_with
 from pydn.backends.cpu.kernels.winograd_tiles import (
     Six,

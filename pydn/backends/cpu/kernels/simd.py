@@ -1,4 +1,4 @@
-"""The vector type and its intrinsics. Only this and `tile` write LLVM's instructions.
+"""The vector type and its intrinsics. Only the `simd` modules and `tile` write LLVM's instructions.
 
 A `Vector` holds LANES floats and has + - * /, also with scalars. A pointer has + with an integer.
 """
@@ -14,7 +14,7 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from pydn.backends.cpu.arguments import Pointer
-from pydn.backends.cpu.target import HAS_BFLOAT16, LANES
+from pydn.backends.cpu.target import LANES
 
 Vector: TypeAlias = Annotated[Any, "LANES x float32"]
 PrimitiveMaker: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -24,10 +24,10 @@ WORDS = types.CPointer(types.int64)
 VECTOR = type("VectorType", (types.Type,), {})("Vector")
 
 _I32, _I64, _BYTES = ir.IntType(32), ir.IntType(64), ir.IntType(8).as_pointer()
-_FLOATS, _INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_I32, LANES)
+FLOATS, INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_I32, LANES)
 FUSABLE = ("contract",)  # a product and a sum may become one FMA
 
-register_model(type(VECTOR))(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+register_model(type(VECTOR))(lambda manager, kind: models.PrimitiveModel(manager, kind, FLOATS))
 
 
 def primitive(result: Any, *parameters: Any) -> PrimitiveMaker:
@@ -64,20 +64,20 @@ def _cast(context: Any, builder: Any, value: Any, given: Any, wanted: Any) -> An
 
 def broadcast(builder: Any, scalar: Any) -> Any:
     first = builder.insert_element(ir.Constant(ir.VectorType(scalar.type, LANES), None), scalar, _I32(0))
-    return builder.shuffle_vector(first, first, ir.Constant(_INTS, None))
+    return builder.shuffle_vector(first, first, ir.Constant(INTS, None))
 
 
-def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+def emit_call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     signature = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
 
 def vector_at(builder: Any, pointer: Any, offset: int = 0) -> Any:
-    return builder.bitcast(builder.gep(pointer, [_I64(offset)]), _FLOATS.as_pointer())
+    return builder.bitcast(builder.gep(pointer, [_I64(offset)]), FLOATS.as_pointer())
 
 
 def _first_lanes(builder: Any, count: Any) -> Any:
-    return builder.icmp_signed("<", _INTS(list(range(LANES))), broadcast(builder, builder.trunc(count, _I32)))
+    return builder.icmp_signed("<", INTS(list(range(LANES))), broadcast(builder, builder.trunc(count, _I32)))
 
 
 # Operators
@@ -129,14 +129,18 @@ def maximum(builder: Any, a: Vector, b: Vector) -> Vector:
 
 @primitive(VECTOR, VECTOR)
 def square_root(builder: Any, value: Vector) -> Vector:
-    return _call(builder, f"llvm.sqrt.v{LANES}f32", _FLOATS, value)
+    return emit_call(builder, f"llvm.sqrt.v{LANES}f32", FLOATS, value)
 
 
 @primitive(VECTOR, VECTOR)
 def power_of_two(builder: Any, whole: Vector) -> Vector:
     """2 to the power of whole numbers from -126 to 127."""
-    exponent = builder.add(builder.fptosi(whole, _INTS), _INTS([127] * LANES))
-    return builder.bitcast(builder.shl(exponent, _INTS([23] * LANES)), _FLOATS)
+    exponent = builder.add(builder.fptosi(whole, INTS), INTS([127] * LANES))
+    return builder.bitcast(builder.shl(exponent, INTS([23] * LANES)), FLOATS)
+
+
+def emit_add_product(builder: Any, sums: Vector, a: Vector, b: Vector) -> Vector:
+    return builder.fadd(builder.fmul(a, b, flags=FUSABLE), sums, flags=FUSABLE)
 
 
 # Bits. A word of 32 lives in a float's slot, and a vector of counts in a vector's lanes.
@@ -145,7 +149,7 @@ def power_of_two(builder: Any, whole: Vector) -> Vector:
 @primitive(types.int64, VECTOR)
 def sign_bits(builder: Any, value: Vector) -> Any:
     """A bit for each lane, set if it is positive."""
-    positive = builder.fcmp_ordered(">", value, _FLOATS(None))
+    positive = builder.fcmp_ordered(">", value, FLOATS(None))
     return builder.zext(builder.bitcast(positive, ir.IntType(LANES)), _I64)
 
 
@@ -158,80 +162,14 @@ def store_word(builder: Any, target: Pointer, bits: Any) -> None:
 def count_differences(builder: Any, counts: Vector, word: Pointer, words: Vector) -> Vector:
     """Add to each count the number of bits in which that lane's word differs from the one at `word`."""
     one = broadcast(builder, builder.load(builder.bitcast(word, _I32.as_pointer())))
-    differing = builder.xor(one, builder.bitcast(words, _INTS))
-    differences = _call(builder, f"llvm.ctpop.v{LANES}i32", _INTS, differing)
-    return builder.bitcast(builder.add(builder.bitcast(counts, _INTS), differences), _FLOATS)
+    differing = builder.xor(one, builder.bitcast(words, INTS))
+    differences = emit_call(builder, f"llvm.ctpop.v{LANES}i32", INTS, differing)
+    return builder.bitcast(builder.add(builder.bitcast(counts, INTS), differences), FLOATS)
 
 
 @primitive(VECTOR, VECTOR)
 def counts_as_floats(builder: Any, counts: Vector) -> Vector:
-    return builder.sitofp(builder.bitcast(counts, _INTS), _FLOATS)
-
-
-# Pairs. Two bfloat16, which are the upper halves of floats, live in one float's slot.
-
-
-class _Bfloat(ir.Type):  # type: ignore[misc]
-    def _to_string(self) -> str:
-        return "bfloat"
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Bfloat)
-
-    def __hash__(self) -> int:
-        return hash(_Bfloat)
-
-
-_BFLOATS = ir.VectorType(_Bfloat(), 2 * LANES)
-
-
-def _every(word: int) -> Any:
-    return _INTS([word] * LANES)
-
-
-def _emit_pair(builder: Any, low: Vector, high: Vector) -> Vector:
-    low, high = (builder.add(builder.bitcast(half, _INTS), _every(1 << 15)) for half in (low, high))
-    words = builder.or_(builder.lshr(low, _every(16)), builder.and_(high, _every(-1 << 16)))
-    return builder.bitcast(words, _FLOATS)
-
-
-def _emit_low(builder: Any, pairs: Vector) -> Vector:
-    return builder.bitcast(builder.shl(builder.bitcast(pairs, _INTS), _every(16)), _FLOATS)
-
-
-def _emit_high(builder: Any, pairs: Vector) -> Vector:
-    return builder.bitcast(builder.and_(builder.bitcast(pairs, _INTS), _every(-1 << 16)), _FLOATS)
-
-
-low, high = primitive(VECTOR, VECTOR)(_emit_low), primitive(VECTOR, VECTOR)(_emit_high)
-"""(pairs): one of each pair, as a float."""
-
-pair = primitive(VECTOR, VECTOR, VECTOR)(_emit_pair)
-"""(low, high): lane by lane, each rounded to the nearest."""
-
-
-@primitive(VECTOR, VECTOR, VECTOR)
-def pair_neighbours(builder: Any, first: Vector, second: Vector) -> Vector:
-    """Of the values of two vectors, number 0 with 1, 2 with 3, and so on."""
-    if HAS_BFLOAT16:
-        rounded = _call(builder, "llvm.x86.avx512bf16.cvtne2ps2bf16.512", _BFLOATS, second, first)
-        return builder.bitcast(rounded, _FLOATS)
-    even, odd = (builder.shuffle_vector(first, second, _INTS(list(range(i, 2 * LANES, 2)))) for i in (0, 1))
-    return _emit_pair(builder, even, odd)
-
-
-def emit_add_product(builder: Any, sums: Vector, a: Vector, b: Vector) -> Vector:
-    return builder.fadd(builder.fmul(a, b, flags=FUSABLE), sums, flags=FUSABLE)
-
-
-def emit_add_pair_products(builder: Any, sums: Vector, a: Vector, b: Vector) -> Vector:
-    """sums + high(a)·high(b) + low(a)·low(b)."""
-    if HAS_BFLOAT16:
-        halves = (builder.bitcast(pairs, _BFLOATS) for pairs in (a, b))
-        return _call(builder, "llvm.x86.avx512bf16.dpbf16ps.512", _FLOATS, sums, *halves)
-    for widen in (_emit_high, _emit_low):
-        sums = emit_add_product(builder, sums, widen(builder, a), widen(builder, b))
-    return sums
+    return builder.sitofp(builder.bitcast(counts, INTS), FLOATS)
 
 
 # Memory
@@ -248,13 +186,13 @@ def store(builder: Any, target: Pointer, value: Vector) -> None:
 
 
 def emit_load_first(builder: Any, source: Pointer, count: Any) -> Vector:
-    address, result = vector_at(builder, source), cgutils.alloca_once(builder, _FLOATS)
+    address, result = vector_at(builder, source), cgutils.alloca_once(builder, FLOATS)
     with builder.if_else(_needs_no_mask(builder, count), likely=True) as (whole, part):
         with whole:
             builder.store(builder.load(address, align=4), result)
         with part:
-            masked = (address, _I32(4), _first_lanes(builder, count), _FLOATS(None))
-            builder.store(_call(builder, f"llvm.masked.load.v{LANES}f32.p0", _FLOATS, *masked), result)
+            masked = (address, _I32(4), _first_lanes(builder, count), FLOATS(None))
+            builder.store(emit_call(builder, f"llvm.masked.load.v{LANES}f32.p0", FLOATS, *masked), result)
     return builder.load(result)
 
 
@@ -265,7 +203,7 @@ def emit_store_first(builder: Any, target: Pointer, value: Vector, count: Any) -
             builder.store(value, address, align=4)
         with part:
             masked = (value, address, _I32(4), _first_lanes(builder, count))
-            _call(builder, f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), *masked)
+            emit_call(builder, f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), *masked)
 
 
 def _needs_no_mask(builder: Any, count: Any) -> Any:
@@ -283,23 +221,23 @@ store_first = primitive(types.void, POINTER, VECTOR, types.int64)(emit_store_fir
 @primitive(VECTOR, POINTER, types.int64, types.int64)
 def gather(builder: Any, source: Pointer, step: Any, count: Any) -> Vector:
     """At most `count` values that lie `step` apart, then zeros."""
-    masked = (_spaced(builder, source, step), _I32(4), _first_lanes(builder, count), _FLOATS(None))
-    return _call(builder, f"llvm.masked.gather.v{LANES}f32.v{LANES}p0", _FLOATS, *masked)
+    masked = (_spaced(builder, source, step), _I32(4), _first_lanes(builder, count), FLOATS(None))
+    return emit_call(builder, f"llvm.masked.gather.v{LANES}f32.v{LANES}p0", FLOATS, *masked)
 
 
 @primitive(types.void, POINTER, types.int64, VECTOR, types.int64)
 def scatter(builder: Any, target: Pointer, step: Any, value: Vector, count: Any) -> None:
     """The inverse of `gather`."""
     masked = (value, _spaced(builder, target, step), _I32(4), _first_lanes(builder, count))
-    _call(builder, f"llvm.masked.scatter.v{LANES}f32.v{LANES}p0", ir.VoidType(), *masked)
+    emit_call(builder, f"llvm.masked.scatter.v{LANES}f32.v{LANES}p0", ir.VoidType(), *masked)
 
 
 @primitive(VECTOR, POINTER, VECTOR)
 def look_up(builder: Any, table: Pointer, indices: Vector) -> Vector:
-    offsets = builder.mul(builder.fptosi(indices, _INTS), _INTS([4] * LANES))
+    offsets = builder.mul(builder.fptosi(indices, INTS), INTS([4] * LANES))
     addresses = _offset(builder, table, builder.sext(offsets, ir.VectorType(_I64, LANES)))
-    masked = (addresses, _I32(4), _first_lanes(builder, _I64(LANES)), _FLOATS(None))
-    return _call(builder, f"llvm.masked.gather.v{LANES}f32.v{LANES}p0", _FLOATS, *masked)
+    masked = (addresses, _I32(4), _first_lanes(builder, _I64(LANES)), FLOATS(None))
+    return emit_call(builder, f"llvm.masked.gather.v{LANES}f32.v{LANES}p0", FLOATS, *masked)
 
 
 @primitive(VECTOR, types.int64, types.int64)
@@ -312,8 +250,8 @@ def load_bytes(builder: Any, address: Any, count: Any) -> Vector:
             builder.store(builder.load(source, align=1), result)
         with part:
             masked = (source, _I32(1), _first_lanes(builder, count), kind(None))
-            builder.store(_call(builder, f"llvm.masked.load.v{LANES}i8.p0", kind, *masked), result)
-    return builder.uitofp(builder.load(result), _FLOATS)
+            builder.store(emit_call(builder, f"llvm.masked.load.v{LANES}i8.p0", kind, *masked), result)
+    return builder.uitofp(builder.load(result), FLOATS)
 
 
 def _spaced(builder: Any, pointer: Any, step: Any) -> Any:
@@ -328,7 +266,7 @@ def _offset(builder: Any, pointer: Any, offsets: Any) -> Any:
 
 def emit_prefetch(builder: Any, source: Pointer) -> None:
     address = builder.bitcast(source, _BYTES)
-    _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(2), _I32(1))
+    emit_call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(2), _I32(1))
 
 
 prefetch = primitive(types.void, POINTER)(emit_prefetch)
@@ -376,7 +314,7 @@ def external(name: str) -> Callable[..., Any]:
     @primitive(types.void, types.Any, types.int64)
     def call_external(builder: Any, record: Any, count: Any) -> None:
         address = builder.bitcast(cgutils.alloca_once_value(builder, record), _I64.as_pointer())
-        _call(builder, name, ir.VoidType(), address, count)
+        emit_call(builder, name, ir.VoidType(), address, count)
 
     return call_external
 

@@ -15,6 +15,8 @@ from pydn.backends.cpu.arguments import Pointer
 from pydn.backends.cpu.kernels import simd
 from pydn.backends.cpu.kernels.products import RAW, WITH_ADDEND, Output, Product, Rows, Walk
 from pydn.backends.cpu.kernels.simd import Vector, broadcast, vector_at
+from pydn.backends.cpu.kernels.simd_bytes import emit_add_byte_products
+from pydn.backends.cpu.kernels.simd_pairs import emit_add_pair_products
 from pydn.backends.cpu.target import LANES, PANEL, TILE_ROWS, TILE_VECTORS
 
 _I64 = ir.IntType(64)
@@ -31,7 +33,12 @@ def multiply(name: str = "multiply", add_product: AddProduct = simd.emit_add_pro
 
 def multiply_pairs() -> ir.Module:
     """Each slot of A and of B holds two bfloat16."""
-    return multiply("multiply_pairs", simd.emit_add_pair_products)
+    return multiply("multiply_pairs", emit_add_pair_products)
+
+
+def multiply_bytes() -> ir.Module:
+    """Each slot of A and of B holds four bytes. The sums are whole numbers, so the output must be RAW."""
+    return multiply("multiply_bytes", emit_add_byte_products)
 
 
 def multiply_transposed(
@@ -43,7 +50,7 @@ def multiply_transposed(
 
 
 def multiply_transposed_pairs() -> ir.Module:
-    return multiply_transposed("multiply_transposed_pairs", simd.emit_add_pair_products)
+    return multiply_transposed("multiply_transposed_pairs", emit_add_pair_products)
 
 
 def _begin(name: str) -> tuple[Any, Product, Any]:
