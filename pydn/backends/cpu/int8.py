@@ -61,7 +61,7 @@ def convolve(x: Tensor, window: Window, rounded: Rounded, epilogue: Epilogue, th
         tiles = y.rows * ceil(y.height / 2) * ceil(y.width / 2)
         block, parts = convolution.winograd_cut(tiles, packed.panels, threads)
         inputs = block * (4 * x.channels + 32)
-        scratch = 16 * WINOGRAD_TILES + inputs + max(20 * SUM_PLANE, 21 * x.channels)
+        scratch = 16 * WINOGRAD_TILES + inputs + max(20 * SUM_PLANE, 32 * x.channels + 2 * PANEL)
         job, kernel, blocks = job._replace(block=block), "winograd_int8.winograd_bytes", ceil(tiles / block)
     else:
         job, _, scratch = convolution.in_lines(job._replace(x=x._replace(channels=packed.channels)), threads)

@@ -45,10 +45,19 @@ def store_low_bytes(builder: Any, target: Pointer, value: Vector) -> None:
 # Positive floats are in the order of their bits, with NaN on top, so these lose no NaN.
 
 
-@primitive(VECTOR, VECTOR, VECTOR)
-def higher(builder: Any, positive: Vector, value: Vector) -> Vector:
+def _emit_higher(builder: Any, positive: Vector, value: Vector) -> Vector:
     bits = (builder.bitcast(vector, INTS) for vector in (positive, value))
     return builder.bitcast(emit_call(builder, f"llvm.smax.v{LANES}i32", INTS, *bits), FLOATS)
+
+
+higher = primitive(VECTOR, VECTOR, VECTOR)(_emit_higher)
+
+
+@primitive(VECTOR, VECTOR, VECTOR)
+def higher_neighbours(builder: Any, first: Vector, second: Vector) -> Vector:
+    """Of the values of two vectors, the higher of numbers 0 and 1, of 2 and 3, and so on."""
+    halves = (builder.shuffle_vector(first, second, INTS(list(range(i, 2 * LANES, 2)))) for i in (0, 1))
+    return _emit_higher(builder, *halves)
 
 
 @primitive(types.float32, VECTOR)

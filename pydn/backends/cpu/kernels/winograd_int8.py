@@ -14,7 +14,7 @@ from pydn.backends.cpu.kernels.jit import function, inline
 from pydn.backends.cpu.kernels.packing import chunk_at, panel_filters, panels_of
 from pydn.backends.cpu.kernels.products import Product, Rows, raw, straight
 from pydn.backends.cpu.kernels.simd import Vector, call_with_record, counts_as_floats, load, splat, store
-from pydn.backends.cpu.kernels.simd_bytes import higher, highest, magnitude
+from pydn.backends.cpu.kernels.simd_bytes import higher, higher_neighbours, magnitude
 from pydn.backends.cpu.kernels.winograd_tiles import square_at
 from pydn.backends.cpu.planes import SUM_PLANE, WINOGRAD_TILES
 from pydn.backends.cpu.target import LANES, PANEL
@@ -33,23 +33,15 @@ def _kept(target: Pointer, value: Vector, reach: Vector) -> Vector:
     return higher(reach, magnitude(value))
 
 
-@inline
-def _round(points: Pointer, channels: int, reach: Vector, target: Pointer, step: Pointer) -> None:
-    step[0] = highest(reach) * (1 / 127)
-    gain = splat(1 / step[0])
-    for c in range(0, channels, LANES):
-        store_rounded(target + (c >> 2), gain * load(points + c), 0)
-
-
 @function
-def _round_patch(job: ConvolutionJob, tile: int, target: Pointer, steps: Pointer, points: Pointer) -> None:
-    """Bᵀ d B into target[16][channel] and steps[16]. `points` has room for four of them, and a patch.
+def _transform_patch(job: ConvolutionJob, tile: int, reaches: Pointer, points: Pointer) -> None:
+    """Bᵀ d B into points[16][channel], which has room for a patch too, and their magnitudes into `reaches`.
 
     Along a side, Bᵀ d = (d₀ − d₂, d₁ + d₂, d₂ − d₁, d₁ − d₃).
     """
-    (row, line, column), count, slots = _tile_position(job.grid, tile), job.x.channels, job.packed.channels
+    (row, line, column), count = _tile_position(job.grid, tile), job.x.channels
     top, left = line - job.window.y.before, column - job.window.x.before
-    patch, down, across = square_at(job.x, row, top, left, 4, points + 4 * count)
+    patch, down, across = square_at(job.x, row, top, left, 4, points + 16 * count)
     for i in range(4):
         u, v = patch + (i if i < 3 else 1) * down, patch + (2 if i < 2 else 2 * i - 3) * down
         sign = splat(1 if i == 1 else -1)
@@ -59,16 +51,26 @@ def _round_patch(job: ConvolutionJob, tile: int, target: Pointer, steps: Pointer
             d1 = load(u + (c + across)) + sign * load(v + (c + across))
             d2 = load(u + (c + 2 * across)) + sign * load(v + (c + 2 * across))
             d3 = load(u + (c + 3 * across)) + sign * load(v + (c + 3 * across))
-            r0, r1 = _kept(points + c, d0 - d2, r0), _kept(points + (c + count), d1 + d2, r1)
-            r2, r3 = (
-                _kept(points + (c + 2 * count), d2 - d1, r2),
-                _kept(points + (c + 3 * count), d1 - d3, r3),
-            )
-        _round(points, count, r0, target, steps)
-        _round(points + count, count, r1, target + slots, steps + 1)
-        _round(points + 2 * count, count, r2, target + 2 * slots, steps + 2)
-        _round(points + 3 * count, count, r3, target + 3 * slots, steps + 3)
-        target, steps = target + 4 * slots, steps + 4
+            at = points + (4 * i * count + c)
+            r0, r1 = _kept(at, d0 - d2, r0), _kept(at + count, d1 + d2, r1)
+            r2, r3 = _kept(at + 2 * count, d2 - d1, r2), _kept(at + 3 * count, d1 - d3, r3)
+        store(reaches + i * LANES, higher_neighbours(higher_neighbours(r0, r1), higher_neighbours(r2, r3)))
+
+
+@function
+def _round_points(reaches: Pointer, points: Pointer, channels: int, target: Pointer, steps: Pointer) -> None:
+    """Into target[16][channel] and steps[16]. A point's reach is the highest of LANES / 4 values."""
+    count = 4 * LANES
+    while count > 16:
+        count //= 2
+        for i in range(0, count, LANES):
+            store(reaches + i, higher_neighbours(load(reaches + 2 * i), load(reaches + (2 * i + LANES))))
+    for i in range(0, 16, LANES):
+        store(steps + i, load(reaches + i) * (1 / 127))
+        store(reaches + i, 127 / load(reaches + i))
+    for point in range(16):
+        for c in range(point * channels, (point + 1) * channels, LANES):
+            store_rounded(target + (c >> 2), reaches[point] * load(points + c), 0)
 
 
 class Points(NamedTuple):
@@ -138,7 +140,8 @@ def winograd_bytes(int8: Int8, item: int, steps: Pointer) -> None:
     inputs, pitch = steps + 16 * WINOGRAD_TILES, aligned(16 * slots)
     sums = inputs + tiles * pitch
     for tile in range(tiles):
-        _round_patch(job, first_tile + tile, inputs + tile * pitch, steps + 16 * tile, sums)
+        _transform_patch(job, first_tile + tile, sums, sums + 4 * LANES)
+        _round_points(sums, sums + 4 * LANES, job.x.channels, inputs + tile * pitch, steps + 16 * tile)
     first_panel, last_panel = panels_of(job, item)
     for panel in range(first_panel, last_panel):
         _, width = panel_filters(packed, panel)
