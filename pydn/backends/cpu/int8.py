@@ -7,12 +7,12 @@ import numpy as np
 
 from pydn.backends.cpu import convolution
 from pydn.backends.cpu.arguments import Epilogue, Int8, Packed, Rounding, Tensor
-from pydn.backends.cpu.layout import aligned_empty
+from pydn.backends.cpu.layout import in_panels
 from pydn.backends.cpu.library import kernel_address
 from pydn.backends.cpu.planes import SUM_PLANE, WINOGRAD_TILES
 from pydn.backends.cpu.program import Launch
 from pydn.backends.cpu.target import LARGEST_WEIGHT, MIDDLE, PANEL
-from pydn.backends.geometry import Array, Window
+from pydn.backends.geometry import Window
 from pydn.backends.ops import Filters
 
 _LEAST_SIDE = 32  # channels, and filters: with fewer, rounding the input costs what the products save
@@ -44,10 +44,10 @@ def pack(filters: Filters, window: Window) -> Rounded:
     with np.errstate(invalid="ignore"):  # a NaN lives on in its scale
         whole = np.rint(points / steps[..., None]).astype(np.int8)
     totals, scales = whole.sum(-1, np.int32), steps * filters.scale[:, None]
-    rounding = Rounding(*map(_in_panels, (scales, np.float32(scales * totals), -MIDDLE * totals)))
-    words, slots = _in_panels(np.ascontiguousarray(whole).view(np.int32)), channels // 4
+    rounding = Rounding(*map(in_panels, (scales, np.float32(scales * totals), -MIDDLE * totals)))
+    words, slots = in_panels(np.ascontiguousarray(whole).view(np.int32)), channels // 4
     taps = whole[0].size // channels
-    return Rounded(Packed(words, _in_panels(filters.bias), 1, count, panels, slots, slots, taps), rounding)
+    return Rounded(Packed(words, in_panels(filters.bias), 1, count, panels, slots, slots, taps), rounding)
 
 
 def convolve(x: Tensor, window: Window, rounded: Rounded, epilogue: Epilogue, threads: int) -> Launch:
@@ -68,13 +68,3 @@ def convolve(x: Tensor, window: Window, rounded: Rounded, epilogue: Epilogue, th
         job, kernel, blocks = job._replace(x=x), "int8.direct_bytes", y.rows * ceil(y.height / job.block)
         parts = min(job.parts, ceil(threads / blocks))
     return Launch(kernel, Int8(job._replace(parts=parts), rounding), blocks * parts, scratch)
-
-
-def _in_panels(values: Array) -> Array:
-    """Words of 32 bits, from [filter][...] to [panel][...][PANEL]."""
-    filled = np.pad(values.reshape(len(values), -1), [(0, -len(values) % PANEL), (0, 0)])
-    words = aligned_empty(filled.size)
-    words.view(values.dtype).reshape(-1, filled.shape[1], PANEL)[...] = filled.reshape(
-        -1, PANEL, filled.shape[1]
-    ).swapaxes(1, 2)
-    return words

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pydn.backends.cpu.target import PANEL
 from pydn.backends.geometry import pixel_step
 
 _DATA_FIELD = object.__basicsize__  # in NumPy's C interface, an array's data pointer follows its header
@@ -23,6 +24,15 @@ def aligned_empty(size: int) -> NDArray[np.float32]:
     raw = np.empty(size + 15, np.float32)
     start = -address_of(raw) % 64 // 4
     return raw[start : start + size]
+
+
+def in_panels(values: NDArray[Any]) -> NDArray[Any]:
+    """Values of 32 bits, from [filter][...] to [panel][...][PANEL]."""
+    filled = np.pad(values.reshape(len(values), -1), [(0, -len(values) % PANEL), (0, 0)])
+    panels = filled.reshape(-1, PANEL, filled.shape[1]).swapaxes(1, 2)
+    aligned = aligned_empty(panels.size).view(values.dtype).reshape(panels.shape)
+    aligned[...] = panels
+    return aligned
 
 
 class Slot(NamedTuple):

@@ -6,9 +6,8 @@ import numpy as np
 
 from pydn.backends.cpu.arguments import Epilogue, Narrowing, Packed, Tensor, Xnor
 from pydn.backends.cpu.convolution import in_lines, job_for
+from pydn.backends.cpu.layout import in_panels
 from pydn.backends.cpu.program import Launch
-from pydn.backends.cpu.target import PANEL
-from pydn.backends.geometry import Array
 from pydn.backends.ops import XnorConvolve
 
 
@@ -21,19 +20,13 @@ def convolve(op: XnorConvolve, x: Tensor, epilogue: Epilogue, threads: int) -> l
     scale = abs(weights[:, 0, 0]) * op.filters.scale
 
     # Σ = scale·(K − 2·differences) + bias, and a tap on the border adds (border − −1)·Σ of its weights.
-    bias = _in_panels(op.filters.bias + scale * np.float32(taps * x.channels))
-    packed = Packed(_in_panels(bits.view(np.uint32)), bias, 1, filters, len(bias), words, words, taps)
-    border = _in_panels((op.border + 1) * op.filters.scale[:, None] * weights.sum(-1))
+    bias = in_panels(op.filters.bias + scale * np.float32(taps * x.channels))
+    packed = Packed(in_panels(bits.view(np.uint32)), bias, 1, filters, len(bias), words, words, taps)
+    border = in_panels((op.border + 1) * op.filters.scale[:, None] * weights.sum(-1))
 
     signs = x._replace(data=np.empty(x.pixels * words, np.float32), channels=words, stride=words)
     job, items, scratch = in_lines(job_for(signs, op.window, packed, epilogue), threads)
     return [
         Launch("xnor.pack_signs", Narrowing(x, signs), x.rows * x.height),
-        Launch("xnor.xnor", Xnor(job, _in_panels(-2 * scale), op.border != -1, border), items, scratch),
+        Launch("xnor.xnor", Xnor(job, in_panels(-2 * scale), op.border != -1, border), items, scratch),
     ]
-
-
-def _in_panels(values: Array) -> Array:
-    """From [filter][...] to [panel][...][PANEL]."""
-    filled = np.pad(values.reshape(len(values), -1), [(0, -len(values) % PANEL), (0, 0)])
-    return filled.reshape(-1, PANEL, filled.shape[1]).swapaxes(1, 2).copy()
