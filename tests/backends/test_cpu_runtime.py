@@ -1,6 +1,7 @@
 """What surrounds the kernels: other vector widths, the cache of machine code, and the threads."""
 
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -41,6 +42,14 @@ def python(*arguments, **environment):
 def test_the_kernels_at_another_vector_width(lanes):
     tests = Path(__file__).with_name("test_cpu_kernels.py")
     python("-m", "pytest", "-q", "-p", "no:cacheprovider", str(tests), PYDN_VECTOR_WIDTH=str(lanes))
+
+
+@pytest.mark.parametrize(("is_there", "wanted"), [(True, "SDOT"), (False, None)])
+def test_arms_dot_product_is_found_though_llvm_lists_nothing(monkeypatch, is_there, wanted):
+    monkeypatch.delenv("PYDN_VECTOR_WIDTH", raising=False)
+    monkeypatch.setattr(target.llvm, "get_host_cpu_features", target.llvm.FeatureMap)
+    monkeypatch.setitem(target.__cpu_features__, "ASIMDDP", is_there)
+    assert runpy.run_path(target.__file__)["BYTE_PRODUCTS"] == wanted
 
 
 @pytest.mark.skipif("x86" not in target.TRIPLE, reason="it compiles for an x86 processor")

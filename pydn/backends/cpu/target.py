@@ -5,12 +5,15 @@ import re
 from typing import Any
 
 import llvmlite.binding as llvm
+from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
 
 from pydn.errors import PydnError
 
 TRIPLE: str = llvm.get_process_triple()
 CPU: str = llvm.get_host_cpu_name()
 _HOST_FEATURES: str = llvm.get_host_cpu_features().flatten()
+if __cpu_features__.get("ASIMDDP"):  # ARM's dot product, which LLVM does not look for
+    _HOST_FEATURES = f"{_HOST_FEATURES},+dotprod".lstrip(",")
 
 
 def _lanes() -> int:
@@ -36,7 +39,7 @@ INSTRUCTIONS = {16: "AVX-512", 8: "AVX2"}.get(LANES, "SSE") if "x86" in TRIPLE e
 
 
 def _byte_products() -> str | None:
-    has = {feature[1:] for feature in FEATURES.split(",") if feature[0] == "+"}
+    has = {feature[1:] for feature in FEATURES.split(",") if feature.startswith("+")}
     if (LANES == 16 and "avx512vnni" in has) or (LANES == 8 and "avxvnni" in has):
         return "VNNI"
     return "AVX2" if LANES == 8 and "avx2" in has else "SDOT" if LANES == 4 and "dotprod" in has else None
