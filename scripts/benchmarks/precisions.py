@@ -61,10 +61,11 @@ def cost_in_map(bench: Bench) -> None:
     models = [(starter.cfg, starter.weights)]
     for stem in (f"models/{name}/{name}" for name in PUBLISHED):
         models.append((bench.from_corpus(f"{stem}.cfg"), bench.from_corpus(f"{stem}.weights")))
-    tables.heading("mAP@0.5", "float32", "-half", "-int8", *(f"{peer}'s int8" for peer in peers))
+    flags = [flag for flag, works in (("half", HAS_BFLOAT16), ("int8", BYTE_PRODUCTS)) if works]
+    tables.heading("mAP@0.5", "float32", *(f"-{flag}" for flag in flags), *(f"{one}'s int8" for one in peers))
     for cfg, weights in models:
-        flags = ({}, {"half": True}, {"int8": True})
-        scores = [pydn.load(cfg, weights, device="cpu", **one).score(data, list="valid").map for one in flags]
+        ours = (pydn.load(cfg, weights, device="cpu", **one) for one in ({}, *({f: True} for f in flags)))
+        scores = [network.score(data, list="valid").map for network in ours]
         scores += [_in_openvino(bench, cfg, weights, data) for _ in peers]
         tables.row(cfg.stem, *(f"{score:.2%}" for score in scores))
 
@@ -75,7 +76,7 @@ def _in_openvino(bench: Bench, cfg: Path, weights: Path, data: Path) -> float:
     detector = Detector(network, names := pydn.load(cfg, weights, device="numpy").names)
     lists = {key: labelled(read_data(data), key, len(names), reraise) for key in ("train", "valid")}
     inputs = {key: bench.workspace / f"{key}.npy" for key in lists}
-    for key, samples in (("train", lists["train"][:300]), ("valid", lists["valid"])):  # NNCF's usual number
+    for key, samples in (("train", lists["train"][:100]), ("valid", lists["valid"])):
         pixels = [detector.prepare(read_image(one.image)).pixels.astype(np.float16) for one in samples]
         np.save(inputs[key], np.stack(pixels).transpose(0, 3, 1, 2))
     model = bench.workspace / f"{cfg.stem}-decoded.onnx"

@@ -3,7 +3,11 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
+from numpy._core._multiarray_umath import __cpu_features__
 from numpy.typing import ArrayLike
+
+SATURATES = __cpu_features__["AVX2"] and not __cpu_features__["AVX512VNNI"]
+"""Whether sums of int8 can overflow 16 bits, unless a peer is told to keep its weights to 7."""
 
 
 class Task(NamedTuple):

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import onnxruntime
 
-from benchmarks.workers import Task, numbered
+from benchmarks.workers import SATURATES, Task, numbered
 
 
 def forward(model: str, x: str, threads: int, int8: bool = False) -> Task:
@@ -24,6 +24,6 @@ def _quantised(model: str, example: dict[str, np.ndarray]) -> str:
     examples, target = iter([example]), f"{model}.int8.onnx"
     reader = SimpleNamespace(get_next=lambda: next(examples, None))
     quantization.quant_pre_process(model, target, skip_symbolic_shape=True)
-    unsigned = quantization.QuantType.QUInt8
-    quantization.quantize_static(target, target, reader, per_channel=True, activation_type=unsigned)
+    options = {"activation_type": quantization.QuantType.QUInt8, "reduce_range": SATURATES}
+    quantization.quantize_static(target, target, reader, per_channel=True, **options)
     return target

@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 
-from benchmarks.workers import Task, numbered
+from benchmarks.workers import SATURATES, Task, numbered
 
 sys.modules["openvino_telemetry"] = None  # OpenVINO then sends no usage reports
 os.environ["NNCF_CI"] = "1"  # nor does NNCF
@@ -41,7 +41,9 @@ def _compiled(model: str, x: np.ndarray, threads: int, half: bool, examples: lis
         import nncf
 
         heads = nncf.IgnoredScope(names=_after_the_convolutions(graph), validate=False)
-        graph = nncf.quantize(graph, nncf.Dataset(examples), subset_size=len(examples), ignored_scope=heads)
+        fix = nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE if SATURATES else None)
+        options = {"subset_size": len(examples), "ignored_scope": heads, "advanced_parameters": fix}
+        graph = nncf.quantize(graph, nncf.Dataset(examples), **options)
     settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "bf16" if half else "f32"}
     # By default it would leave the second thread of each core unused, and so get fewer than the others.
     settings |= {"INFERENCE_NUM_THREADS": threads, "ENABLE_HYPER_THREADING": True}
