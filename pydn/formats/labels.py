@@ -148,8 +148,12 @@ def _check_class(class_id: float, classes: int | None) -> None:
     if not class_id.is_integer():
         raise PydnError(f"the class must be a whole number, not {class_id:g}", fix=_FORMAT)
     if class_id < 0 or (classes is not None and class_id >= classes):
-        fix = "Classes count from 0." if classes is None else f"Classes run from 0 to {classes - 1}."
-        raise PydnError(f"class {class_id:g} is out of range", fix=fix)
+        raise out_of_range(class_id, classes)
+
+
+def out_of_range(class_id: float, classes: int | None) -> PydnError:
+    fix = "Classes count from 0." if classes is None else f"Classes run from 0 to {classes - 1}."
+    return PydnError(f"class {class_id:g} is out of range", fix=fix)
 
 
 def box_of(coordinates: list[float], notify: _Notify) -> _Box:

@@ -102,6 +102,15 @@ def test_a_new_class_leaves_the_old_ones_as_they_were(cli, make, file, names):
     assert (run.status, "p_pretrained.weights" in run.err) == (0, True)
 
 
+def test_check_tells_a_new_class_from_a_wrong_one(cli, make):
+    write_squares(SET)
+    (SET / "classes.txt").write_text("red\ngreen\n")
+    make()
+    (SET / "3.txt").write_text("2 .5 .5 .2 .2\n7 .5 .5 .2 .2\n")
+    errors = [line for line in cli("check", "p").err.splitlines() if "out of range" in line]
+    assert ["-update" in line for line in errors] == [True, False]
+
+
 def test_with_nothing_new_or_a_mistake_nothing_changes(cli, make):
     write_squares(SET)
     (SET / "classes.txt").write_text("red\ngreen\n")
