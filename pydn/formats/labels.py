@@ -29,6 +29,10 @@ _Box = tuple[float, float, float, float]
 _Notify = Callable[[str], None]
 
 
+class NextClassError(PydnError):
+    """A label has the class after the last, which may be a new one."""
+
+
 def label_path(image: Path) -> Path | None:
     """An image's label file: beside it, or where a labels folder mirrors an images folder."""
     if not (files := label_files(image)):
@@ -106,7 +110,7 @@ def read_labels(path: Path, classes: int | None, faults: Faults) -> Labels:
         except PydnError as error:
             errors.append((number, error))
     for number, fault in sorted(errors, key=lambda pair: pair[0]):
-        faults.errors.append(PydnError(fault.cause, path=path, line=number, fix=fault.fix))
+        faults.errors.append(type(fault)(fault.cause, path=path, line=number, fix=fault.fix))
     if len(set(rows)) < len(rows):
         faults.notices.append(PydnError("this file holds the same box twice", path=path))
     return np.array(rows, np.float32).reshape(-1, 5)
@@ -148,12 +152,9 @@ def _check_class(class_id: float, classes: int | None) -> None:
     if not class_id.is_integer():
         raise PydnError(f"the class must be a whole number, not {class_id:g}", fix=_FORMAT)
     if class_id < 0 or (classes is not None and class_id >= classes):
-        raise out_of_range(class_id, classes)
-
-
-def out_of_range(class_id: float, classes: int | None) -> PydnError:
-    fix = "Classes count from 0." if classes is None else f"Classes run from 0 to {classes - 1}."
-    return PydnError(f"class {class_id:g} is out of range", fix=fix)
+        fix = "Classes count from 0." if classes is None else f"Classes run from 0 to {classes - 1}."
+        kind = NextClassError if class_id == classes else PydnError
+        raise kind(f"class {class_id:g} is out of range", fix=fix)
 
 
 def box_of(coordinates: list[float], notify: _Notify) -> _Box:

@@ -47,6 +47,9 @@ class Augmentation(Keyed, training=True):
     window: int = integer(
         0, "pydn's own: a detector trains on parts of its input, at most this many pixels wide and high."
     )
+    last_window: int = integer(
+        0, "pydn's own: the `window` after `mosaic_until`. Its images are neither zoomed nor stretched."
+    )
     mosaic_bound: bool = flag(False, "Clip a mosaic's boxes to their own tile.", fork="alexeyab")
     mixup: bool = flag(False, "Make half of the samples a blend of two images.", fork="alexeyab")
     cutmix: bool = flag(False, "Classifiers: paste in a part of another image.", fork="alexeyab")

@@ -7,7 +7,6 @@ from pathlib import Path
 from pydn.errors import PydnError
 from pydn.formats.data import DataFile
 from pydn.formats.files import exists
-from pydn.formats.labels import out_of_range
 from pydn.formats.lists import listed_images
 from pydn.network.loading import load_graph
 from pydn.projects.seen import pending
@@ -51,7 +50,6 @@ def check_set(data: DataFile, cfg: Path | None, report: Path | None = None) -> C
         with found.faults.collecting():
             listed = [image for key in keys for image in _listed(data, key)]
             found.faults.notices += pending(data.home, listed, task is DETECTOR)
-        _hint_at_an_update(found.faults.errors, len(found.names))
     if page:
         write_gallery(page, data.path.stem, found, has_boxes=task is DETECTOR)
     return Check(
@@ -61,13 +59,6 @@ def check_set(data: DataFile, cfg: Path | None, report: Path | None = None) -> C
         {key: dict(zip(found.names, found.counts(key), strict=False)) for key in found.lists},
         found.table(graph) if found.lists else "",
     )
-
-
-def _hint_at_an_update(errors: list[PydnError], classes: int) -> None:
-    """Labels of the class after the last may be those of the next round."""
-    after_the_last = out_of_range(classes, classes)
-    for error in (error for error in errors if error.cause == after_the_last.cause):
-        error.fix = f"{error.fix} If it is a new one, run `pydn new PROJECT -update`."
 
 
 def _listed(data: DataFile, key: str) -> list[Path]:

@@ -77,6 +77,7 @@ class Job:
     line: Callable[["Stepped | Scored"], str] = str  # darknet's, for the log
     may_be_endless: bool = False  # max_batches=0 means until stopped, as for darknet's classifiers
     epoch: int = 1  # the samples in one
+    work: Callable[[int], float] = float  # of so many iterations from the start, in any unit
 
 
 class Stepped(NamedTuple):

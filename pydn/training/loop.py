@@ -166,7 +166,7 @@ class _Loop:
         average_loss = self.state.history.add_loss(self.iteration, loss)
 
         now = time.perf_counter()
-        pace = (now - self.started) / (self.iteration - self.first)
+        first, done, last = map(self.job.work, (self.first, self.iteration, self.settings.max_batches))
         self.report(
             Stepped(
                 self.iteration,
@@ -176,7 +176,7 @@ class _Loop:
                 seconds=now - loaded,
                 waited=loaded - asked,
                 samples=self.network.seen,
-                hours_left=max(self.settings.max_batches - self.iteration, 0) * pace / 3600,
+                hours_left=max(last - done, 0) / (done - first) * (now - self.started) / 3600,
             )
         )
 

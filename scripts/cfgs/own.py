@@ -67,7 +67,7 @@ def starter() -> Net:
 
 def pretrained_detector() -> Net:
     training = TUNING | {"batch": 4, "learning_rate": 0.004, "burn_in": 50, "max_batches": 2400}
-    training |= {"hue": 0.015, "mosaic_share": 1, "mosaic_until": 0.8, "window": 320}
+    training |= {"hue": 0.015, "mosaic_share": 1, "mosaic_until": 0.8, "window": 320, "last_window": 512}
     net = Net("The bundled detector's network, for `pydn new` to fill in and to tune.", 256, training)
     light_heads(net, resnet_stages(net, rate=1, thaw=50), classes=1, prior=-2, jitter=0.1)
     return net

@@ -65,6 +65,15 @@ def test_classes_that_a_mirror_swaps_are_not_mirrored(cli, letters, names, flip,
     assert made(cli, "-scratch").settings.flip == flip
 
 
+def test_a_last_window_that_the_network_cannot_take_is_refused_before_training(cli):
+    write_squares(SET)
+    cfg = made(cli, "-width", 128, "-height", 128).path
+    cfg.write_text(cfg.read_text().replace("last_window=512", "last_window=100"))
+    run = cli("train", SET)
+    assert (run.status, "cannot take a window of 100 pixels" in run.err) == (1, True)
+    assert not list(SET.glob("backup/*.weights"))
+
+
 def test_full_effort_tunes_more_layers_for_longer(cli):
     write_squares(SET)
     quick, full = (made(cli, "-effort", effort) for effort in ("quick", "full"))

@@ -102,12 +102,13 @@ def test_a_new_class_leaves_the_old_ones_as_they_were(cli, make, file, names):
     assert (run.status, "p_pretrained.weights" in run.err) == (0, True)
 
 
-def test_check_tells_a_new_class_from_a_wrong_one(cli, make):
+@pytest.mark.parametrize("command", ["check", "train"])
+def test_a_new_class_is_told_from_a_wrong_one(cli, make, command):
     write_squares(SET)
     (SET / "classes.txt").write_text("red\ngreen\n")
     make()
     (SET / "3.txt").write_text("2 .5 .5 .2 .2\n7 .5 .5 .2 .2\n")
-    errors = [line for line in cli("check", "p").err.splitlines() if "out of range" in line]
+    errors = [line for line in cli(command, "p").err.splitlines() if "out of range" in line]
     assert ["-update" in line for line in errors] == [True, False]
 
 

@@ -13,7 +13,7 @@ from pydn.network.team import ALONE, Team
 from pydn.tasks.detector import placement
 from pydn.tasks.detector.dataset import Sample
 from pydn.tasks.detector.placement import Rectangle
-from pydn.tasks.detector.sizes import Sizes
+from pydn.tasks.detector.sizes import Sizes, View
 from pydn.training import colour
 from pydn.training.cache import ImageCache
 from pydn.training.job import Batch
@@ -76,17 +76,15 @@ class DetectorBatches:
         return self.samples[int(rng.integers(len(self.samples)))]
 
     def _example(self, sample: Sample, another: Draw, iteration: int, rng: np.random.Generator) -> Example:
-        size, keys = np.array(self.sizes.at(iteration), float), self.keys
-        is_late = keys.mosaic_until < 1 and iteration > keys.mosaic_until * keys.max_batches
-        draw = rng.random()
-        if keys.mosaic and draw < keys.mosaic_share and not is_late:
-            image, labels = self._composed([sample, another(rng), another(rng), another(rng)], size, rng)
+        view, keys, draw = self.sizes.view(iteration), self.keys, rng.random()
+        if keys.mosaic and draw < keys.mosaic_share and not view.is_late:
+            image, labels = self._composed([sample, another(rng), another(rng), another(rng)], view, rng)
         elif keys.mixup and not keys.mosaic and draw < 0.5:
-            first, second = (self._composed([one], size, rng) for one in (sample, another(rng)))
+            first, second = (self._composed([one], view, rng) for one in (sample, another(rng)))
             image = opencv().addWeighted(first.image, 0.5, second.image, 0.5, 0)
             labels = np.vstack([first.labels, second.labels])
         else:
-            image, labels = self._composed([sample], size, rng)
+            image, labels = self._composed([sample], view, rng)
 
         if self.keys.blur:
             image = self._blurred(image, labels, rng)
@@ -94,15 +92,15 @@ class DetectorBatches:
             image = colour.add_noise(image, self.keys.gaussian_noise, rng)
         return Example(image, rng.permutation(labels)[: self.head.max_])
 
-    def _composed(self, samples: Sequence[Sample], size: Floats, rng: np.random.Generator) -> Example:
+    def _composed(self, samples: Sequence[Sample], view: View, rng: np.random.Generator) -> Example:
         """One image on the input, or a mosaic of four. Each has its own place, mirroring and colour."""
-        window = np.minimum(size, self.keys.window or size)
+        window = view.window
         tiles = placement.mosaic_tiles(window, rng) if len(samples) > 1 else [np.array([(0, 0), window])]
         canvas = np.empty((int(window[1]), int(window[0]), 3), np.uint8)
         labels: list[Floats] = [NO_LABELS]
         for sample, tile in zip(samples, tiles, strict=True):
             image = self._cache.read(sample.image)
-            place, mirror = self._place(np.array(image.shape[1::-1], float), sample.boxes, tile, size, rng)
+            place, mirror = self._place(np.array(image.shape[1::-1], float), sample.boxes, tile, view, rng)
             patch = placement.paste(image, sample.boxes, place, tile, window, mirror)
             pixels = colour.distort(patch.pixels, self.keys, rng) if patch else image
             self._pad(canvas, tile, pixels)
@@ -112,11 +110,11 @@ class DetectorBatches:
         return Example(canvas, np.vstack(labels))
 
     def _place(
-        self, image: Floats, labels: Floats, tile: Rectangle, size: Floats, rng: np.random.Generator
+        self, image: Floats, labels: Floats, tile: Rectangle, view: View, rng: np.random.Generator
     ) -> tuple[Rectangle, bool]:
         """Where an image of these sides lies, and whether it is mirrored."""
-        jitter, resize = self.head.jitter, self.head.resize
-        if self.keys.window:
+        size, (jitter, resize) = view.size, (0, 1) if view.is_plain else (self.head.jitter, self.head.resize)
+        if self.keys.window or view.is_plain:
             sides = placement.zoomed(
                 image * min(size / image) if self.letterbox else size, jitter, resize, rng
             )

@@ -9,13 +9,14 @@ import numpy as np
 from pydn.errors import PydnError
 from pydn.formats.data import DIFFICULT_KEYS, DataFile
 from pydn.formats.faults import Faults
-from pydn.formats.labels import NO_LABELS, Labels, label_path
+from pydn.formats.labels import NO_LABELS, Labels, NextClassError, label_path
 from pydn.formats.lists import read_names, renumbered
 from pydn.formats.tables import table
 from pydn.network.graph import Graph
 from pydn.tasks.checks import CheckedSet, check_backup, check_network, some_classes
 from pydn.tasks.detector.clips import clips
 from pydn.tasks.detector.dataset import Sample, read_samples, with_difficult
+from pydn.tasks.detector.sizes import check_windows
 from pydn.vision.boxes import Floats
 from pydn.zoo.files import ModelFiles
 from pydn.zoo.names import class_names, with_data
@@ -80,7 +81,11 @@ def check(data: DataFile, graph: Graph | None, keys: Sequence[str], skips_bad: b
 
 
 def read_list(data: DataFile, key: str, classes: int | None, faults: Faults) -> list[Sample]:
+    earlier = len(faults.errors)
     samples = read_samples(data.file(key), classes, faults, data.home)
+    for error in faults.errors[earlier:] if data.home and data.home.record else []:
+        if isinstance(error, NextClassError):
+            error.fix = f"{error.fix} If it is a new one, run `pydn new PROJECT -update`."
     if key in DIFFICULT_KEYS and getattr(data, DIFFICULT_KEYS[key]):
         return with_difficult(samples, data, key, classes, faults)
     return samples
@@ -104,6 +109,8 @@ def _names(data: DataFile, graph: Graph | None, classes: int | None) -> list[str
 
 def _check_cfg(data: DataFile, graph: Graph, faults: Faults) -> None:
     check_network(graph, faults)
+    with faults.collecting():
+        check_windows(graph)
     if not graph.settings.max_batches:
         cause = "[net] needs max_batches, the number of iterations to train for"
         faults.errors.append(graph.settings.section.error(cause, key="max_batches"))

@@ -13,6 +13,7 @@ from pydn.tasks.detector.batches import DetectorBatches, Example
 from pydn.tasks.detector.clips import Clip, clips
 from pydn.tasks.detector.dataset import Sample
 from pydn.tasks.detector.placement import Rectangle
+from pydn.tasks.detector.sizes import View
 from pydn.training import colour
 from pydn.training.job import Batch
 from pydn.training.prefetch import drawn
@@ -70,7 +71,7 @@ class SequenceBatches(DetectorBatches):
         return self._run_through(int(rng.integers(len(self.samples))), rng)[step]
 
     def _place(
-        self, image: Floats, labels: Floats, tile: Rectangle, size: Floats, rng: np.random.Generator
+        self, image: Floats, labels: Floats, tile: Rectangle, view: View, rng: np.random.Generator
     ) -> tuple[Rectangle, bool]:
         """Without a look at the boxes, which a window would follow from frame to frame."""
-        return super()._place(image, NO_LABELS, tile, size, rng)
+        return super()._place(image, NO_LABELS, tile, view, rng)

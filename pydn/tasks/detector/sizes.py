@@ -1,15 +1,26 @@
-"""The input sizes of a detector that trains with `random`."""
+"""How much a detector sees in each iteration: input sizes under `random`, and windows on them."""
+
+from typing import NamedTuple
 
 import numpy as np
 
+from pydn.layers.base import ShapeError
 from pydn.layers.heads.anchored import Anchored
 from pydn.network.graph import Graph, Size
 from pydn.training.colour import random_scale
+from pydn.vision.boxes import Floats
 
 _PERIOD = 10  # iterations at each size
 _STREAM = 4  # of the seed: see `prefetch`
 _DEFAULT_FACTOR = 1.4
 _PJREDDIE_SIDES = range(320, 608 + 1, 32)
+
+
+class View(NamedTuple):
+    size: Floats  # the input's width and height
+    window: Floats  # those of the part that an example shows
+    is_late: bool  # after the mosaics
+    is_plain: bool  # images have the scale and the proportions that they will have in use
 
 
 class Sizes:
@@ -43,8 +54,37 @@ class Sizes:
         width, height = self._scaled(scale)
         return self._own if scale < 1 and (width > self._own[0] or height > self._own[1]) else (width, height)
 
+    def view(self, iteration: int) -> View:
+        size, is_late = np.array(self.at(iteration), float), iteration > self._last_early
+        return View(size, self._window(size, is_late), is_late, is_late and self._settings.last_window > 0)
+
+    def work(self, iterations: int) -> float:
+        """Of so many from the start, in pixels of one example at the cfg's own size."""
+        early, late = (self._window(np.array(self._own), is_late).prod() for is_late in (False, True))
+        return float(early * iterations + (late - early) * max(iterations - self._last_early, 0))
+
+    @property
+    def _last_early(self) -> float:
+        keys = self._settings
+        return keys.mosaic_until * keys.max_batches if keys.mosaic_until < 1 else np.inf
+
+    def _window(self, size: Floats, is_late: bool) -> Floats:
+        return np.minimum(size, (is_late and self._settings.last_window) or self._settings.window or size)
+
     def _scaled(self, scale: float) -> Size:
         """darknet rounds to a multiple of `resize_step`, then adds one step."""
         step = self._settings.resize_step
         width, height = (round(scale * side / step + 1) * step for side in self._own)
         return width, height
+
+
+def check_windows(graph: Graph) -> None:
+    """A last window that the network cannot take would otherwise end a run when it is nearly done."""
+    shape, settings = graph.input_shape, graph.settings
+    for key in ("window", "last_window"):
+        side = getattr(settings, key) or max(shape.sides)
+        try:
+            graph.shapes_for(shape._replace(width=min(shape.width, side), height=min(shape.height, side)))
+        except ShapeError as error:
+            cause = f"the network cannot take a window of {side} pixels: {error.cause}"
+            raise settings.section.error(cause, key=key, fix="Try a multiple of 32 or 64.") from None

@@ -19,6 +19,7 @@ from pydn.tasks.detector.dataset import Sample
 from pydn.tasks.detector.predict import Detector
 from pydn.tasks.detector.score import mean_average_precision
 from pydn.tasks.detector.sequences import SequenceBatches
+from pydn.tasks.detector.sizes import Sizes
 from pydn.tasks.model import Options, load_model
 from pydn.training.job import Batch, Evaluation, Job, Run, Scored, Stepped
 from pydn.training.prefetch import loaders_for, prefetch
@@ -95,7 +96,8 @@ def train(
     naming = replace(naming, period=saveweights or naming.period)
     backup = data.folder("backup")
     scored = evaluation if run.scores else None
-    return Job(network, batches, naming, backup, files.weights, scored, run, line, epoch=len(samples))
+    job = Job(network, batches, naming, backup, files.weights, scored, run, line)
+    return replace(job, epoch=len(samples), work=Sizes(graph, seed=0).work)
 
 
 @contextmanager

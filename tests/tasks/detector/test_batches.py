@@ -48,6 +48,7 @@ def brightness(example):
         ("", "jitter=0.3", "pjreddie", True),
         ("window=64", "jitter=0.3 resize=1.5", "alexeyab", True),
         ("window=80 mosaic=1", "jitter=0.1 resize=1.5", "alexeyab", False),
+        ("last_window=80 mosaic_until=0", "jitter=0.3", "alexeyab", True),
     ],
 )
 def test_boxes_cover_the_objects_and_nothing_else(batches, net, head, dialect, letterbox):
@@ -106,6 +107,19 @@ def test_mosaic_ends_at_its_share_of_the_run(batches):
     ending = batches("mosaic=1 mosaic_until=0.5")
     crowds = [max(len(one.labels) for one in ending.examples(i, np.random.default_rng(0))) for i in (2, 3)]
     assert crowds[0] > crowds[1] == 1
+
+
+def test_the_last_windows_are_larger_and_show_images_at_their_own_scale(batches):
+    ending = batches(
+        "window=160 last_window=320 mosaic_until=0.5", "jitter=0.3 resize=2", width=480, height=320
+    )
+    early, late = (ending.examples(iteration, np.random.default_rng(0)) for iteration in (2, 3))
+    assert {example.image.shape for example in early} == {(160, 160, 3)}
+    assert {example.image.shape for example in late} == {(320, 320, 3)}
+    whole = [box for example in late for box in example.pixel_boxes() if abs(box.width - box.height) < 4]
+    assert len(whole) > 30
+    assert all(5 * 21 < box.width < 5 * 31 for box in whole)
+    assert [ending.sizes.work(count) / 160**2 for count in range(5)] == [0, 1, 2, 6, 10]
 
 
 def test_max_limits_the_boxes(batches):
