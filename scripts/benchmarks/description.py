@@ -20,8 +20,11 @@ from pydn.network.graph import Graph
 
 def write_description(path: Path, graph: Graph) -> Path:
     """An .npz with the layers as JSON, and each parameter as `<layer> <name>`."""
+    frozen = max((layer.index for layer in graph.layers if layer.stopbackward == 1), default=-1)
     layers = [
-        {"kind": layer.sections[0], "sources": layer.sources, **_settings(layer)} for layer in graph.layers
+        {"kind": layer.sections[0], "sources": layer.sources, "frozen": layer.index <= frozen}
+        | _settings(layer)
+        for layer in graph.layers
     ]
     arrays = {f"{layer.index} {p.name}": p.value for layer in graph.layers for p in layer.parameters}
     np.savez(path, layers=json.dumps(layers), **arrays)

@@ -10,10 +10,10 @@ from benchmarks.bench import PYDN, RUNTIMES, Bench
 from benchmarks.commands import Command, check_against_darknet, cost, predicting
 from benchmarks.contenders import Entry, race, worker
 from benchmarks.description import write_description
-from benchmarks.models import FASTEST, SIDES, XNOR, Model, network_input, prepared
+from benchmarks.models import FASTEST, OWN, SIDES, XNOR, Model, network_input, prepared
 from benchmarks.workers.on_llvm import OPERATIONS
 
-MODELS = [name for name in SIDES if name != XNOR]
+MODELS = [name for name in SIDES if name not in (XNOR, OWN)]
 
 
 def float_networks(bench: Bench) -> None:

@@ -6,7 +6,7 @@ from benchmarks import tables
 from benchmarks.bench import Bench, MissingError
 from benchmarks.contenders import race, worker
 from benchmarks.description import write_description
-from benchmarks.models import network_input, prepared
+from benchmarks.models import prepared
 from benchmarks.training import training_batch
 from pydn.backends.cuda.cards import find_card
 from pydn.errors import PydnError
@@ -32,7 +32,7 @@ def against_pytorch(bench: Bench) -> None:
             continue
         model, batch, x = prepared(bench, name), bench.workspace / "batch.npz", bench.workspace / "input.npy"
         network = model.load()
-        arrays = training_batch(network_input(network, model.photo), min(rows, 2) if bench.quick else rows)
+        arrays = training_batch(network, model.photo, min(rows, 2) if bench.quick else rows)
         np.savez(batch, **arrays)
         np.save(x, arrays["x"])
         cfg = prepared(bench, name, len(arrays["x"])).cfg if task == "train" else model.cfg

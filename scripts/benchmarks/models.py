@@ -17,8 +17,9 @@ from pydn.vision.fitting import fit
 from pydn.vision.images import read_image, write_image
 from pydn.zoo.bundled import shipped
 
-FASTEST, XNOR = "yolo-fastest-1.1", "yolov3-tiny_xnor"
+FASTEST, XNOR, OWN = "yolo-fastest-1.1", "yolov3-tiny_xnor", "pretrained-detector"
 SIDES = {FASTEST: 320, "yolov3-tiny": 416, "yolov4-tiny": 416, "darknet19": 256, "yolov4": 416, XNOR: 416}
+SIDES[OWN] = 320  # the window on which `pydn new`'s default trains
 QUICK_SIDE = 96
 CANDIDATES_PER_HEAD = 8
 
@@ -60,7 +61,7 @@ def prepared(bench: Bench, name: str, batch: int = 1) -> Model:
 
 def write_cfg(path: Path, source: Path, **keys: int) -> None:
     """A copy with other values for some keys that it has."""
-    text = source.read_text()
+    text = re.sub(r"^stopbackward=\d\d+$", "", source.read_text(), flags=re.MULTILINE)  # it soon thaws
     for key, value in keys.items():
         text = re.sub(rf"^{key}\s*=.*$", f"{key}={value}", text, flags=re.MULTILINE)
     path.write_text(text)

@@ -14,6 +14,7 @@ from benchmarks.workers import Task, numbered
 _ACTIVATIONS = {
     "linear": nn.Identity,
     "leaky": lambda: nn.LeakyReLU(0.1, inplace=True),
+    "relu": lambda: nn.ReLU(inplace=True),
     "mish": lambda: nn.Mish(inplace=True),
 }
 _NORM_TERMS = {
@@ -62,12 +63,12 @@ class Darknet(nn.Module):
             case {"kind": "maxpool", "size": size, "stride": stride, "before": before, "after": after}:
                 if before != after and stride == 1:
                     x, before = functional.pad(x, [before, after] * 2, value=-torch.inf), 0
-                return functional.max_pool2d(x, size, stride, before, ceil_mode=stride > 1)
+                return functional.max_pool2d(x, size, stride, before, ceil_mode=after > before)
             case {"kind": "route", "groups": groups, "group_id": part}:
                 parts = [source.chunk(groups, 1)[part] if groups > 1 else source for source in (x, *others)]
                 return torch.cat(parts, 1) if others else parts[0]
-            case {"kind": "shortcut", "activation": "linear"}:
-                return x + others[0]
+            case {"kind": "shortcut", "activation": activation}:
+                return _ACTIVATIONS[activation]()(x + others[0])
             case {"kind": "upsample", "stride": stride}:
                 return functional.interpolate(x, scale_factor=stride)
             case {"kind": "dropout", "probability": probability}:
@@ -95,6 +96,8 @@ def train(description: str, batch: str, threads: int, half: bool = False) -> Tas
     with torch.no_grad():
         outputs = numbered(y.numpy() for y in net.eval()(x[:1]))
     optimiser = torch.optim.SGD(net.train().parameters(), 1e-5, momentum=0.9, weight_decay=5e-4, fused=True)
+    for block in net.convolutions.values():
+        block.train(block[0].weight.requires_grad)  # a frozen layer keeps its statistics too
 
     def loss() -> Tensor:
         with torch.autocast("cpu", torch.bfloat16, enabled=half):
@@ -193,7 +196,7 @@ def _convolution(layer: dict[str, Any], array: Callable[[str], np.ndarray | None
             getattr(norm, term).data = torch.from_numpy(array(name))
     else:
         convolution.bias.data = torch.from_numpy(array("biases"))
-    return block.append(_ACTIVATIONS[layer["activation"]]())
+    return block.append(_ACTIVATIONS[layer["activation"]]()).requires_grad_(not layer["frozen"])
 
 
 def _yolo(x: Tensor, classes: int, scale: float) -> Tensor:
