@@ -96,8 +96,8 @@ def train(
     naming = replace(naming, period=saveweights or naming.period)
     backup = data.folder("backup")
     scored = evaluation if run.scores else None
-    job = Job(network, batches, naming, backup, files.weights, scored, run, line)
-    return replace(job, epoch=len(samples), work=Sizes(graph, seed=0).work)
+    epoch, work = len(samples), Sizes(graph, seed=0).work
+    return Job(network, batches, naming, backup, files.weights, scored, run, line, epoch=epoch, work=work)
 
 
 @contextmanager
