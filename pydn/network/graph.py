@@ -1,5 +1,6 @@
 """From a cfg's sections to connected layers with known shapes. Nothing here allocates an array."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -89,6 +90,11 @@ class Graph:
 
     def inputs_of(self, layer: Layer) -> list[Shape]:
         return [self.shapes[source] for source in layer.sources]
+
+    def last_frozen(self, iteration: float = math.inf) -> int:
+        """The last layer that `stopbackward` freezes in this iteration, or else for good. -1 if none."""
+        stops = (layer for layer in self.layers if layer.stopbackward == 1 or layer.stopbackward > iteration)
+        return max((layer.index for layer in stops), default=-1)
 
     @property
     def parameters(self) -> list[Parameter]:

@@ -157,7 +157,7 @@ class Trainer:
         self, run: Pass, x: Array, truths: dict[Head, Any], iteration: int, gradients: Gradients
     ) -> float:
         """Add one mini-batch's gradients, and return its cost."""
-        frozen = self._last_frozen(iteration)
+        frozen = self.graph.last_frozen(iteration)
         learning = self._learning(iteration, frozen)
         fixed = frozen if self.graph.dialect.freezes_wholly else -1  # in their statistics too
         if self._stem is None or self._stem.frozen != fixed:
@@ -182,7 +182,7 @@ class Trainer:
     def _update(self, gradients: Gradients, iteration: int, rows: int, batches: int) -> None:
         self.rate = batches * self.graph.settings.rate(iteration, self.rng)
         # In pjreddie's dialect a frozen layer gets no gradient, yet still decays.
-        frozen = self._last_frozen(iteration) if self.graph.dialect.freezes_wholly else -1
+        frozen = self.graph.last_frozen(iteration) if self.graph.dialect.freezes_wholly else -1
         for layer in self._learning(iteration, frozen):
             for parameter in layer.parameters:
                 if parameter.role.is_learned:
@@ -190,14 +190,6 @@ class Trainer:
                     self.optimiser.update(parameter, gradient, self.rate * layer.learning_rate, rows)
                 if parameter.role is Role.WEIGHT and (limit := layer.clip or self.graph.settings.clip):
                     parameter.value.clip(-limit, limit, out=parameter.value)
-
-    def _last_frozen(self, iteration: int) -> int:
-        stops = (
-            layer.index
-            for layer in self.graph.layers
-            if layer.stopbackward == 1 or layer.stopbackward > iteration
-        )
-        return max(stops, default=-1)
 
     def _learning(self, iteration: int, frozen: int) -> dict[Layer, None]:
         """The layers whose parameters this iteration updates, as an ordered set."""

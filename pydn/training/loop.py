@@ -114,8 +114,7 @@ class _Loop:
             raise FinishedError(cause, path=self.job.weights, fix=fix)
 
     def _explain_frozen_noise(self) -> None:
-        layers = self.network.graph.layers
-        frozen = max((layer.index for layer in layers if layer.stopbackward == 1), default=-1)
+        frozen = self.network.graph.last_frozen()
         if any(index <= frozen for index in self.network.fresh_layers):
             message = (
                 "%s: stopbackward freezes layers 0 to %d, but no weights fill them, so they stay random."

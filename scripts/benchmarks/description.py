@@ -20,7 +20,7 @@ from pydn.network.graph import Graph
 
 def write_description(path: Path, graph: Graph) -> Path:
     """An .npz with the layers as JSON, and each parameter as `<layer> <name>`."""
-    frozen = max((layer.index for layer in graph.layers if layer.stopbackward == 1), default=-1)
+    frozen = graph.last_frozen()
     layers = [
         {"kind": layer.sections[0], "sources": layer.sources, "frozen": layer.index <= frozen}
         | _settings(layer)
