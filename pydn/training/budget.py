@@ -20,7 +20,7 @@ class Budget:
 
     def __init__(self, job: Job, done: int) -> None:
         self._settings, self._team = job.network.graph.settings, job.network.team
-        self._own = copy(self._settings)
+        self._own, self._work = copy(self._settings), job.work
         self._deadline = job.run.minutes and job.run.asked + 60 * job.run.minutes
         self._first: tuple[int, float] | None = None  # iteration, and when it ended. It compiles, and is slow
         self._score_seconds = 0.0
@@ -36,7 +36,11 @@ class Budget:
         now = time.perf_counter()
         first, then = self._first = self._first or (done, now)
         left = max(self._deadline - now - self._score_seconds, 0)
-        more = math.ceil(left * (done - first) / (now - then)) if now > then else _FIRST_GUESS * (left > 0)
+        more = _FIRST_GUESS * (left > 0)
+        if now > then:
+            last = max(self._settings.max_batches, done + 1)
+            dearer = self._mean_work(done, last) / self._mean_work(first, done)
+            more = math.ceil(left * (done - first) / (now - then) / dearer)
         self._end_at(done + self._team.gather(more)[0])
 
     @contextmanager
@@ -44,6 +48,9 @@ class Budget:
         started = time.perf_counter()
         yield
         self._score_seconds = time.perf_counter() - started
+
+    def _mean_work(self, start: int, end: int) -> float:
+        return (self._work(end) - self._work(start)) / (end - start)
 
     def _end_at(self, last: int) -> None:
         """What happens at a share of the cfg's run happens at the same share of this one."""

@@ -45,3 +45,22 @@ def test_minutes_end_the_schedule_and_its_last_score_on_time(monkeypatch, score_
     outcome = train(timed, events.append)
     assert (outcome.finished, outcome.iteration, clock()) == (True, last, 60)
     assert rates(events)[-1] < 0.1 < rates(events)[last // 2]
+
+
+def test_minutes_leave_a_dearer_ending_its_share_of_the_iterations(monkeypatch):
+    """An iteration takes half a second, or three times that in the last fifth: a minute holds 86."""
+    costs = []
+
+    def work(iterations):
+        return iterations + 2 * max(iterations - 0.8 * settings.max_batches, 0)
+
+    def clock():
+        if (done := timed.network.seen // 4) > len(costs):
+            costs.append(1.5 if done > 0.8 * settings.max_batches else 0.5)
+        return sum(costs)
+
+    timed = replace(job(run=Run(1, minutes=1, asked=0)), work=work)
+    settings = timed.network.graph.settings
+    monkeypatch.setattr(budget, "time", type("Clock", (), {"perf_counter": clock}))
+    train(timed)
+    assert (costs.count(0.5), costs.count(1.5), sum(costs)) == pytest.approx((69, 17, 60), abs=2)
