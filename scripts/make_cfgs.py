@@ -14,6 +14,7 @@ from cfgs.net import Net
 NETWORKS: dict[str, Callable[[], Net]] = {
     "darknet": published.darknet,
     "darknet19": published.darknet19,
+    "large-detector": own.large_detector,
     "pretrained-classifier": own.pretrained_classifier,
     "pretrained-detector": own.pretrained_detector,
     "self-check": own.self_check,

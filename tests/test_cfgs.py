@@ -18,7 +18,8 @@ FORKS = {
     "yolov4": "alexeyab",
     "yolov7-tiny": "alexeyab",
 }
-OWN = ["pretrained-classifier", "pretrained-detector", "self-check", "small-detector", "starter"]
+OWN = ["large-detector", "pretrained-detector", "small-detector", "starter"]
+OWN += ["pretrained-classifier", "self-check"]
 
 
 def meaning(key, text, layer):

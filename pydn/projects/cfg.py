@@ -5,7 +5,6 @@ The recipe is the cfg that says how to train. It is the template itself, unless 
 
 import math
 from collections.abc import Iterable
-from itertools import takewhile
 
 import numpy as np
 
@@ -34,7 +33,6 @@ _GOALS = ((28, 640, 1), (20, 1024, 2))
 _SMALL_SET = 250  # images: a detector's own schedule is for up to this many
 _LARGEST_THUMBNAIL = 64
 _BATCH = {"batch": 64, "subdivisions": 16}  # for a template that was saved for testing, with batch=1
-_FROZEN_STRIDE = 4
 
 # What another model takes of pydn's recipe: these keys of a head, and all of [net] but the shape.
 _AUGMENTING = ("jitter", "resize", "random")
@@ -127,16 +125,6 @@ def _fitted(graph: Graph, boxes: Floats, count: int) -> list[tuple[dict[str, obj
         return {"anchors": _pairs(cells.round(2).clip(0.01)), "num": len(mask)}
 
     return [(keys(*own), len(own[-1])) for own in zip(graph.detectors, grids, masks, strict=True)]
-
-
-def thawing_edits(graph: Graph) -> Edits:
-    """Of the frozen layers, only those at strides of 4 and less stay frozen."""
-    frozen = [layer for layer in graph.layers if layer.stopbackward == 1]
-    if not frozen:
-        return {}
-    layers, least = graph.layers[: frozen[-1].index + 1], graph.input_shape.width / _FROZEN_STRIDE
-    last = [*takewhile(lambda layer: graph.shapes[layer.index].width >= least, layers)][-1:]
-    return {layer.section.line: {"stopbackward": 1 if layer in last else None} for layer in frozen + last}
 
 
 def detector_iterations(settings: Settings, images: int, classes: int) -> int:

@@ -35,6 +35,7 @@ from pydn.projects.sources import default_folder, export_in, recorded_place, set
 from pydn.projects.split import Splits, declared_splits, split
 from pydn.projects.start import (
     Start,
+    best_detector,
     fitting_rate,
     from_model,
     from_template,
@@ -51,7 +52,7 @@ log = logging.getLogger(__name__)
 EFFORTS = ("quick", "full")
 MOST_UNNAMED_CLASSES = 1000
 
-_FULL_EFFORT = 4  # times the iterations
+_FULL_EFFORT = 4  # times the iterations, but for the large network, whose own schedule is for that
 _NAMES_SHOWN = 10
 _IMAGES_MEASURED = 32
 
@@ -115,6 +116,8 @@ def new_project(
     def start(task: str, suits_pretraining: bool) -> Start:
         if from_ is not None:
             return from_model(from_, task)
+        if is_full and task == "detector" and not any(given.values()):
+            return best_detector()
         return from_template(template, pretrained if pretrained or scratch else None, task, suits_pretraining)
 
     files = ProjectFiles(out or default_folder(source))
@@ -135,7 +138,9 @@ def new_project(
         task = _detector if found.has_boxes else _classifier
         design = task(found, partial(split, found, declared, rest), start, size)
         files.add(SEEN, seen_text(sightings(found, declared), files.root))
-        return _write(files, source, found, _at_full_effort(design) if is_full else design, force)
+        if is_full and not design.start.is_large:
+            design = design._replace(iterations=_FULL_EFFORT * design.iterations)
+        return _write(files, source, found, design, force)
 
 
 def box_reader(classes: int, faults: Faults) -> Callable[[Path], Labels]:
@@ -193,11 +198,6 @@ def _is_full(effort: str | None, template: str | None) -> bool:
         with suppress(PydnError):
             return bool(find_cards())
     return effort == "full"
-
-
-def _at_full_effort(design: Design) -> Design:
-    edits = design.edits | project_cfg.thawing_edits(design.graph)
-    return design._replace(edits=edits, iterations=_FULL_EFFORT * design.iterations)
 
 
 def _known(design: Design) -> dict[int, int]:

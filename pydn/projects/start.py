@@ -1,5 +1,6 @@
 """What a new project starts from: a template, a model's weights, and none of an older project's."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -22,10 +23,15 @@ from pydn.projects.project import pretrained_path
 from pydn.tasks.model import Model, Options
 from pydn.training.runs import holding, set_run_aside
 from pydn.zoo.bundled import shipped
+from pydn.zoo.catalog import DETR_BACKBONE
+from pydn.zoo.download import fetch
 from pydn.zoo.files import ModelFiles
 from pydn.zoo.models import bundled_model
 
-_PRETRAINED = ("cfg/pretrained-detector.cfg", "cfg/pretrained-classifier.cfg", "cfg/starter.cfg")
+log = logging.getLogger(__name__)
+
+_LARGE = "cfg/large-detector.cfg"
+_PRETRAINED = ("cfg/pretrained-detector.cfg", "cfg/pretrained-classifier.cfg", "cfg/starter.cfg", _LARGE)
 _RELATIVE_RATE = 0.025  # Adam's step, as a share of a typical weight
 _QUIET = 0.1  # of a fresh predictor's usual weights, so that a head starts from its anchors and biases
 
@@ -36,6 +42,10 @@ class Start(NamedTuple):
     source: Graph | None = None  # whose values fill the template
     names: Sequence[str] = ()  # of the source's classes, if it has the project's task
     recipe: Path | None = None  # for a model that the user has named, whose own schedule is of no use
+
+    @property
+    def is_large(self) -> bool:
+        return self.template.resolve() == shipped(_LARGE).resolve()
 
 
 def from_template(named: str | None, pretrained: bool | None, task: str, suits: bool) -> Start:
@@ -55,8 +65,19 @@ def from_template(named: str | None, pretrained: bool | None, task: str, suits: 
         raise PydnError(cause, path=template)
     if not fits:
         return Start(template)
+    if (start := Start(template, "DETR's ResNet-50")).is_large:
+        return start._replace(source=_loaded(fetch(DETR_BACKBONE)).graph)
     starter = _loaded(bundled_model())
     return Start(template, "the bundled weights", starter.graph, starter.names if task == "detector" else ())
+
+
+def best_detector() -> Start:
+    """The large network if its weights can be had, or else the bundled one."""
+    try:
+        return from_template(str(shipped(_LARGE)), True, "detector", True)
+    except PydnError as error:
+        log.warning("The smaller, bundled network stands in for ResNet-50: %s.", error.cause)
+        return from_template(None, True, "detector", True)
 
 
 def from_model(named: str, task: str) -> Start:
@@ -72,8 +93,13 @@ def _loaded(files: ModelFiles) -> Model:
 
 
 def fitting_rate(source: Graph) -> float:
-    """Adam's steps are as long as its rate, whatever the weights, which differ tenfold between models."""
-    spreads = [parameter.value.std() for parameter in source.parameters if parameter.role is Role.WEIGHT]
+    """Adam's steps are as long as its rate, whatever the weights, which differ tenfold between models.
+
+    Layers that are frozen, or slowed by a rate of their own, have no say.
+    """
+    layers = [layer for layer in source.layers[source.last_frozen() + 1 :] if layer.learning_rate >= 1]
+    parameters = [parameter for layer in layers for parameter in layer.parameters] or source.parameters
+    spreads = [parameter.value.std() for parameter in parameters if parameter.role is Role.WEIGHT]
     return float(f"{_RELATIVE_RATE * np.median(spreads):.2g}")
 
 
@@ -86,8 +112,8 @@ def known_classes(former: Sequence[str], names: Sequence[str]) -> dict[int, int]
 def write_pretrained(cfg: Path, source: Graph, known: dict[int, int]) -> None:
     """Whole weights for a project's cfg, so that darknet can start from them too.
 
-    The layers that predict keep their outputs for boxes and for the `known` classes. A classifier on a
-    detector's backbone keeps the layers that the two share.
+    The layers that predict keep their outputs for boxes and for the `known` classes. A network on
+    another kind's backbone keeps the layers that the two share.
     """
     graph, backend = load_graph(cfg), Backend()
     storage.assign(graph, {}, backend, seed=0)

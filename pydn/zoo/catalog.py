@@ -44,7 +44,7 @@ class DarknetModel:
 
 @dataclass(frozen=True)
 class HubModel:
-    """A timm model, which is converted on first use."""
+    """A timm model, or one that is built on such a model. It is converted on first use."""
 
     name: str
     summary: str
@@ -52,6 +52,7 @@ class HubModel:
     revision: str
     size: int
     task: Literal["classifier"] = "classifier"
+    backbone: str = ""  # if only a ResNet within it is wanted, how the names of that one's tensors start
 
 
 _PJREDDIE = ("https://data.pjreddie.com/files", "https://pjreddie.com/media/files")
@@ -277,6 +278,14 @@ RESNET50 = HubModel(
     repository="timm/resnet50.a1_in1k",
     revision="767268603ca0cb0bfe326fa87277f19c419566ef",
     size=102_469_840,
+)
+DETR_BACKBONE = HubModel(
+    name="detr-backbone",
+    summary="DETR's ResNet-50: ImageNet features, tuned to find COCO's objects",
+    repository="facebook/detr-resnet-50",
+    revision="1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
+    size=166_587_896,
+    backbone="model.backbone.conv_encoder.model.",
 )
 
 MODELS: dict[str, DarknetModel | HubModel] = {

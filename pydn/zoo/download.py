@@ -39,7 +39,7 @@ def is_cached(model: DarknetModel | HubModel) -> bool:
     """Whether `fetch` has nothing to download."""
     try:
         if isinstance(model, HubModel):
-            return all(map(exists, _converted_files(model)))
+            return all(exists(path) for path in _converted_files(model).paths if path)
         return all(exists(models_folder() / remote.name) for remote in model.remotes)
     except PydnError:  # there is no cache
         return False
@@ -53,15 +53,15 @@ def fetch(model: DarknetModel | HubModel, patience: float = TIMEOUT_SECONDS) -> 
     if not is_cached(model):
         from pydn.zoo.hub import import_repository
 
-        import_repository(model.repository, model.revision).write(_converted_files(model)[0].with_suffix(""))
-    cfg, weights, names = _converted_files(model)
-    return ModelFiles(cfg, weights, names)
+        imported = import_repository(model.repository, model.revision, model.backbone)
+        imported.write(_converted_files(model).cfg.with_suffix(""))
+    return _converted_files(model)
 
 
-def _converted_files(model: HubModel) -> list[Path]:
+def _converted_files(model: HubModel) -> ModelFiles:
     """In a folder of their own, where no other model takes these names for its own."""
-    folder = models_folder() / model.name
-    return [folder / f"{model.name}.{suffix}" for suffix in ("cfg", "weights", "names")]
+    cfg = models_folder() / model.name / f"{model.name}.cfg"
+    return ModelFiles(cfg, cfg.with_suffix(".weights"), None if model.backbone else cfg.with_suffix(".names"))
 
 
 def _obtain(source: FileSource, patience: float) -> Path:

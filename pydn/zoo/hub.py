@@ -6,18 +6,21 @@ from pathlib import Path
 from pydn.errors import PydnError
 from pydn.zoo.download import is_offline
 from pydn.zoo.timm.conversion import Imported, converted
-from pydn.zoo.timm.files import CONFIG, TENSORS, read_config
+from pydn.zoo.timm.files import CONFIG, TENSORS, Config, read_config
 
 log = logging.getLogger(__name__)
 
 
-def import_repository(repository: str, revision: str | None = None) -> Imported:
-    config = read_config(hub_file(repository, CONFIG, revision))
-    log.info("Fetching %s from the Hugging Face hub.", repository)
-    return converted(repository, hub_file(repository, TENSORS, revision), config)
+def import_repository(repository: str, revision: str | None = None, backbone: str = "") -> Imported:
+    """With `backbone`, just the ResNet whose tensors' names start so."""
+    fix = "" if backbone else f"With its {TENSORS} and {CONFIG} in a folder, run `pydn import FOLDER`."
+    config = Config() if backbone else read_config(_hub_file(repository, CONFIG, revision, fix))
+    if not is_offline():
+        log.info("Fetching %s from the Hugging Face hub.", repository)
+    return converted(repository, _hub_file(repository, TENSORS, revision, fix), config, backbone)
 
 
-def hub_file(repository: str, name: str, revision: str | None = None) -> Path:
+def _hub_file(repository: str, name: str, revision: str | None, fix: str) -> Path:
     """The client draws its own progress bar, on a terminal only."""
     from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
@@ -38,5 +41,4 @@ def hub_file(repository: str, name: str, revision: str | None = None) -> Path:
         cause = "the model has no such file"
     except Exception as error:  # the client lets through those of whichever HTTP library it uses
         cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
-    fix = f"With its {TENSORS} and {CONFIG} in a folder, run `pydn import FOLDER`."
     raise PydnError(f"cannot fetch {name} of {repository}: {cause}", fix=fix)

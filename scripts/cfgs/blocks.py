@@ -33,6 +33,20 @@ def resnet_block(net: Net, filters: int, stride: int, keys: Keys, last_keys: Key
     return net.shortcut(other, "relu", **last_keys)
 
 
+def bottleneck_stage(net: Net, width: int, blocks: int, stride: int, keys: Keys, last_keys: Keys) -> int:
+    """ResNet-50's blocks, which end four times as wide. The first has the stride, and projects its input."""
+    for block in range(blocks):
+        other = net.last
+        net.conv(width, 1, activation="relu", **keys)
+        net.conv(width, 3, 1 if block else stride, activation="relu", **keys)
+        branch = net.conv(4 * width, 1, activation="linear", **keys)
+        if not block:
+            net.conv(4 * width, 1, stride, source=other, activation="linear", **keys)
+            other = branch
+        net.shortcut(other, "relu", **last_keys if block == blocks - 1 else {})
+    return net.last
+
+
 def separable(net: Net, filters: int) -> int:
     """A wide view for few weights: a 5x5 convolution of each channel, a 1x1 of all, and their input."""
     start = net.last

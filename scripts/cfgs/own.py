@@ -1,6 +1,6 @@
 """pydn's own networks: the bundled detector, the templates of `pydn new`, and the check of a GPU."""
 
-from cfgs.blocks import MEDIUM, SMALL, basic_block, resnet_block, separable, spp, upsample
+from cfgs.blocks import MEDIUM, SMALL, basic_block, bottleneck_stage, resnet_block, separable, spp, upsample
 from cfgs.net import Keys, Net
 
 # A run of a thousand or so small batches. B2 is low so that Adam soon forgets the large first gradients.
@@ -9,6 +9,8 @@ SHORT_RUN |= {"learning_rate": 0.002, "burn_in": 100, "power": 1, "max_batches":
 SHORT_RUN |= {"hue": 0.02, "saturation": 1.4, "exposure": 1.3, "mosaic": 1}
 # ResNet's weights are about 0.2, so Adam needs a high rate to move them, which would magnify a decay.
 TUNING: Keys = SHORT_RUN | {"decay": 0}
+RECIPE: Keys = TUNING | {"batch": 4, "learning_rate": 0.004, "burn_in": 50, "max_batches": 2400, "hue": 0.015}
+RECIPE |= {"mosaic_share": 1, "mosaic_until": 0.8, "window": 320, "last_window": 512}
 
 
 def small_detector() -> Net:
@@ -38,15 +40,19 @@ def small_detector() -> Net:
     return net
 
 
+def resnet_stem(net: Net) -> None:
+    net.title("Backbone: ImageNet features. Those up to stride 8 stay fixed")
+    net.add("convolutional", filters=3, size=1, stride=1, activation="linear", dont_update=1)
+    net.conv(64, 7, stride=2, activation="relu")
+    net.maxpool(3)
+
+
 def resnet_stages(net: Net, rate: float, thaw: int) -> dict[int, int]:
     """ResNet-18 (He et al., 2016) as far as its first layer at stride 32: the other four have 7M weights.
 
     The stage at stride 16 learns at `rate`, from iteration `thaw`.
     """
-    net.title("Backbone: ImageNet features. Those up to stride 8 stay fixed")
-    net.add("convolutional", filters=3, size=1, stride=1, activation="linear", dont_update=1)
-    net.conv(64, 7, stride=2, activation="relu")
-    net.maxpool(3)
+    resnet_stem(net)
     for filters, stride in ((64, 1), (64, 1), (128, 2)):
         resnet_block(net, filters, stride, {}, {})
     finer = resnet_block(net, 128, 1, {}, {"stopbackward": 1})
@@ -66,10 +72,24 @@ def starter() -> Net:
 
 
 def pretrained_detector() -> Net:
-    training = TUNING | {"batch": 4, "learning_rate": 0.004, "burn_in": 50, "max_batches": 2400}
-    training |= {"hue": 0.015, "mosaic_share": 1, "mosaic_until": 0.8, "window": 320, "last_window": 512}
-    net = Net("The bundled detector's network, for `pydn new` to fill in and to tune.", 256, training)
+    net = Net("The bundled detector's network, for `pydn new` to fill in and to tune.", 256, RECIPE)
     light_heads(net, resnet_stages(net, rate=1, thaw=50), classes=1, prior=-2, jitter=0.1)
+    return net
+
+
+def large_detector() -> Net:
+    """DETR's weights are a tenth the size of timm's, so the backbone takes far shorter steps."""
+    about = "A detector on all of ResNet-50, for `pydn new -effort full` to fill in and to tune."
+    net = Net(about, 320, RECIPE | {"max_batches": 3600})
+    slow: Keys = {"learning_rate": 0.04}
+    resnet_stem(net)
+    bottleneck_stage(net, 64, 3, 1, {}, {})
+    stages = {
+        8: bottleneck_stage(net, 128, 4, 2, {}, {"stopbackward": 1}),
+        16: bottleneck_stage(net, 256, 6, 2, slow, {}),
+        32: bottleneck_stage(net, 512, 3, 2, slow, {"stopbackward": 50}),
+    }
+    light_heads(net, stages, classes=1, prior=-2, jitter=0.1)
     return net
 
 

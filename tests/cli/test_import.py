@@ -11,6 +11,7 @@ from safetensors.numpy import save_file
 
 import pydn
 from tests.colours import write_plain
+from tests.squares import write_squares
 
 MEAN, STD = np.array([0.4, 0.5, 0.6]), np.array([0.2, 0.3, 0.4])
 CONFIG = {
@@ -28,6 +29,8 @@ def windows(x, size, stride, padding, fill=0):
 class ResNet:
     """Runs one image, making up each tensor as it is needed, under timm's name for it."""
 
+    stem, widths, depths, expansion = 4, (4, 8, 12, 16), (2, 2, 2, 2), 2
+
     def __init__(self, bottleneck=False, deep=False, groups=1):
         self.bottleneck, self.deep, self.groups = bottleneck, deep, groups
         self.rng, self.tensors = np.random.default_rng(0), {}
@@ -37,17 +40,18 @@ class ResNet:
             x = self.unit(x, "conv1.0", "conv1.1", 4, 3, 2).clip(0)
             x = self.unit(self.unit(x, "conv1.3", "conv1.4", 4, 3).clip(0), "conv1.6", "bn1", 4, 3)
         else:
-            x = self.unit(x, "conv1", "bn1", 4, 7, 2)
+            x = self.unit(x, "conv1", "bn1", self.stem, 7, 2)
         x = windows(x.clip(0), 3, 2, 1, -np.inf).max((3, 4))
-        for stage in (1, 2, 3, 4):
-            x = self.block(x, f"layer{stage}.0", 4 * stage, stride=min(stage, 2))
-            x = self.block(x, f"layer{stage}.1", 4 * stage, stride=1)
+        for stage, (width, depth) in enumerate(zip(self.widths, self.depths, strict=True), 1):
+            for block in range(depth):
+                x = self.block(x, f"layer{stage}.{block}", width, stride=1 if block else min(stage, 2))
+        self.features = x
         self.logits = self.new("fc.weight", 3, len(x)) @ x.mean((1, 2)) + self.new("fc.bias", 3)
 
     def block(self, x, name, width, stride):
         steps = [(width, 3, stride), (width, 3)]
         if self.bottleneck:
-            steps = [(width, 1), (width, 3, stride, self.groups), (2 * width, 1)]
+            steps = [(width, 1), (width, 3, stride, self.groups), (self.expansion * width, 1)]
         y = x
         for i, step in enumerate(steps, 1):
             y = self.unit(y.clip(0), f"{name}.conv{i}", f"{name}.bn{i}", *step)
@@ -63,7 +67,7 @@ class ResNet:
         parts = zip(
             np.split(kernel, groups), np.split(windows(x, size, stride, size // 2), groups), strict=True
         )
-        y = np.concatenate([np.einsum("fcij,chwij->hwf", *part) for part in parts], -1)
+        y = np.concatenate([np.einsum("fcij,chwij->hwf", *part, optimize=True) for part in parts], -1)
         mean, scale, bias = (
             self.new(f"{norm}.{term}", filters) for term in ("running_mean", "weight", "bias")
         )
@@ -74,6 +78,10 @@ class ResNet:
     def new(self, name, *shape):
         self.tensors[name] = self.rng.normal(0, np.prod(shape[1:]) ** -0.5, shape).astype(np.float32)
         return self.tensors[name]
+
+
+class ResNet50(ResNet):
+    stem, widths, depths, expansion = 64, (64, 128, 256, 512), (3, 4, 6, 3), 4
 
 
 def swish(x):
@@ -188,6 +196,22 @@ def test_the_default_classifier_is_fetched_once(cli, plain, hub):
     write_plain("a.png", 9)
     assert [cli("classify", "a.png", "-device", "numpy").out.count("three: ") for _ in range(2)] == [1, 1]
     assert hub == [("timm/resnet18.a1_in1k", name) for name in ("config.json", "model.safetensors")]
+
+
+def test_full_effort_starts_from_the_features_of_detrs_backbone_and_fetches_it_once(cli, hub):
+    model = ResNet50(bottleneck=True)
+    body = {name: tensor for name, tensor in model.tensors.items() if not name.startswith("fc.")}
+    others = {"bbox_predictor.layers.0.bias": np.ones(4)}
+    save({f"model.backbone.conv_encoder.model.{name}": tensor for name, tensor in body.items()} | others)
+    write_squares(Path("set"))
+    for flags in (["-effort", "full"], ["-template", "large-detector", "-force"]):
+        assert "3600 iterations from DETR's ResNet-50" in cli("new", "set", *flags).out
+    assert hub == [("facebook/detr-resnet-50", "model.safetensors")]
+
+    usual = (model.image.T - MEAN) / STD * (0.229, 0.224, 0.225) + (0.485, 0.456, 0.406)
+    net = pydn.load("set/set.cfg", "set/set_pretrained.weights", device="numpy")
+    features = net.trace(usual.T[None].astype(np.float32))[74][0]
+    np.testing.assert_allclose(features, model.features.ravel(), atol=1e-4 * model.features.max())
 
 
 @pytest.mark.parametrize(

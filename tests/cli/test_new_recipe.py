@@ -8,11 +8,20 @@ import pytest
 
 import pydn
 from pydn.network.loading import load_graph
+from pydn.projects.start import fitting_rate
 from pydn.vision.images import write_image
+from pydn.zoo.bundled import shipped
 from tests.squares import write_squares
 from tests.tiny_detector import photo, write_model
 
 SET = Path("set")
+
+
+@pytest.fixture
+def no_models(monkeypatch, tmp_path):
+    """Whatever this machine has downloaded before."""
+    monkeypatch.setattr("pydn.zoo.download.models_folder", lambda: tmp_path / "models")
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: None)
 
 
 def made(cli, *flags):
@@ -74,11 +83,24 @@ def test_a_last_window_that_the_network_cannot_take_is_refused_before_training(c
     assert not list(SET.glob("backup/*.weights"))
 
 
-def test_full_effort_tunes_more_layers_for_longer(cli):
+@pytest.mark.parametrize(
+    ("flags", "stands_in"), [([], True), (["-pretrained"], False), (["-scratch"], False)]
+)
+def test_full_effort_trains_a_smaller_network_for_longer(cli, no_models, flags, stands_in):
     write_squares(SET)
-    quick, full = (made(cli, "-effort", effort) for effort in ("quick", "full"))
-    frozen = [[layer.index for layer in graph.layers if layer.stopbackward == 1] for graph in (quick, full)]
-    assert (frozen, full.settings.max_batches) == ([[16], [8]], 4 * quick.settings.max_batches)
+    quick = made(cli, "-effort", "quick", *flags)
+    result = cli("new", SET, "-force", "-effort", "full", *flags)
+    full = load_graph(SET / "set.cfg")
+    assert (full.shapes, full.settings.max_batches) == (quick.shapes, 4 * quick.settings.max_batches)
+    assert ("bundled network stands in for ResNet-50: " in result.err) == stands_in
+
+
+def test_a_models_slowed_layers_do_not_set_the_rate():
+    graph = load_graph(shipped("cfg/large-detector.cfg"))
+    for layer in graph.layers:
+        for parameter in layer.parameters:
+            parameter.value = np.array([-1, 1]) * (0.02 if layer.index <= 74 else 0.16)
+    assert fitting_rate(graph) == 0.004
 
 
 @pytest.mark.parametrize("model", ["tiny", "tiny.cfg", "tiny.weights"])
@@ -106,9 +128,11 @@ def test_classes_that_a_model_knows_by_name_are_found_as_before(cli, model):
         (["-from", "nowhere"], "no model called nowhere"),
         (["-from", "shakespeare"], "cannot be the template"),
         (["-from", "cfg/small-detector.cfg"], "no weights"),
+        (["-template", "large-detector"], "PYDN_OFFLINE is set"),
+        (["-template", "large-detector", "-scratch"], "freezes its first layers"),
     ],
 )
-def test_a_start_that_cannot_be_had_is_an_error_and_nothing_is_written(cli, flags, message):
+def test_a_start_that_cannot_be_had_is_an_error_and_nothing_is_written(cli, no_models, flags, message):
     write_squares(SET, 4)
     before, result = sorted(SET.iterdir()), cli("new", SET, *flags)
     assert (result.status, sorted(SET.iterdir())) == (1, before)

@@ -29,7 +29,7 @@ from pydn.projects.update import update_project
     option(
         "-effort",
         click.Choice(EFFORTS),
-        "full tunes more layers, for longer.  [default: quick, or full with a GPU]",
+        "full trains longer, and downloads a larger detector.  [default: quick, or full with a GPU]",
     ),
     switch("-pretrained", "Start from the bundled detector's features: the default, except for thumbnails."),
     switch("-scratch", "Start from nothing, with a smaller and quicker network."),

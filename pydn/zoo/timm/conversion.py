@@ -75,8 +75,8 @@ class Imported:
         return [str(number) for number in range(self.classes)]
 
 
-def converted(source: str, tensors: Path, config: Config) -> Imported:
-    values = read_tensors(tensors)
+def converted(source: str, tensors: Path, config: Config, prefix: str = "") -> Imported:
+    values = read_tensors(tensors, prefix)
     try:
         layers = config.builder(values).build(config.mean, config.std)
     except PydnError as error:

@@ -64,7 +64,8 @@ def _changes(document: dict[str, Any]) -> list[str]:
     return pooling + [key for key in document.get("model_args") or () if key not in harmless]
 
 
-def read_tensors(path: Path) -> dict[str, HostArray]:
+def read_tensors(path: Path, prefix: str) -> dict[str, HostArray]:
+    """Those whose names start with `prefix`, which is left off."""
     from safetensors import SafetensorError, safe_open
 
     kind = "a safetensors file"
@@ -72,7 +73,8 @@ def read_tensors(path: Path) -> dict[str, HostArray]:
         refuse_web_page(file.read(4096), path, kind)
     try:
         with safe_open(path, "numpy") as tensors:
-            return {name: tensors.get_tensor(name).astype(np.float32) for name in tensors.keys()}  # noqa: SIM118
+            names = (name for name in tensors.keys() if name.startswith(prefix))  # noqa: SIM118
+            return {name.removeprefix(prefix): tensors.get_tensor(name).astype(np.float32) for name in names}
     except SafetensorError as error:
         fix = "PyTorch's own files are pickles, which pydn never opens: save the model with safetensors."
         raise PydnError(f"this is not {kind}, or it is cut short ({error})", path=path, fix=fix) from None
