@@ -15,6 +15,7 @@ from benchmarks import tables
 from benchmarks.bench import Bench
 from benchmarks.forward import MODELS
 from benchmarks.models import FASTEST, Model, network_input, prepared
+from pydn.backends.cpu.arguments import Chain
 from pydn.backends.cpu.backend import CpuBackend
 from pydn.backends.cpu.chains import chained
 from pydn.backends.cpu.launcher import Launcher
@@ -25,6 +26,8 @@ from pydn.network.loading import load_network
 
 THREADS = (8, 16)
 BARRIER = 1e-6  # seconds, for all threads to see that a launch is done
+
+_NOTHING = Launch("runner.chain", Chain(np.zeros((1, 2), np.int64), links=0), items=1000)
 
 
 def on_many_cores(bench: Bench) -> None:
@@ -48,9 +51,10 @@ def launch_times(model: Model, threads: int, rounds: int) -> Iterator[tuple[Laun
     planned = Launcher(threads, backend.precision).launches(plan.steps)
     launches = list(chained([launch for _, some in planned for launch in some]))
     passes = [[_item_times(launch) for launch in launches] for _ in range(rounds)]
+    timing_cost = _item_times(_NOTHING).min()  # over a microsecond, and some items take only four
     for launch, timings in zip(launches, zip(*passes, strict=True), strict=True):
         free_at = [0.0] * threads
-        for seconds in np.min(timings, 0):
+        for seconds in np.min(timings, 0) - timing_cost:
             heapq.heapreplace(free_at, free_at[0] + seconds)
         yield launch, max(free_at) + BARRIER * (threads > 1)
 

@@ -22,6 +22,7 @@ _BLOCK_PIXELS = 96  # enough to pay for fetching a chunk of weights
 _ITEM_WORK = 150_000  # multiply-adds that are worth claiming as an item: a few microseconds
 _ITEMS_PER_THREAD = 4  # so that threads finish a step at about the same time
 _INPUT_TRANSFORM, _FILTER_TRANSFORM = 18, 7  # of Winograd's, as measured, in products of a tile by a filter
+_ITEM_LINES = 0.25  # about what it costs to start an item of a depthwise chain, in lines
 _ONE_PIXEL = Window.square(1)
 _SLIDING_WINDOWS = (Window.square(3, 1, 1), Window.square(3, 2, 1))
 
@@ -70,7 +71,7 @@ def job_for(x: Tensor, window: Window, packed: Packed, epilogue: Epilogue) -> Co
 def convolve(x: Tensor, window: Window, packed: Packed, epilogue: Epilogue, threads: int) -> Launch:
     job = job_for(x, window, packed, epilogue)
     if packed.channels * packed.groups < x.channels:
-        return _depthwise(job, items_for(4 * _work(job), threads))
+        return _depthwise(job, threads)
     if suits_winograd(window, packed.groups, packed.channels, job.grid):
         return winograd(job, threads)
     return direct(job, threads)
@@ -128,17 +129,27 @@ def in_lines(job: ConvolutionJob, threads: int) -> tuple[ConvolutionJob, int, in
     return job._replace(block=lines, parts=parts), blocks * parts, scratch
 
 
-def _depthwise(job: ConvolutionJob, items: int) -> Launch:
+def _depthwise(job: ConvolutionJob, threads: int) -> Launch:
     y, across, epilogue = job.grid, job.window.x, job.epilogue
+    lines = depthwise_cut(y.rows * y.height, items_for(4 * _work(job), threads), threads)
     is_plain = not (epilogue.residual.channels or epilogue.is_spaced)
     if is_plain and epilogue.activation.kind == PIECEWISE and job.window in _SLIDING_WINDOWS:
-        lines = ceil(y.rows * y.height / items)
         return Launch("depthwise.depthwise_3x3", job._replace(block=lines), ceil(y.rows * y.height / lines))
     in_cache = _BLOCK_VALUES // (job.x.width * job.x.channels * job.window.y.stride)
-    lines = even(y.height, min(in_cache, ceil(y.rows * y.height / items)))
+    lines = even(y.height, min(in_cache, lines))
     overrun = 5 * (across.stride * job.x.channels + LANES)
     scratch = strip_size(job.x, job.window, y, lines) + y.width * LANES + overrun
     return Launch("depthwise.depthwise", job._replace(block=lines), y.rows * ceil(y.height / lines), scratch)
+
+
+def depthwise_cut(total: int, items: int, threads: int) -> int:
+    """The lines in each of at least so many items, with which the last thread is done soonest."""
+
+    def time(lines: int) -> float:
+        rounds = ceil(ceil(total / lines) / threads)
+        return min(rounds * lines, total) + rounds * _ITEM_LINES
+
+    return min(range(1, ceil(total / items) + 1), key=time)
 
 
 def strip_size(x: Tensor, window: Window, y: Tensor, lines: int) -> int:

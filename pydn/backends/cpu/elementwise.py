@@ -21,8 +21,8 @@ from pydn.backends.geometry import Window
 ITEM_VALUES = 16_384  # enough to be worth claiming, in a kernel that does little with each
 
 
-def _lines(y: Tensor, cost: int = 1) -> tuple[int, int]:
-    """Output lines in each item, and the number of items."""
+def _lines(y: Tensor, cost: int = 4) -> tuple[int, int]:
+    """Output lines in each item, and the number of items. `cost` is the steps that a value takes."""
     lines = ceil(ITEM_VALUES / (y.width * y.channels * cost))
     return lines, ceil(y.rows * y.height / lines)
 
@@ -36,7 +36,7 @@ def elementwise(
 
 
 def blend(x: Tensor, terms: Pointer, y: Tensor) -> Launch:
-    lines, items = _lines(y, cost=4)
+    lines, items = _lines(y)
     return Launch("elementwise.blend", Blending(x, terms, y, lines), items)
 
 
