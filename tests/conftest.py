@@ -54,9 +54,10 @@ def double():
 
 @pytest.fixture(autouse=True)
 def no_gpu_unasked(request, monkeypatch):
-    """On a machine with a GPU, `auto` would take some tests of the CPU there."""
+    """On a machine with a GPU, `auto` would take some tests of the CPU there, and `pydn new` full effort."""
     if "double" not in request.fixturenames:
-        monkeypatch.setattr("pydn.tasks.devices.find_spec", lambda name: None)
+        for caller in ("pydn.tasks.devices", "pydn.projects.new"):
+            monkeypatch.setattr(f"{caller}.find_spec", lambda name: None)
 
 
 @pytest.fixture(autouse=True)

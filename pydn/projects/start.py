@@ -74,10 +74,10 @@ def from_template(named: str | None, pretrained: bool | None, task: str, suits: 
 def best_detector() -> Start:
     """The large network if its weights can be had, or else the bundled one."""
     try:
-        return from_template(str(shipped(_LARGE)), True, "detector", True)
+        return from_template(str(shipped(_LARGE)), pretrained=True, task="detector", suits=True)
     except PydnError as error:
         log.warning("The smaller, bundled network stands in for ResNet-50: %s.", error.cause)
-        return from_template(None, True, "detector", True)
+        return from_template(None, pretrained=True, task="detector", suits=True)
 
 
 def from_model(named: str, task: str) -> Start:
