@@ -45,7 +45,7 @@ class Start(NamedTuple):
 
     @property
     def is_large(self) -> bool:
-        return self.template.resolve() == shipped(_LARGE).resolve()
+        return self.template == shipped(_LARGE)
 
 
 def from_template(named: str | None, pretrained: bool | None, task: str, suits: bool) -> Start:
@@ -65,8 +65,8 @@ def from_template(named: str | None, pretrained: bool | None, task: str, suits: 
         raise PydnError(cause, path=template)
     if not fits:
         return Start(template)
-    if (start := Start(template, "DETR's ResNet-50")).is_large:
-        return start._replace(source=_loaded(fetch(DETR_BACKBONE)).graph)
+    if template.resolve() == shipped(_LARGE).resolve():
+        return _large_detector()
     starter = _loaded(bundled_model())
     return Start(template, "the bundled weights", starter.graph, starter.names if task == "detector" else ())
 
@@ -74,10 +74,14 @@ def from_template(named: str | None, pretrained: bool | None, task: str, suits: 
 def best_detector() -> Start:
     """The large network if its weights can be had, or else the bundled one."""
     try:
-        return from_template(str(shipped(_LARGE)), pretrained=True, task="detector", suits=True)
+        return _large_detector()
     except PydnError as error:
         log.warning("The smaller, bundled network stands in for ResNet-50: %s.", error.cause)
         return from_template(None, pretrained=True, task="detector", suits=True)
+
+
+def _large_detector() -> Start:
+    return Start(shipped(_LARGE), "DETR's ResNet-50", _loaded(fetch(DETR_BACKBONE)).graph)
 
 
 def from_model(named: str, task: str) -> Start:
