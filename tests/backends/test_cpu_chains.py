@@ -6,6 +6,7 @@ import pytest
 from pydn.backends import ops
 from pydn.backends.cpu import backend
 from pydn.backends.cpu.backend import CpuBackend
+from pydn.backends.cpu.convolution import depthwise_cut
 from pydn.backends.geometry import Window
 from pydn.backends.reference import Step
 from tests.backends.problems import REFERENCE, assert_close
@@ -63,3 +64,11 @@ def test_an_output_that_overwrites_the_input_waits_for_all_threads(kernels):
     CpuBackend(2).compile([Step(depthwise, (x,), middle), Step(pointwise, (middle,), x)])()
     assert "runner.chain" not in kernels
     assert_close(x, want)
+
+
+@pytest.mark.parametrize(
+    ("total", "items", "thread_count", "lines"),
+    [(80, 32, 8, 2), (40, 14, 8, 1), (10, 3, 8, 2), (40, 4, 1, 10)],
+)
+def test_depthwise_lines_come_out_even_between_the_threads(total, items, thread_count, lines):
+    assert depthwise_cut(total, items, thread_count) == lines

@@ -9,7 +9,7 @@ from pydn.backends import ops
 from pydn.backends.cpu import layout, program
 from pydn.backends.cpu.arguments import ACTIVATIONS, Tensor
 from pydn.backends.cpu.backend import CpuBackend
-from pydn.backends.cpu.convolution import depthwise_cut, suits_winograd
+from pydn.backends.cpu.convolution import suits_winograd
 from pydn.backends.cpu.sparse import looks_one_hot
 from pydn.backends.cpu.target import LANES
 from pydn.backends.geometry import Shape, Window
@@ -396,11 +396,3 @@ def test_batch_norm(channels, activation, from_moments, spare, thread_count, see
         tuned.activation_gradient(activation, x, y, dy),
         REFERENCE.activation_gradient(activation, x.astype(np.float64), y, exact_dy),
     )
-
-
-@pytest.mark.parametrize(
-    ("total", "items", "thread_count", "lines"),
-    [(80, 32, 8, 2), (40, 14, 8, 1), (10, 3, 8, 2), (40, 4, 1, 10)],
-)
-def test_depthwise_lines_come_out_even_between_the_threads(total, items, thread_count, lines):
-    assert depthwise_cut(total, items, thread_count) == lines
