@@ -182,14 +182,21 @@ class Transposition(NamedTuple):
     pixels: int  # in each item
 
 
+class Sources(NamedTuple):
+    """Along one axis, the two inputs that each output lies between."""
+
+    before: Words
+    after: Words
+    weight: Pointer  # of the latter
+    outputs: int
+
+
 class Interpolation(NamedTuple):
     address: int  # of the first line's first byte
     line_step: int
     span: int  # bytes in a line
-    rows: Pointer  # [above, below, weight of the latter][height]
-    height: int
-    columns: Pointer  # [left byte, right byte, weight of the latter][length]
-    length: int  # values in an output line
+    rows: Sources  # lines
+    columns: Sources  # bytes, for each value of an output line
     target: Pointer
 
 

@@ -232,14 +232,6 @@ def scatter(builder: Any, target: Pointer, step: Any, value: Vector, count: Any)
     emit_call(builder, f"llvm.masked.scatter.v{LANES}f32.v{LANES}p0", ir.VoidType(), *masked)
 
 
-@primitive(VECTOR, POINTER, VECTOR)
-def look_up(builder: Any, table: Pointer, indices: Vector) -> Vector:
-    offsets = builder.mul(builder.fptosi(indices, INTS), INTS([4] * LANES))
-    addresses = _offset(builder, table, builder.sext(offsets, ir.VectorType(_I64, LANES)))
-    masked = (addresses, _I32(4), _first_lanes(builder, _I64(LANES)), FLOATS(None))
-    return emit_call(builder, f"llvm.masked.gather.v{LANES}f32.v{LANES}p0", FLOATS, *masked)
-
-
 @primitive(VECTOR, types.int64, types.int64)
 def load_bytes(builder: Any, address: Any, count: Any) -> Vector:
     """At most `count` unsigned bytes, as floats. Nothing past them is read."""
@@ -256,10 +248,6 @@ def load_bytes(builder: Any, address: Any, count: Any) -> Vector:
 
 def _spaced(builder: Any, pointer: Any, step: Any) -> Any:
     offsets = builder.mul(broadcast(builder, step), ir.VectorType(_I64, LANES)([4 * i for i in range(LANES)]))
-    return _offset(builder, pointer, offsets)
-
-
-def _offset(builder: Any, pointer: Any, offsets: Any) -> Any:
     addresses = builder.add(broadcast(builder, builder.ptrtoint(pointer, _I64)), offsets)
     return builder.inttoptr(addresses, ir.VectorType(pointer.type, LANES))
 
