@@ -110,7 +110,9 @@ def _boxes(
 def do_nms_sort(detections: list[DETECTION], num: int, classes: int, thresh: float) -> None:
     """Suppress overlaps within each class."""
     if some := detections[:num]:
-        kept = suppress(np.array([one.bbox for one in some]), np.array([one.prob for one in some]), thresh)
+        boxes, scores = np.array([one.bbox for one in some]), np.array([one.prob for one in some])
+        kept, stays = np.zeros_like(scores), suppress(boxes, scores, thresh)
+        kept[stays] = scores[stays]
         for one, prob in zip(some, kept.tolist(), strict=True):
             one.prob = prob
 
@@ -119,9 +121,9 @@ def do_nms_obj(detections: list[DETECTION], num: int, classes: int, thresh: floa
     """Suppress overlaps by objectness, whatever the classes."""
     if some := detections[:num]:
         boxes, objectness = np.array([one.bbox for one in some]), np.array([[one.objectness] for one in some])
-        for one, (kept,) in zip(some, suppress(boxes, objectness, thresh), strict=True):
-            if not kept:
-                one.objectness, one.prob = 0, [0] * one.classes
+        rows, _ = suppress(boxes, objectness, thresh)
+        for one in (some[row] for row in np.delete(np.arange(len(some)), rows)):
+            one.objectness, one.prob = 0, [0] * one.classes
 
 
 def remove_negatives(

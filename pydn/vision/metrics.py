@@ -118,7 +118,8 @@ def _overlaps(found: Ranked, truths: Floats) -> Floats:
     """(detections, truths): the IoU of each pair of one class, and 0 for the rest."""
     overlaps = np.zeros((len(found.boxes), len(truths)), np.float32)
     rows, columns = np.nonzero(found.class_ids[:, None] == truths[:, 0])
-    overlaps[rows, columns] = np.nan_to_num(iou(found.boxes[rows], truths[columns, 1:]))
+    if len(rows):
+        overlaps[rows, columns] = np.fmax(iou(found.boxes[rows], truths[columns, 1:]), 0)
     return overlaps
 
 

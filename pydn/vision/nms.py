@@ -17,28 +17,29 @@ _SLACK = 1e-3  # of a box's size, for the rounding of its overlaps
 _Overlap = Callable[[Floats, Floats], Floats]
 
 
+def best_first(scores: Floats) -> tuple[Indices, Indices]:
+    """The rows and classes of the (K, classes) `scores` that are above 0. Of equal ones the earlier leads."""
+    places = np.flatnonzero(scores > 0)
+    return np.divmod(places[(-scores.take(places)).argsort(kind="stable")], scores.shape[1])
+
+
 @np.errstate(all="ignore")
 def suppress(
     boxes: Floats, scores: Floats, threshold: float, kind: str = "default", beta: float = 0.6
-) -> Floats:
-    """A copy of the (K, classes) `scores`, with 0 wherever a better box of the class overlaps too much.
+) -> tuple[Indices, Indices]:
+    """`best_first`, without those that a better box of the class overlaps too much.
 
-    `boxes` is (K, 4): centre, width and height. Of equal scores the earlier wins. For class-blind
-    suppression, pass the objectness as the only column.
+    `boxes` is (K, 4): centre, width and height. For class-blind suppression, pass one column of scores.
     """
     if not threshold >= 0:
         raise PydnError(f"the NMS threshold must be 0 or more, not {threshold}")
-    overlap, kept = _overlap(kind, beta), np.zeros_like(scores)
-    rows, classes = np.divmod(np.flatnonzero(scores > 0), scores.shape[1])
-    best_first = (-scores[rows, classes]).argsort(kind="stable")
-    rows, classes = rows[best_first], classes[best_first]
+    overlap, (rows, classes) = _overlap(kind, beta), best_first(scores)
     if (pairs := _near_pairs(boxes.take(rows, axis=0), classes, threshold)) is None:
         stays = _one_by_one(boxes, rows, classes, overlap, threshold)
     else:
         too_close = overlap(*boxes.take(rows[pairs], axis=0)) > threshold
-        stays = _in_rounds(len(rows), *pairs[:, too_close])
-    kept[rows[stays], classes[stays]] = scores[rows[stays], classes[stays]]
-    return kept
+        stays = _in_rounds(len(rows), *pairs.compress(too_close, axis=1))
+    return rows[stays], classes[stays]
 
 
 def _overlap(kind: str, beta: float) -> _Overlap:
@@ -61,7 +62,7 @@ def _near_pairs(boxes: Floats, classes: Indices, threshold: float) -> Indices | 
     (left, top), (left_limit, top_limit) = start, start + (1 - threshold + _SLACK) * boxes[:, 2:].T
 
     def on_one_line(x: Floats) -> Floats:  # the classes lie apart on it, each in the order of x
-        return 4.0 * classes + np.arctan(np.nan_to_num(x))
+        return 4.0 * classes + np.arctan(x)
 
     order = (places := on_one_line(left)).argsort()
     after = np.arange(1, len(order) + 1)
@@ -70,7 +71,8 @@ def _near_pairs(boxes: Floats, classes: Indices, threshold: float) -> Indices | 
         return None
     a, b = order.repeat(counts), order[np.arange(total) + (after + counts - counts.cumsum()).repeat(counts)]
     near = np.flatnonzero((top[a] < top_limit[b]) & (top[b] < top_limit[a]))
-    return np.stack([np.minimum(a[near], b[near]), np.maximum(a[near], b[near])])
+    a, b = a[near], b[near]
+    return np.array([np.minimum(a, b), np.maximum(a, b)])
 
 
 def _in_rounds(count: int, better: Indices, worse: Indices) -> NDArray[np.bool_]:

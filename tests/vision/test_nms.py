@@ -34,6 +34,15 @@ def by_definition(boxes, scores, threshold, kind, beta):
     return result
 
 
+def kept_scores(boxes, scores, *settings):
+    kept, stays = np.zeros_like(scores), suppress(boxes, scores, *settings)
+    kept[stays] = scores[stays]
+    assert list(zip(*stays, strict=True)) == sorted(
+        zip(*kept.nonzero(), strict=True), key=lambda at: -kept[at]
+    )
+    return kept
+
+
 @pytest.fixture(params=[10**6, -1], ids=["in rounds", "one by one"])
 def each_search(request, monkeypatch):
     monkeypatch.setattr(nms, "_MOST_PAIRS", request.param)
@@ -49,21 +58,21 @@ def test_matches_the_definition(each_search, kind, seed, count, threshold):
     scores = random.uniform(-0.5, 1, (count, 3)).round(1).clip(0)
     given_scores = scores.copy()
     expected = by_definition(boxes, scores, threshold, kind, 0.9)
-    np.testing.assert_array_equal(suppress(boxes, scores, threshold, kind, 0.9), expected)
+    np.testing.assert_array_equal(kept_scores(boxes, scores, threshold, kind, 0.9), expected)
     np.testing.assert_array_equal(scores, given_scores)
 
 
 def test_a_suppressed_box_suppresses_nothing(each_search):
     chain = np.array([[0.0, 0, 4, 4], [1, 0, 4, 4], [2, 0, 4, 4]])
     scores = np.array([[0.9, 0.1], [0.8, 0.5], [0.7, 0.1]])
-    assert suppress(chain, scores, 0.45).tolist() == [[0.9, 0], [0, 0.5], [0.7, 0]]
+    assert kept_scores(chain, scores, 0.45).tolist() == [[0.9, 0], [0, 0.5], [0.7, 0]]
 
 
 @pytest.mark.parametrize("kind", NMS_KINDS)
 def test_junk_boxes_leave_the_others_alone(each_search, kind):
     junk = [[np.nan] * 4, [0, 0, np.inf, np.inf], [np.inf, 0, np.inf, 0], [0, 0, 3e38, 3e38], [0, 0, 0, 0]]
     boxes = np.float32([*junk, [0, 0, 1, 1], [0, 0, 1, 1]])
-    kept = suppress(boxes, np.ones((7, 1), np.float32), 0.45, kind)
+    kept = kept_scores(boxes, np.ones((7, 1), np.float32), 0.45, kind)
     assert kept.ravel().tolist() == [1, 1, 1, 1, 1, 1, 0]
 
 
@@ -71,7 +80,7 @@ def test_memory_does_not_grow_with_the_square_of_the_boxes():
     boxes = np.tile(np.float32([[0, 0, 1, 1], [5, 5, 1, 1]]), (15_000, 1))
     scores = np.ones((30_000, 4), np.float32)
     tracemalloc.start()
-    kept = suppress(boxes, scores, 0.45)
+    kept = kept_scores(boxes, scores, 0.45)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert kept[:2].all() and not kept[2:].any()

@@ -188,8 +188,8 @@ def _objects(detections: Sequence[Detection], image: Image) -> list[tuple[str, S
     """The name and the box of each. Of boxes that nearly coincide, whatever their classes, it is the best."""
     boxes = np.reshape([_relative(detection.box, image) for detection in detections], (-1, 4))
     scores = np.reshape([detection.confidence for detection in detections], (-1, 1))
-    rows = np.flatnonzero(suppress(boxes, scores, _SAME_OBJECT)).tolist()
-    return [(detections[row].name, boxes[row]) for row in rows]
+    rows, _ = suppress(boxes, scores, _SAME_OBJECT)
+    return [(detections[row].name, boxes[row]) for row in sorted(rows)]
 
 
 def _relative(box: Box, image: Image) -> tuple[float, float, float, float]:

@@ -16,7 +16,7 @@ from pydn.tasks.detector import letterboxes, tiling
 from pydn.vision.boxes import Box, Detection, Floats, Ranked
 from pydn.vision.fitting import Fitted, Mode, fit
 from pydn.vision.images import Image
-from pydn.vision.nms import suppress
+from pydn.vision.nms import best_first, suppress
 
 log = logging.getLogger(__name__)
 
@@ -100,10 +100,11 @@ class Detector:
         live = scores.any(1) & np.isfinite(boxes).all(1)
         boxes, scores = boxes[live], scores[live]
         if criteria.nms > 0:
-            scores = suppress(boxes, scores, criteria.nms, criteria.nms_kind or head.nms_kind, head.beta_nms)
-        rows, class_ids = scores.nonzero()
-        order = (-scores[rows, class_ids]).argsort(kind="stable")
-        return Ranked(class_ids[order], scores[rows, class_ids][order], boxes[rows[order]])
+            kind = criteria.nms_kind or head.nms_kind
+            rows, class_ids = suppress(boxes, scores, criteria.nms, kind, head.beta_nms)
+        else:
+            rows, class_ids = best_first(scores)
+        return Ranked(class_ids, scores[rows, class_ids], boxes.take(rows, axis=0))
 
     def warm_up(self) -> None:
         """Make the plan now, so that the first image's time is like any other's."""

@@ -220,7 +220,8 @@ def recall(detector: Detector, samples: Sequence[Sample], on_error: OnError) -> 
     totals = Recall()
     for place, seen in scan(detector, [sample.image for sample in samples], _RECALL, on_error):
         boxes, objectness, _ = seen.candidates
-        proposals = boxes[suppress(boxes, objectness[:, None], _RECALL.nms)[:, 0] > _RECALL.thresh]
+        rows, _ = suppress(boxes, objectness[:, None], _RECALL.nms)
+        proposals = boxes[rows[objectness[rows] > _RECALL.thresh]]
         truths = samples[place].boxes[:, None, 1:]
         best = np.nan_to_num(iou(truths, proposals)).max(1, initial=0)
         totals = Recall(

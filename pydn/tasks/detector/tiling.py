@@ -68,4 +68,4 @@ def merged(found: list[Detection], nms: float) -> list[Detection]:
     _, columns = np.unique([detection.class_id for detection in found], return_inverse=True)
     scores = np.zeros((len(found), columns.max() + 1))
     scores[np.arange(len(found)), columns] = [detection.confidence for detection in found]
-    return [found[row] for row in suppress(boxes, scores, nms).nonzero()[0]]
+    return [found[row] for row in suppress(boxes, scores, nms)[0]]
