@@ -41,10 +41,11 @@ def load_network(
     seed: int | None = None,
     force: bool = False,
     fine_tune: bool = False,
+    quiet: bool = False,
 ) -> Network:
     """`force` accepts weights that are longer than the cfg needs, and `fine_tune` those for other classes.
 
-    The backend may be a function that chooses one for the graph.
+    The backend may be a function that chooses one for the graph. `quiet` does not say the dialect.
     """
     blueprint = read_blueprint(cfg)
     _give(blueprint.notices)
@@ -75,7 +76,8 @@ def load_network(
             log.warning(message, file.path, file.header.fork, reason, argument("dialect", file.header.fork))
         graph = build(replace(chosen, layout=layout))
 
-    log.info("Dialect: %s (%s).", chosen.name, reason)
+    if not quiet:
+        log.info("Dialect: %s (%s).", chosen.name, reason)
     _give(graph.notices)
     for fault in graph.training_faults:
         log.warning("%s Only training needs it.", fault)

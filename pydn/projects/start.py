@@ -87,13 +87,13 @@ def _large_detector() -> Start:
 def from_model(named: str, task: str) -> Start:
     """A zoo name, a project's folder, a stem, a cfg or weights."""
     files = (Choice(weights=named) if Path(named).suffix.lower() == PLAIN else Choice(model=named)).files()
-    model = _loaded(files)
+    model = _loaded(files, quiet=False)
     names = model.names if model.has_classes else ()
     return Start(files.cfg, str(files.weights), model.graph, names, shipped(f"cfg/pretrained-{task}.cfg"))
 
 
-def _loaded(files: ModelFiles) -> Model:
-    return Model(load_network(files.cfg, files.weights, Backend()), files, Options()).trained()
+def _loaded(files: ModelFiles, quiet: bool = True) -> Model:
+    return Model(load_network(files.cfg, files.weights, Backend(), quiet=quiet), files, Options()).trained()
 
 
 def fitting_rate(source: Graph) -> float:

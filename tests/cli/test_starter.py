@@ -95,7 +95,8 @@ def test_a_project_starts_from_its_features(cli, is_detector, fresh):
         write_squares(Path("p"), 10)
     for number in range(0 if is_detector else 10):
         write_plain(f"p/{'ab'[number % 2]}/{number}.png", 20 * number)
-    assert "from the bundled weights" in cli("new", "p", "-pretrained", "-width", 64).out
+    made = cli("new", "p", "-pretrained", "-width", 64)
+    assert "from the bundled weights" in made.out and "Dialect" not in made.err
     project, files = find_project(Path("p")), bundled_model()
     ours, theirs = parameters(project.cfg, project.start), parameters(files.cfg, files.weights)
     assert [i for i, own in enumerate(ours) if own.size and not np.array_equal(own, theirs[i])] == fresh
