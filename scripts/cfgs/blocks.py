@@ -24,27 +24,30 @@ def basic_block(net: Net, filters: int) -> int:
 
 def resnet_block(net: Net, filters: int, stride: int, keys: Keys, last_keys: Keys) -> int:
     """The basic block as published, whose input is projected where its shape changes."""
-    other = net.last
+    start = net.last
     net.conv(filters, 3, stride, activation="relu", **keys)
-    branch = net.conv(filters, 3, activation="linear", **keys)
-    if stride > 1:
-        net.conv(filters, 1, stride, source=other, activation="linear", **keys)
-        other = branch
+    net.conv(filters, 3, activation="linear", **keys)
+    other = _projected(net, start, filters, stride, keys) if stride > 1 else start
     return net.shortcut(other, "relu", **last_keys)
 
 
 def bottleneck_stage(net: Net, width: int, blocks: int, stride: int, keys: Keys, last_keys: Keys) -> int:
     """ResNet-50's blocks, which end four times as wide. The first has the stride, and projects its input."""
     for block in range(blocks):
-        other = net.last
+        start = net.last
         net.conv(width, 1, activation="relu", **keys)
         net.conv(width, 3, 1 if block else stride, activation="relu", **keys)
-        branch = net.conv(4 * width, 1, activation="linear", **keys)
-        if not block:
-            net.conv(4 * width, 1, stride, source=other, activation="linear", **keys)
-            other = branch
+        net.conv(4 * width, 1, activation="linear", **keys)
+        other = start if block else _projected(net, start, 4 * width, stride, keys)
         net.shortcut(other, "relu", **last_keys if block == blocks - 1 else {})
     return net.last
+
+
+def _projected(net: Net, start: int, filters: int, stride: int, keys: Keys) -> int:
+    """Give a block's input the shape of its branch. Returns the branch, which is no longer the last layer."""
+    branch = net.last
+    net.conv(filters, 1, stride, source=start, activation="linear", **keys)
+    return branch
 
 
 def separable(net: Net, filters: int) -> int:
