@@ -10,7 +10,8 @@ import numpy as np
 from benchmarks.bench import Bench
 from pydn.backends.devices import backend_for
 from pydn.layers.convolutional import Convolutional
-from pydn.network.loading import load_network
+from pydn.network.cfg_edits import edited
+from pydn.network.loading import load_graph, load_network
 from pydn.network.network import Network
 from pydn.network.passes import Tape
 from pydn.vision.fitting import fit
@@ -44,6 +45,8 @@ def prepared(bench: Bench, name: str, batch: int = 1) -> Model:
     stem, side = bench.workspace / f"{name}-{batch}", QUICK_SIDE if bench.quick else SIDES[name]
     cfg, weights, data, png = (Path(f"{stem}.{suffix}") for suffix in ("cfg", "weights", "data", "png"))
     write_cfg(cfg, _source(bench, name), width=side, height=side, batch=batch, subdivisions=1)
+    if name == OWN:
+        _thaw(cfg)
     photo = shipped("data/astronaut.jpg")
     write_image(png, read_image(photo))
 
@@ -61,10 +64,17 @@ def prepared(bench: Bench, name: str, batch: int = 1) -> Model:
 
 def write_cfg(path: Path, source: Path, **keys: int) -> None:
     """A copy with other values for some keys that it has."""
-    text = re.sub(r"^stopbackward=\d\d+$", "", source.read_text(), flags=re.MULTILINE)  # it soon thaws
+    text = source.read_text()
     for key, value in keys.items():
         text = re.sub(rf"^{key}\s*=.*$", f"{key}={value}", text, flags=re.MULTILINE)
     path.write_text(text)
+
+
+def _thaw(cfg: Path) -> None:
+    """As it trains for most of a run: a `stopbackward` above 1 only holds for so many iterations."""
+    graph = load_graph(cfg, quiet=True)
+    timed = [layer.section.line for layer in graph.layers if layer.stopbackward > 1]
+    cfg.write_text(edited(graph, {line: {"stopbackward": None} for line in timed}))
 
 
 def network_input(network: Network, photo: Path) -> np.ndarray:

@@ -56,6 +56,12 @@ class Darknet(nn.Module):
             if isinstance(block[1], nn.BatchNorm2d):
                 block[0] = nn.utils.fuse_conv_bn_eval(block[0], block.pop(1))
 
+    def start_training(self) -> torch.optim.Optimizer:
+        self.train()
+        for block in self.convolutions.values():
+            block.train(block[0].weight.requires_grad)  # a frozen layer keeps its statistics too
+        return torch.optim.SGD(self.parameters(), 1e-5, momentum=0.9, weight_decay=5e-4, fused=True)
+
     def _run(self, index: int, layer: dict[str, Any], x: Tensor, *others: Tensor) -> Tensor:
         match layer:
             case {"kind": "convolutional"}:
@@ -95,9 +101,7 @@ def train(description: str, batch: str, threads: int, half: bool = False) -> Tas
     net, x = Darknet(description).to(memory_format=torch.channels_last), torch.from_numpy(np.load(batch)["x"])
     with torch.no_grad():
         outputs = numbered(y.numpy() for y in net.eval()(x[:1]))
-    optimiser = torch.optim.SGD(net.train().parameters(), 1e-5, momentum=0.9, weight_decay=5e-4, fused=True)
-    for block in net.convolutions.values():
-        block.train(block[0].weight.requires_grad)  # a frozen layer keeps its statistics too
+    optimiser = net.start_training()
 
     def loss() -> Tensor:
         with torch.autocast("cpu", torch.bfloat16, enabled=half):
@@ -124,8 +128,7 @@ def train_on_gpu(description: str, batch: str, half: bool, threads: int) -> Task
     net, x = _on_gpu(Darknet(description)), torch.from_numpy(np.load(batch)["x"])
     with torch.no_grad():
         outputs = numbered(y.cpu().numpy() for y in net.eval()(x[:1].cuda()))
-    optimiser = torch.optim.SGD(net.train().parameters(), 1e-5, momentum=0.9, weight_decay=5e-4, fused=True)
-    scaler = torch.amp.GradScaler(enabled=half)
+    optimiser, scaler = net.start_training(), torch.amp.GradScaler(enabled=half)
 
     def step() -> None:
         optimiser.zero_grad()
