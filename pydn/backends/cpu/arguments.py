@@ -116,7 +116,7 @@ class Chain(NamedTuple):
 
 
 class Narrowing(NamedTuple):
-    """A tensor, and the same in words that each hold several of its channels: signs, or bfloat16."""
+    """A tensor, and the same in words that each hold the signs of 32 of its channels."""
 
     x: Tensor
     words: Tensor

@@ -1,8 +1,8 @@
 """Planning a convolution in bfloat16, on pairs of channels."""
 
 from pydn.backends.cpu import convolution
-from pydn.backends.cpu.arguments import Epilogue, Narrowing, Packed, Tensor
-from pydn.backends.cpu.layout import WORKSPACE, Slot, View
+from pydn.backends.cpu.arguments import Epilogue, Packed, Tensor
+from pydn.backends.cpu.layout import View
 from pydn.backends.cpu.library import kernel_address
 from pydn.backends.cpu.program import Launch
 from pydn.backends.geometry import Array, Window
@@ -33,15 +33,10 @@ def pack(
     return packed, packing._replace(kernel="bfloat16.pack_filter_pairs")
 
 
-def convolve(
-    x: Tensor, window: Window, packed: Packed, epilogue: Epilogue, threads: int, room: Slot = WORKSPACE
-) -> list[Launch]:
-    """The direct kernels read a rounded copy of x, which goes to `room` in the workspace."""
+def convolve(x: Tensor, window: Window, packed: Packed, epilogue: Epilogue, threads: int) -> Launch:
+    """The kernels round each block of x as they need it."""
     tile = kernel_address("tile.multiply_pairs")
     job = convolution.job_for(x, window, packed, epilogue)._replace(tile=tile)
     if convolution.suits_winograd(window, 1, packed.channels, job.grid):
-        return [convolution.winograd(job, threads)._replace(kernel="bfloat16.winograd_pairs")]
-    words = x._replace(data=room, channels=packed.channels, stride=packed.channels)
-    end = room.offset + x.pixels * packed.channels
-    rounding = Launch("bfloat16.pack_pairs", Narrowing(x, words), x.rows * x.height, workspace=end)
-    return [rounding, convolution.direct(job._replace(x=words), threads)]
+        return convolution.winograd(job, threads)._replace(kernel="bfloat16.winograd_pairs")
+    return convolution.direct(job, threads)

@@ -8,11 +8,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from pydn.backends.cpu.arguments import Chain, ConvolutionJob
-from pydn.backends.cpu.convolution import pays_for_its_weights
+from pydn.backends.cpu.convolution import pays_for_its_weights, pointwise_scratch
 from pydn.backends.cpu.layout import View, address_of, words_of
 from pydn.backends.cpu.library import kernel_address
 from pydn.backends.cpu.program import Launch
-from pydn.backends.cpu.target import PANEL
 from pydn.backends.geometry import Window
 from pydn.backends.ops import Convolve
 from pydn.backends.reference import Op
@@ -57,7 +56,7 @@ def _joined(links: Sequence[Launch]) -> Launch:
     jobs = [_job(first), *(_job(other)._replace(block=pixels, parts=1) for other in others)]
     records = [words_of(job)[0] for job in jobs]
     table = np.column_stack([[kernel_address(link.kernel) for link in links], list(map(address_of, records))])
-    scratch = max(first.scratch, pixels * PANEL)
+    scratch = max(first.scratch, *map(pointwise_scratch, jobs[1:]))
     return Launch("runner.chain", Chain(table, len(links)), first.items, scratch, keeps=(jobs, records))
 
 

@@ -115,7 +115,12 @@ def _pointwise(job: ConvolutionJob, items: int) -> Launch:
     block = ceil(even(pixels, most) / TILE_ROWS) * TILE_ROWS
     blocks = ceil(pixels / block)
     parts = _parts(job.packed, blocks, items)
-    return Launch("direct.pointwise", job._replace(block=block, parts=parts), blocks * parts, block * PANEL)
+    job = job._replace(block=block, parts=parts)
+    return Launch("direct.pointwise", job, blocks * parts, pointwise_scratch(job))
+
+
+def pointwise_scratch(job: ConvolutionJob) -> int:
+    return job.block * (PANEL + (job.packed.channels if job.tile else 0))
 
 
 def in_lines(job: ConvolutionJob, threads: int) -> tuple[ConvolutionJob, int, int]:

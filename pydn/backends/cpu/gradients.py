@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import product
-from math import ceil
+from math import ceil, gcd
 from typing import NamedTuple
 
 import numpy as np
@@ -13,14 +13,7 @@ from pydn.backends.cpu.convolution import even, items_for, strip_size, suits_win
 from pydn.backends.cpu.elementwise import elementwise
 from pydn.backends.cpu.layout import WORKSPACE, View
 from pydn.backends.cpu.library import kernel_address
-from pydn.backends.cpu.planes import (
-    FILTER_PLANE,
-    INPUT_PLANE,
-    PART_FILTERS,
-    SUM_PLANE,
-    WINOGRAD_CHUNK,
-    WINOGRAD_TILES,
-)
+from pydn.backends.cpu.planes import PART_CHANNELS, PART_FILTERS, PART_PLANE, PART_SUM_PLANE, PART_TILES
 from pydn.backends.cpu.program import Launch
 from pydn.backends.cpu.target import PANEL
 from pydn.backends.geometry import Axis, Window
@@ -35,12 +28,9 @@ def forward(threads: int, half: bool, window: Window, x: View, weights: View, y:
 def _pack_and_convolve(
     x: Tensor, weights: View, window: Window, epilogue: Epilogue, threads: int, half: bool
 ) -> list[Launch]:
-    if half and bfloat16.suits(weights, window, x.channels):
-        packed, packing = bfloat16.pack(weights, window, x.channels, lasting=False)
-        room = WORKSPACE.after(packing.workspace)
-        return [packing, *bfloat16.convolve(x, window, packed, epilogue, threads, room)]
-    packed, packing = convolution.pack(weights, window, x.channels, lasting=False)
-    return [packing, convolution.convolve(x, window, packed, epilogue, threads)]
+    planner = bfloat16 if half and bfloat16.suits(weights, window, x.channels) else convolution
+    packed, packing = planner.pack(weights, window, x.channels, lasting=False)
+    return [packing, planner.convolve(x, window, packed, epilogue, threads)]
 
 
 class Phase(NamedTuple):
@@ -149,11 +139,12 @@ def _depthwise(job: WeightGradient, items: int, result: View) -> list[Launch]:
 
 
 def _winograd(job: WeightGradient, items: int, result: View) -> list[Launch]:
-    parts = ceil(job.x.channels / WINOGRAD_CHUNK) * ceil(job.dy.channels / PART_FILTERS)
+    """There are as few shares as keep the threads evenly busy, since each has sums of its own."""
+    parts = ceil(job.x.channels / PART_CHANNELS) * ceil(job.dy.channels / PART_FILTERS)
     tiles = tile_count(job.dy)
-    shares = 1 if parts % items == 0 or parts >= 4 * items else min(items, tiles)
-    block = even(ceil(tiles / shares), 2 * WINOGRAD_TILES - 2 if job.tile else WINOGRAD_TILES)
-    planes = INPUT_PLANE + SUM_PLANE + PART_FILTERS // PANEL * FILTER_PLANE
-    scratch = 36 * (planes + WINOGRAD_CHUNK + 2 * PANEL)
+    shares = min(items // gcd(parts, items), ceil(4 * items / parts), tiles)
+    block = even(ceil(tiles / shares), 2 * PART_TILES if job.tile else PART_TILES)
+    scratch = 36 * (2 * PART_PLANE + PART_FILTERS // PANEL * PART_SUM_PLANE + 3 * PART_CHANNELS) + 2 * PANEL
     job = job._replace(block=block, shares=shares, parts=parts)
-    return summed("winograd_gradient.winograd_gradient", job, scratch, result)
+    _, *launches = summed("winograd_gradient.winograd_gradient", job, scratch, result)  # it sets every sum
+    return launches

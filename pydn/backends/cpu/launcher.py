@@ -68,10 +68,8 @@ class Launcher:
             return [int8.convolve(x, op.window, self._rounded[filters], epilogue, self._threads)]
         weights = View.of(filters.weights)
         is_paired = self._precision is Precision.BFLOAT16 and bfloat16.suits(weights, op.window, x.channels)
+        planner = bfloat16 if is_paired else convolution
         if filters not in self._packed and filters not in packing:
-            pack = bfloat16.pack if is_paired else convolution.pack
-            packing[filters] = pack(weights, op.window, x.channels, filters.scale, filters.bias)
+            packing[filters] = planner.pack(weights, op.window, x.channels, filters.scale, filters.bias)
         packed = self._packed.get(filters) or packing[filters][0]
-        if is_paired:
-            return bfloat16.convolve(x, op.window, packed, epilogue, self._threads)
-        return [convolution.convolve(x, op.window, packed, epilogue, self._threads)]
+        return [planner.convolve(x, op.window, packed, epilogue, self._threads)]

@@ -51,7 +51,7 @@ _SETS = [
     ],
     [_unit(depthwise="depthwise depthwise_3x3")],
     [_unit(xnor="pack_signs xnor")],
-    [_unit(bfloat16="pack_filter_pairs pack_pairs winograd_pairs"), _unit(tile="multiply_pairs")],
+    [_unit(bfloat16="pack_filter_pairs winograd_pairs"), _unit(tile="multiply_pairs")],
     [_unit(tile="multiply_transposed_pairs")],
     [_unit(int8="direct_bytes", winograd_int8="winograd_bytes"), _unit(tile="multiply_bytes")],
     [_unit(sparse="sparse_product sparse_gradient")],

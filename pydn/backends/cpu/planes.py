@@ -11,4 +11,8 @@ WINOGRAD_TILES = 54
 INPUT_PLANE = WINOGRAD_TILES * WINOGRAD_CHUNK + 16
 FILTER_PLANE = WINOGRAD_CHUNK * PANEL + 16
 SUM_PLANE = WINOGRAD_TILES * PANEL + 16
-PART_FILTERS = 64  # with one chunk of channels, a part of the weight gradient
+
+# A part of the weight gradient transforms its own operands, so a smaller one would repeat more of that.
+PART_CHANNELS, PART_FILTERS, PART_TILES = 64, 128, 32
+PART_PLANE = PART_TILES * PART_CHANNELS + 16  # of either operand: a panel is no wider
+PART_SUM_PLANE = PART_CHANNELS * PANEL + 16

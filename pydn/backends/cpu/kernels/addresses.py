@@ -1,9 +1,11 @@
-"""Finding and clearing memory."""
+"""Finding, clearing and streaming memory."""
 
 from pydn.backends.cpu.arguments import Pointer, Tensor
 from pydn.backends.cpu.kernels.jit import inline
-from pydn.backends.cpu.kernels.simd import store
+from pydn.backends.cpu.kernels.simd import Vector, load_first, prefetch, store, store_first
 from pydn.backends.cpu.target import LANES
+
+_AHEAD = 1024  # values: a processor's own prefetcher stops at the end of a page
 
 
 @inline
@@ -15,6 +17,19 @@ def pixel_at(x: Tensor, row: int, y: int, column: int) -> Pointer:
 def aligned(count: int) -> int:
     """Room for `count` values and a stray vector, in whole cache lines."""
     return (count + 31) // 16 * 16
+
+
+@inline
+def stream_in(source: Pointer, count: int) -> Vector:
+    """`load_first`, for a kernel that runs through a tensor too large for the cache."""
+    prefetch(source + _AHEAD)
+    return load_first(source, count)
+
+
+@inline
+def stream_out(target: Pointer, value: Vector, count: int) -> None:
+    prefetch(target + _AHEAD)
+    store_first(target, value, count)
 
 
 @inline

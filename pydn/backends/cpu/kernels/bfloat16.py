@@ -1,16 +1,15 @@
 """Rounding a convolution's operands to bfloat16, two channels to a float's slot. Sums stay float32."""
 
-from collections.abc import Callable
-
-from pydn.backends.cpu.arguments import Narrowing, Packing, Pointer, Tensor
+from pydn.backends.cpu.arguments import Packing, Pointer, Tensor
 from pydn.backends.cpu.kernels.jit import function, inline
 from pydn.backends.cpu.kernels.packing import pack_with, scaled
-from pydn.backends.cpu.kernels.simd import Vector, load, load_first, store, store_first
-from pydn.backends.cpu.kernels.simd_pairs import high, low, pair, pair_neighbours
+from pydn.backends.cpu.kernels.simd import Vector, load, load_first, store
+from pydn.backends.cpu.kernels.simd_pairs import high, low, pair
 from pydn.backends.cpu.kernels.winograd import filter_side, filter_transform, prefetch_filters, winograd_with
 from pydn.backends.cpu.kernels.winograd_tiles import (
-    Six,
     input_transform,
+    paired,
+    paired_neighbours,
     square_at,
     store_six,
     tile_position,
@@ -40,30 +39,7 @@ def fold(values: Pointer, kept: int, offset: int, total: int) -> None:
         store(values + i, pair(load(values + i), load_first(values + (i + offset), total - offset - i)))
 
 
-def pack_pairs(job: Narrowing, line: int, scratch: Pointer) -> None:
-    """For the direct kernels, which then see half the channels. An item is a line."""
-    x, words = job.x, job.words
-    for pixel in range(line * x.width, (line + 1) * x.width):
-        source, target = x.data + pixel * x.stride, words.data + pixel * words.stride
-        for c in range(0, x.channels, 2 * LANES):
-            first = load_first(source + c, x.channels - c)
-            second = load_first(source + (c + LANES), x.channels - c - LANES)
-            store_first(target + c // 2, pair_neighbours(first, second), words.channels - c // 2)
-
-
 # Winograd's transforms work in float32, and their points are rounded as they are stored.
-
-
-def _for_six(join: Callable[[Vector, Vector], Vector]) -> Callable[[Six, Six], Six]:
-    @inline
-    def joined(a: Six, b: Six) -> Six:
-        p0, p1, p2 = join(a.p0, b.p0), join(a.p1, b.p1), join(a.p2, b.p2)
-        return Six(p0, p1, p2, join(a.p3, b.p3), join(a.p4, b.p4), join(a.p5, b.p5))
-
-    return joined
-
-
-_paired, _neighbours = _for_six(pair), _for_six(pair_neighbours)
 
 
 @function
@@ -78,7 +54,7 @@ def _patch_pairs(x: Tensor, y: Tensor, window: Window, tile: int, points: Pointe
         transform_lines(patch + (2 * slot + LANES), line_step, step, second)
         for j in range(6):
             at = j * 6 * LANES
-            six = _neighbours(input_transform(first + at, LANES), input_transform(second + at, LANES))
+            six = paired_neighbours(input_transform(first + at, LANES), input_transform(second + at, LANES))
             store_six(target + j * INPUT_PLANE, 6 * INPUT_PLANE, six)
 
 
@@ -95,7 +71,7 @@ def _filter_pairs(filters: Pointer, depth: int, width: int, points: Pointer, low
                 store_six(highs + i * LANES, 3 * LANES, filter_transform(high(g0), high(g1), high(g2)))
             for j in range(6):
                 at = j * 3 * LANES
-                six = _paired(filter_side(lows + at, LANES), filter_side(highs + at, LANES))
+                six = paired(filter_side(lows + at, LANES), filter_side(highs + at, LANES))
                 store_six(points + (j * FILTER_PLANE + k), 6 * FILTER_PLANE, six)
 
 

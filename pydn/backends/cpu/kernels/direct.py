@@ -10,25 +10,33 @@ from pydn.backends.cpu.kernels.epilogue import (
 )
 from pydn.backends.cpu.kernels.packing import chunk_at, panel_filters, panels_of
 from pydn.backends.cpu.kernels.products import Product, Rows, Walk, multiply_for, raw, straight
-from pydn.backends.cpu.kernels.strips import load_block
+from pydn.backends.cpu.kernels.strips import copy_as_pairs, load_block
 from pydn.backends.cpu.target import PANEL
 
 
 def pointwise(job: ConvolutionJob, item: int, sums: Pointer) -> None:
-    """A 1x1 convolution reads its input in place. A block is a run of pixels. Scratch: [block][PANEL]."""
+    """A 1x1 convolution reads its input in place. A block is a run of pixels.
+
+    Scratch: [block][PANEL], and in bfloat16 the block's input as pairs.
+    """
     x, packed, fused = job.x, job.packed, fits_registers(job.epilogue)
     pixel = item // job.parts * job.block
     pixels = min(job.block, x.rows * x.height * x.width - pixel)
+    inputs = Rows(x.data + pixel * x.stride, x.stride)
+    if job.tile:
+        inputs = Rows(sums + job.block * PANEL, packed.channels)
+        for p in range(pixels):
+            copy_as_pairs(inputs.data + p * inputs.step, x.data + (pixel + p) * x.stride, x.channels)
     first_panel, last_panel = panels_of(job, item)
     for panel in range(first_panel, last_panel):
         first, width = panel_filters(packed, panel)
-        seen = x.data + (pixel * x.stride + panel // packed.panels * packed.channels)
+        seen = inputs.data + panel // packed.panels * packed.channels
         start, channel = Rows(packed.bias + panel * PANEL, 0), 0
         while channel < packed.channels:
             depth, b = min(packed.chunk, packed.channels - channel), chunk_at(packed, panel, channel)
             is_final = fused and channel + depth == packed.channels
             output = finished(job.epilogue, pixel, first) if is_final else raw(sums)
-            a = Rows(seen + channel, x.stride)
+            a = Rows(seen + channel, inputs.step)
             multiply_for(job, Product(a, straight(depth), b, width, start, output, b + depth * PANEL), pixels)
             start, channel = output.rows, channel + depth
         if not fused:
@@ -40,6 +48,9 @@ def windowed(job: ConvolutionJob, item: int, strip: Pointer) -> None:
     packed, (down, across), channels, length = job.packed, job.window, job.x.channels, job.grid.width
     block = item // job.parts
     row, top, lines, pitch, sums = load_block(job.x, job.window, job.grid, job.block, block, strip)
+    if job.tile:
+        copy_as_pairs(strip, strip, ((lines - 1) * down.stride + (down.size - 1) * down.dilation + 1) * pitch)
+        channels, pitch = channels // 2, pitch // 2
     (first_panel, last_panel), fused = panels_of(job, item), fits_registers(job.epilogue)
     for panel in range(first_panel, last_panel):
         first, width = panel_filters(packed, panel)

@@ -2,7 +2,7 @@
 
 from pydn.backends.cpu.arguments import Blending, Elementwise, Pointer, Tensor, Transposition
 from pydn.backends.cpu.kernels.activations import activate, exp
-from pydn.backends.cpu.kernels.addresses import pixel_at
+from pydn.backends.cpu.kernels.addresses import pixel_at, stream_in, stream_out
 from pydn.backends.cpu.kernels.jit import inline
 from pydn.backends.cpu.kernels.simd import gather, load_first, scatter, store_first
 from pydn.backends.cpu.target import LANES
@@ -24,12 +24,12 @@ def elementwise(job: Elementwise, item: int, scratch: Pointer) -> None:
             a = _stretched(job.a, y, line, column)
             b = _stretched(job.b, y, line, column) if job.b.channels else a
             for c in range(0, y.channels, LANES):
-                value = load_first(a + c, y.channels - c)
+                value = stream_in(a + c, y.channels - c)
                 if job.b.channels:
-                    other = load_first(b + c, y.channels - c)
+                    other = stream_in(b + c, y.channels - c)
                     value = value * other if job.multiplies else value + other
                 target = y.data + ((line * y.width + column) * y.stride + c)
-                store_first(target, activate(value, job.activation), y.channels - c)
+                stream_out(target, activate(value, job.activation), y.channels - c)
 
 
 def blend(job: Blending, item: int, scratch: Pointer) -> None:

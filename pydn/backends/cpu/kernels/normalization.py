@@ -5,9 +5,9 @@ Only x is kept for the backward pass. Computing the rest again is cheaper than r
 
 from pydn.backends.cpu.arguments import LOGISTIC, PIECEWISE, SWISH, KernelActivation, Normalization, Pointer
 from pydn.backends.cpu.kernels.activations import activate, exp
-from pydn.backends.cpu.kernels.addresses import clear
+from pydn.backends.cpu.kernels.addresses import clear, stream_in, stream_out
 from pydn.backends.cpu.kernels.jit import inline
-from pydn.backends.cpu.kernels.simd import Vector, if_greater, load, load_first, store, store_first
+from pydn.backends.cpu.kernels.simd import Vector, if_greater, load, store
 from pydn.backends.cpu.target import LANES
 
 MEAN, GAIN, SCALE, BIAS, OFFSET, TILT = range(6)
@@ -35,7 +35,7 @@ def _stop(job: Normalization, item: int) -> int:
 @inline
 def _standardised(job: Normalization, pixel: int, c: int) -> tuple[Vector, Vector]:
     """x standardised, and then also scaled and biased."""
-    x, terms = load_first(job.x.data + (pixel * job.x.stride + c), job.x.channels - c), job.terms + c
+    x, terms = stream_in(job.x.data + (pixel * job.x.stride + c), job.x.channels - c), job.terms + c
     standard = (x - load(terms + MEAN * job.pitch)) * load(terms + GAIN * job.pitch)
     return standard, standard * load(terms + SCALE * job.pitch) + load(terms + BIAS * job.pitch)
 
@@ -44,7 +44,7 @@ def _standardised(job: Normalization, pixel: int, c: int) -> tuple[Vector, Vecto
 def _before_activation(job: Normalization, pixel: int, c: int) -> tuple[Vector, Vector]:
     """x standardised, and the gradient before the activation."""
     standard, z = _standardised(job, pixel, c)
-    dy = load_first(job.dy.data + (pixel * job.dy.stride + c), job.x.channels - c)
+    dy = stream_in(job.dy.data + (pixel * job.dy.stride + c), job.x.channels - c)
     return standard, dy * _slope(z, job.activation)
 
 
@@ -119,7 +119,7 @@ def normalize(job: Normalization, item: int, scratch: Pointer) -> None:
     for pixel in range(item * job.pixels, _stop(job, item)):
         for c in range(0, job.x.channels, LANES):
             y = activate(_standardised(job, pixel, c)[1], job.activation)
-            store_first(job.out.data + (pixel * job.out.stride + c), y, job.x.channels - c)
+            stream_out(job.out.data + (pixel * job.out.stride + c), y, job.x.channels - c)
 
 
 def gradient_sums(job: Normalization, item: int, scratch: Pointer) -> None:
@@ -138,4 +138,4 @@ def input_gradient(job: Normalization, item: int, scratch: Pointer) -> None:
             (standard, dz), terms = _before_activation(job, pixel, c), job.terms + c
             centred = dz - load(terms + OFFSET * job.pitch) - load(terms + TILT * job.pitch) * standard
             dx = centred * load(terms + SCALE * job.pitch) * load(terms + GAIN * job.pitch)
-            store_first(job.out.data + (pixel * job.out.stride + c), dx, job.x.channels - c)
+            stream_out(job.out.data + (pixel * job.out.stride + c), dx, job.x.channels - c)

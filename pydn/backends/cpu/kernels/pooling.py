@@ -3,9 +3,9 @@
 import math
 
 from pydn.backends.cpu.arguments import Pointer, Pooling, PoolingGradient
-from pydn.backends.cpu.kernels.addresses import pixel_at
+from pydn.backends.cpu.kernels.addresses import pixel_at, stream_in, stream_out
 from pydn.backends.cpu.kernels.jit import inline
-from pydn.backends.cpu.kernels.simd import if_greater, load_first, maximum, splat, store_first
+from pydn.backends.cpu.kernels.simd import if_greater, load_first, maximum, splat
 from pydn.backends.cpu.target import LANES
 from pydn.backends.geometry import Axis
 
@@ -29,9 +29,9 @@ def max_pool(job: Pooling, item: int, scratch: Pointer) -> None:
                 best = splat(-math.inf)
                 for i in range(height):
                     for j in range(width):
-                        value = load_first(corner + ((i * x.width + j) * x.stride + c), x.channels - c)
+                        value = stream_in(corner + ((i * x.width + j) * x.stride + c), x.channels - c)
                         best = maximum(best, value)
-                store_first(y.data + ((line * y.width + column) * y.stride + c), best, x.channels - c)
+                stream_out(y.data + ((line * y.width + column) * y.stride + c), best, x.channels - c)
 
 
 def max_pool_gradient(job: PoolingGradient, row: int, scratch: Pointer) -> None:
@@ -47,12 +47,12 @@ def max_pool_gradient(job: PoolingGradient, row: int, scratch: Pointer) -> None:
             corner, d_corner = pixel_at(x, row, top, left), pixel_at(dx, row, top, left)
             for c in range(0, x.channels, LANES):
                 count = x.channels - c
-                best = load_first(pixel_at(y, row, line, column) + c, count)
-                unclaimed = load_first(pixel_at(job.dy, row, line, column) + c, count)
+                best = stream_in(pixel_at(y, row, line, column) + c, count)
+                unclaimed = stream_in(pixel_at(job.dy, row, line, column) + c, count)
                 for i in range(height):
                     for j in range(width):
-                        value = load_first(corner + ((i * x.width + j) * x.stride + c), count)
+                        value = stream_in(corner + ((i * x.width + j) * x.stride + c), count)
                         share = if_greater(best, value, 0, unclaimed)
                         target = d_corner + ((i * x.width + j) * dx.stride + c)
-                        store_first(target, load_first(target, count) + share, count)
+                        stream_out(target, load_first(target, count) + share, count)
                         unclaimed -= share

@@ -1,9 +1,10 @@
 """Copying a part of an image with its zero padding, so that the arithmetic needs no bounds checks."""
 
 from pydn.backends.cpu.arguments import Pointer, Tensor
-from pydn.backends.cpu.kernels.addresses import aligned, clear, pixel_at
+from pydn.backends.cpu.kernels.addresses import aligned, clear, pixel_at, stream_in
 from pydn.backends.cpu.kernels.jit import function, inline
-from pydn.backends.cpu.kernels.simd import load_first, store
+from pydn.backends.cpu.kernels.simd import store, store_first
+from pydn.backends.cpu.kernels.simd_pairs import pair_neighbours
 from pydn.backends.cpu.target import LANES
 from pydn.backends.geometry import Window
 
@@ -12,7 +13,15 @@ from pydn.backends.geometry import Window
 def copy(target: Pointer, source: Pointer, count: int) -> None:
     """May write up to a vector too far."""
     for i in range(0, count, LANES):
-        store(target + i, load_first(source + i, count - i))
+        store(target + i, stream_in(source + i, count - i))
+
+
+@function
+def copy_as_pairs(target: Pointer, source: Pointer, count: int) -> None:
+    """Into half as many slots of bfloat16. The target may be the source."""
+    for i in range(0, count, 2 * LANES):
+        first, second = stream_in(source + i, count - i), stream_in(source + (i + LANES), count - i - LANES)
+        store_first(target + (i >> 1), pair_neighbours(first, second), count - i >> 1)
 
 
 @function

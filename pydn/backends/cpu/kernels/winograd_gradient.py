@@ -5,38 +5,41 @@
 Each of the 36 points of the bracket is a matrix product of channels by filters.
 """
 
+from collections.abc import Callable
+
 from pydn.backends.cpu.arguments import Pointer, Tensor, WeightGradient
-from pydn.backends.cpu.kernels.addresses import clear
-from pydn.backends.cpu.kernels.bfloat16 import fold
+from pydn.backends.cpu.kernels.addresses import clear, pixel_at
 from pydn.backends.cpu.kernels.jit import function, inline
 from pydn.backends.cpu.kernels.products import Product, Rows, Walk, multiply_transposed_for, raw
-from pydn.backends.cpu.kernels.simd import load, store
+from pydn.backends.cpu.kernels.simd import load, prefetch, store
 from pydn.backends.cpu.kernels.winograd_tiles import (
     FAR,
     FAR_SCALE,
     NEAR,
     NEAR_SCALE,
+    Six,
+    input_transform,
+    paired,
     square_at,
+    store_six,
     tile_count,
     tile_position,
-    transform_patch,
 )
-from pydn.backends.cpu.planes import FILTER_PLANE, INPUT_PLANE, PART_FILTERS, SUM_PLANE, WINOGRAD_CHUNK
+from pydn.backends.cpu.planes import PART_CHANNELS, PART_FILTERS, PART_PLANE, PART_SUM_PLANE
 from pydn.backends.cpu.target import LANES, PANEL
+
+_HALF = 36 * PART_CHANNELS  # room for a square, or for its points
 
 
 @inline
-def _spread(source: Pointer, step: int, target: Pointer, target_step: int) -> None:
+def _spread(source: Pointer, step: int) -> Six:
     """A dY, along one side."""
     d0, d1, d2, d3 = load(source), load(source + step), load(source + 2 * step), load(source + 3 * step)
     near, near_odd = d0 + NEAR**2 * d2, d1 + NEAR**2 * d3
     far, far_odd = d0 + FAR**2 * d2, d1 + FAR**2 * d3
-    store(target, d0)
-    store(target + target_step, near + NEAR * near_odd)
-    store(target + 2 * target_step, near - NEAR * near_odd)
-    store(target + 3 * target_step, far + FAR * far_odd)
-    store(target + 4 * target_step, far - FAR * far_odd)
-    store(target + 5 * target_step, d3)
+    return Six(
+        d0, near + NEAR * near_odd, near - NEAR * near_odd, far + FAR * far_odd, far - FAR * far_odd, d3
+    )
 
 
 @inline
@@ -54,74 +57,95 @@ def _channels(x: Tensor, first: int, most: int) -> Tensor:
     return Tensor(x.data + first, x.rows, x.height, x.width, min(most, x.channels - first), x.stride)
 
 
-@function
-def _spread_tile(dy: Tensor, tile: int, points: Pointer, half: Pointer) -> None:
-    """A dY Aᵀ for one panel's filters, into points[36][SUM_PLANE]."""
-    row, line, column = tile_position(dy, tile)
-    square, line_step, step = square_at(dy, row, line, column, 4, half + 36 * LANES)
-    for c in range(0, dy.channels, LANES):
-        for i in range(4):
-            _spread(square + (i * line_step + c), step, half + i * LANES, 4 * LANES)
-        for j in range(6):
-            _spread(half + j * 4 * LANES, LANES, points + (j * SUM_PLANE + c), 6 * SUM_PLANE)
+def _transform_with(along: Callable[[Pointer, int], Six], side: int) -> Callable[..., None]:
+    """The transform of one operand, from that along a side of its squares."""
+
+    @function
+    def transform_lines(job: WeightGradient, x: Tensor, tile: int, half: Pointer) -> None:
+        """Into half[vector of channels][column][line], which is followed by room for the square."""
+        row, top, left = tile_position(job.dy, tile + 2)
+        ahead = pixel_at(x, row, top - (side - 4) // 2, left + (side - 4) // 2)  # its 4 new columns
+        row, top, left = tile_position(job.dy, tile)
+        if side == 6:
+            top, left = top - job.window.y.before, left - job.window.x.before
+        square, line_step, step = square_at(x, row, top, left, side, half + _HALF)
+        for c in range(0, x.channels, LANES):
+            for i in range(side):
+                for j in range(4):
+                    prefetch(ahead + ((i * x.width + j) * x.stride + c))
+                store_six(half + (36 * c + i * LANES), 6 * LANES, along(square + (i * line_step + c), step))
+
+    @function
+    def transform(job: WeightGradient, x: Tensor, first: int, stop: int, points: Rows, even: Pointer) -> None:
+        """A run of tiles, into points[36][tile][channel]. In bfloat16 two tiles share a slot."""
+        odd, target = even + _HALF, points.data
+        while first < stop:
+            transform_lines(job, x, first, even)
+            if job.tile and first + 1 < stop:
+                transform_lines(job, x, first + 1, odd)
+            elif job.tile:
+                clear(odd, _HALF)
+            for c in range(0, x.channels, LANES):
+                for j in range(6):
+                    at = 36 * c + 6 * j * LANES
+                    six = along(even + at, LANES)
+                    if job.tile:
+                        six = paired(six, along(odd + at, LANES))
+                    store_six(target + (j * PART_PLANE + c), 6 * PART_PLANE, six)
+            first, target = first + (2 if job.tile else 1), target + points.step
+
+    return transform
+
+
+_transform_inputs, _transform_gradients = _transform_with(input_transform, 6), _transform_with(_spread, 4)
 
 
 @inline
-def _row(job: WeightGradient, tile: int) -> int:
-    """Where a tile's points go in their planes. In bfloat16 an odd tile only stays until it is joined."""
-    return (tile + 1) // 2 if job.tile else tile
-
-
-@inline
-def _join(job: WeightGradient, tile: int, tiles: int, points: Pointer, width: int, plane: int) -> None:
-    """In bfloat16, pair an odd tile with the one before it, or the last of an odd number with nothing."""
-    if job.tile and (tile % 2 or tile == tiles - 1):
-        for point in range(36):
-            fold(points + (point * plane + tile // 2 * width), width, width, (1 + tile % 2) * width)
+def _collect_panel(sums: Pointer, channels: int, target: Pointer, tap: int, half: Pointer) -> None:
+    """Gᵀ m G, from sums[36][channel][PANEL] into target[tap][channel][PANEL]."""
+    for k in range(0, channels * PANEL, LANES):
+        for i in range(6):
+            _collect(sums + (6 * i * PART_SUM_PLANE + k), PART_SUM_PLANE, half + i * LANES, 6 * LANES)
+        for j in range(3):
+            _collect(half + j * 6 * LANES, LANES, target + (j * tap + k), 3 * tap)
 
 
 def winograd_gradient(job: WeightGradient, item: int, inputs: Pointer) -> None:
-    """A part is a chunk of channels by PART_FILTERS. The register tile is channels by one panel.
+    """A part is PART_CHANNELS by PART_FILTERS. The register tile is channels by one panel.
 
     Scratch: inputs[36][tile][channel] and gradients[36][tile][PANEL] for one block of tiles,
-    sums[panel][36][channel][PANEL], and room for one patch.
+    sums[panel][36][channel][PANEL], a panel of zeros, and room for three squares.
     """
     share, part = divmod(item, job.parts)
-    filter_part, channel_part = divmod(part, (job.x.channels + WINOGRAD_CHUNK - 1) // WINOGRAD_CHUNK)
-    x = _channels(job.x, channel_part * WINOGRAD_CHUNK, WINOGRAD_CHUNK)
+    filter_part, channel_part = divmod(part, (job.x.channels + PART_CHANNELS - 1) // PART_CHANNELS)
+    x = _channels(job.x, channel_part * PART_CHANNELS, PART_CHANNELS)
     dy = _channels(job.dy, filter_part * PART_FILTERS, PART_FILTERS)
     panels = (dy.channels + PANEL - 1) // PANEL
-    gradients = inputs + 36 * INPUT_PLANE
-    sums = gradients + 36 * SUM_PLANE
-    spare = sums + panels * 36 * FILTER_PLANE
+    gradients = inputs + 36 * PART_PLANE
+    sums = gradients + 36 * PART_PLANE
+    zeros = sums + panels * 36 * PART_SUM_PLANE
+    spare = zeros + PANEL
 
-    clear(sums, panels * 36 * FILTER_PLANE)
-    first, stop = share * tile_count(dy) // job.shares, (share + 1) * tile_count(dy) // job.shares
-    while first < stop:
-        tiles = min(job.block, stop - first)
-        for t in range(tiles):
-            transform_patch(x, dy, job.window, first + t, inputs + _row(job, t) * WINOGRAD_CHUNK, spare)
-            _join(job, t, tiles, inputs, WINOGRAD_CHUNK, INPUT_PLANE)
-        walk = Walk(1, 0, 1, 0, _row(job, tiles), WINOGRAD_CHUNK)
+    clear(zeros, PANEL)
+    first = begin = share * tile_count(dy) // job.shares
+    end = (share + 1) * tile_count(dy) // job.shares
+    while first < end:
+        stop = min(first + job.block, end)
+        _transform_inputs(job, x, first, stop, Rows(inputs, PART_CHANNELS), spare)
+        walk = Walk(1, 0, 1, 0, (stop - first + 1) // 2 if job.tile else stop - first, PART_CHANNELS)
         for panel in range(panels):
             narrow = _channels(dy, panel * PANEL, PANEL)
-            for t in range(tiles):
-                _spread_tile(narrow, first + t, gradients + _row(job, t) * PANEL, spare)
-                _join(job, t, tiles, gradients, PANEL, SUM_PLANE)
+            _transform_gradients(job, narrow, first, stop, Rows(gradients, PANEL), spare)
             for point in range(36):
-                a, b = inputs + point * INPUT_PLANE, gradients + point * SUM_PLANE
-                output = raw(sums + (panel * 36 + point) * FILTER_PLANE)
-                product = Product(Rows(a, 1), walk, b, narrow.channels, output.rows, output, a + INPUT_PLANE)
+                a, b = Rows(inputs + point * PART_PLANE, 1), gradients + point * PART_PLANE
+                output = raw(sums + (panel * 36 + point) * PART_SUM_PLANE)
+                start = output.rows if first > begin else Rows(zeros, 0)
+                product = Product(a, walk, b, narrow.channels, start, output, a.data + PART_PLANE)
                 multiply_transposed_for(job, product, x.channels)
-        first += tiles
+        first = stop
 
     tap = job.x.channels * PANEL
     first_panel = share * ((job.dy.channels + PANEL - 1) // PANEL) + filter_part * (PART_FILTERS // PANEL)
     for panel in range(panels):
-        points = sums + panel * 36 * FILTER_PLANE
-        target = job.sums + ((first_panel + panel) * 9 * tap + channel_part * WINOGRAD_CHUNK * PANEL)
-        for k in range(0, x.channels * PANEL, LANES):
-            for i in range(6):
-                _collect(points + (6 * i * FILTER_PLANE + k), FILTER_PLANE, spare + i * LANES, 6 * LANES)
-            for j in range(3):
-                _collect(spare + j * 6 * LANES, LANES, target + (j * tap + k), 3 * tap)
+        target = job.sums + ((first_panel + panel) * 9 * tap + channel_part * PART_CHANNELS * PANEL)
+        _collect_panel(sums + panel * 36 * PART_SUM_PLANE, x.channels, target, tap, spare)

@@ -1,11 +1,13 @@
 """The tiles and the input transform that Winograd convolution and its weight gradient share."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from pydn.backends.cpu.arguments import Pointer, Tensor
 from pydn.backends.cpu.kernels.addresses import pixel_at
 from pydn.backends.cpu.kernels.jit import function, inline
 from pydn.backends.cpu.kernels.simd import Vector, load, prefetch, store
+from pydn.backends.cpu.kernels.simd_pairs import pair, pair_neighbours
 from pydn.backends.cpu.kernels.strips import copy_strip
 from pydn.backends.cpu.planes import INPUT_PLANE, WINOGRAD_CHUNK
 from pydn.backends.cpu.target import LANES
@@ -60,6 +62,18 @@ def store_six(target: Pointer, step: int, six: Six) -> None:
     store(target + 3 * step, six.p3)
     store(target + 4 * step, six.p4)
     store(target + 5 * step, six.p5)
+
+
+def _for_six(join: Callable[[Vector, Vector], Vector]) -> Callable[[Six, Six], Six]:
+    @inline
+    def joined(a: Six, b: Six) -> Six:
+        p0, p1, p2 = join(a.p0, b.p0), join(a.p1, b.p1), join(a.p2, b.p2)
+        return Six(p0, p1, p2, join(a.p3, b.p3), join(a.p4, b.p4), join(a.p5, b.p5))
+
+    return joined
+
+
+paired, paired_neighbours = _for_six(pair), _for_six(pair_neighbours)
 
 
 @inline
