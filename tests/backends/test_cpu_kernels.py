@@ -149,6 +149,7 @@ def test_convolution_in_bfloat16(problem, channels, has_residual, spare, thread_
 
 @example(THREE_BY_THREE, 64, 0, 1, 0)
 @example((2, Shape(31, 29, 1), 30, 1, Window.square(3, 1, 1)), 96, 3, 2, 0)
+@example((3, Shape(17, 19, 1), 2, 1, Window.square(3, 1, 1)), 160, 0, 1, 0)
 @example((2, Shape(31, 29, 1), 30, 1, Window.square(3, 2, 1)), 34, 3, 2, 0)
 @given(convolutions(), st.sampled_from([32, 34, 64, 96]), st.sampled_from([0, 3]), threads, seeds)
 def test_training_in_bfloat16_rounds_all_three_products(problem, channels, spare, thread_count, seed):
@@ -241,6 +242,8 @@ def test_xnor_on_bits_equals_the_float_reference(problem, border, spare, thread_
 
 @settings(max_examples=200)
 @example((2, Shape(1, 1, 8), 4, 1, Window.square(3, 2, 1)), 0, 1, 0)
+@example((3, Shape(17, 19, 144), 150, 1, Window.square(3, 1, 1)), 3, 2, 0)
+@example((3, Shape(17, 19, 80), 300, 1, Window.square(3, 1, 0)), 0, 4, 0)
 @given(convolutions(), st.sampled_from([0, 3]), threads, seeds)
 def test_convolution_gradients(problem, spare, thread_count, seed):
     rng, (rows, shape, filters, groups, window) = np.random.default_rng(seed), problem

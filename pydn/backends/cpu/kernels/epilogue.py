@@ -4,7 +4,7 @@ from pydn.backends.cpu.arguments import PIECEWISE, Epilogue, Pointer
 from pydn.backends.cpu.kernels.activations import activate
 from pydn.backends.cpu.kernels.jit import function, inline
 from pydn.backends.cpu.kernels.products import ACTIVATED, WITH_ADDEND, Output, Rows
-from pydn.backends.cpu.kernels.simd import load, load_first, maximum, store, store_first
+from pydn.backends.cpu.kernels.simd import load, load_first, maximum, prefetch, store, store_first
 from pydn.backends.cpu.target import LANES, PANEL
 
 
@@ -48,9 +48,12 @@ def finish(
             for p in range(pixels):
                 value = activate(load(source + p * step), activation)
                 value += load_first(addend + p * residual.stride, width - c)
+                prefetch(addend + (p + pixels) * residual.stride)
+                prefetch(target + (p + pixels) * y_step)
                 store_first(target + p * y_step, activate(value, after), width - c)
         else:
             for p in range(pixels):
+                prefetch(target + (p + pixels) * y_step)
                 store_first(target + p * y_step, activate(load(source + p * step), activation), width - c)
 
 

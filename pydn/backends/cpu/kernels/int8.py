@@ -7,7 +7,7 @@ q and r are signed bytes. `zero` is a whole number, so the padding is exact.
 
 from pydn.backends.cpu.arguments import Int8, Pointer, Tensor
 from pydn.backends.cpu.kernels.activations import ROUNDER
-from pydn.backends.cpu.kernels.addresses import aligned, pixel_at
+from pydn.backends.cpu.kernels.addresses import aligned, pixel_at, stream_in
 from pydn.backends.cpu.kernels.epilogue import finish_rectangle
 from pydn.backends.cpu.kernels.jit import function, inline
 from pydn.backends.cpu.kernels.packing import chunk_at, panel_filters, panels_of
@@ -40,7 +40,7 @@ def _scale(x: Tensor, row: int, top: int, bottom: int) -> tuple[float, float]:
     first = pixel_at(x, row, top, 0)
     for pixel in range((bottom - top) * x.width):
         for c in range(0, x.channels, LANES):
-            value = load_first(first + (pixel * x.stride + c), x.channels - c)
+            value = stream_in(first + (pixel * x.stride + c), x.channels - c)
             above, below = higher(above, value), higher(below, negative(value))
     step = (highest(above) + highest(below)) / 254
     return step, (highest(below) / step + 0.5 + 2.0**52) - 2.0**52 - 128

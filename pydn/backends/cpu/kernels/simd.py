@@ -221,15 +221,34 @@ store_first = primitive(types.void, POINTER, VECTOR, types.int64)(emit_store_fir
 @primitive(VECTOR, POINTER, types.int64, types.int64)
 def gather(builder: Any, source: Pointer, step: Any, count: Any) -> Vector:
     """At most `count` values that lie `step` apart, then zeros."""
-    masked = (_spaced(builder, source, step), _I32(4), _first_lanes(builder, count), FLOATS(None))
-    return emit_call(builder, f"llvm.masked.gather.v{LANES}f32.v{LANES}p0", FLOATS, *masked)
+    result = cgutils.alloca_once_value(builder, FLOATS(None))
+
+    def read(lane: Any) -> None:
+        value = builder.load(builder.gep(source, [builder.mul(lane, step)]))
+        builder.store(builder.insert_element(builder.load(result), value, lane), result)
+
+    _for_lanes(builder, count, read)
+    return builder.load(result)
 
 
 @primitive(types.void, POINTER, types.int64, VECTOR, types.int64)
 def scatter(builder: Any, target: Pointer, step: Any, value: Vector, count: Any) -> None:
     """The inverse of `gather`."""
-    masked = (value, _spaced(builder, target, step), _I32(4), _first_lanes(builder, count))
-    emit_call(builder, f"llvm.masked.scatter.v{LANES}f32.v{LANES}p0", ir.VoidType(), *masked)
+
+    def write(lane: Any) -> None:
+        builder.store(builder.extract_element(value, lane), builder.gep(target, [builder.mul(lane, step)]))
+
+    _for_lanes(builder, count, write)
+
+
+def _for_lanes(builder: Any, count: Any, emit: Callable[[Any], None]) -> None:
+    """On a Zen, a lane at a time is faster than the instructions that gather and scatter."""
+    with builder.if_else(builder.icmp_signed(">=", count, _I64(LANES)), likely=True) as (whole, part):
+        with whole:
+            for lane in range(LANES):
+                emit(_I64(lane))
+        with part, cgutils.for_range(builder, count) as loop:
+            emit(loop.index)
 
 
 @primitive(VECTOR, types.int64, types.int64)
@@ -244,12 +263,6 @@ def load_bytes(builder: Any, address: Any, count: Any) -> Vector:
             masked = (source, _I32(1), _first_lanes(builder, count), kind(None))
             builder.store(emit_call(builder, f"llvm.masked.load.v{LANES}i8.p0", kind, *masked), result)
     return builder.uitofp(builder.load(result), FLOATS)
-
-
-def _spaced(builder: Any, pointer: Any, step: Any) -> Any:
-    offsets = builder.mul(broadcast(builder, step), ir.VectorType(_I64, LANES)([4 * i for i in range(LANES)]))
-    addresses = builder.add(broadcast(builder, builder.ptrtoint(pointer, _I64)), offsets)
-    return builder.inttoptr(addresses, ir.VectorType(pointer.type, LANES))
 
 
 def emit_prefetch(builder: Any, source: Pointer) -> None:

@@ -144,6 +144,7 @@ class _Tile:
 
     def store(self) -> None:
         builder, output = self.builder, self.product.output
+        two_tiles = builder.mul(output.rows.step, _I64(2 * TILE_ROWS))
         with builder.if_else(builder.icmp_signed("==", output.kind, _I64(RAW))) as (raw, finished):
             with raw:
                 for (row, column), cell in self.sums.items():
@@ -157,6 +158,7 @@ class _Tile:
                         builder.store(builder.fadd(builder.load(cell), addend), cell)
                 for (row, column), cell in self.sums.items():
                     target, lanes = self._real(output.rows, row, column)
+                    simd.emit_prefetch(builder, builder.gep(target, [two_tiles]))
                     simd.emit_store_first(builder, target, builder.load(cell), lanes)
 
     def _activate(self) -> None:

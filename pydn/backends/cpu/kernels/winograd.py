@@ -108,6 +108,8 @@ def _transform_sums(
             store(half + (18 + j) * LANES, y3)
         for i in range(4):
             target = tile.data + (i * line_step + c)
+            for ahead in range(8, 12):  # the tile after next
+                prefetch(target + ahead * tile.step)
             y0, y1, y2, y3 = _output_transform(half + 6 * i * LANES, LANES)
             store_first(target, piecewise(y0 + bias, activation), width - c)
             store_first(target + tile.step, piecewise(y1 + bias, activation), width - c)
