@@ -53,8 +53,9 @@ def concatenate(threads: int, y: View, *parts: View) -> list[Launch]:
 
 
 def max_pool(threads: int, window: Window, x: View, y: View) -> list[Launch]:
-    lines, items = _lines(Tensor.of(y), window.area)
-    return [Launch("pooling.max_pool", Pooling(Tensor.of(x), window, Tensor.of(y), lines), items)]
+    lines, items = _lines(Tensor.of(y), window.y.size * window.x.stride + window.x.size)
+    job = Pooling(Tensor.of(x), window, Tensor.of(y), lines)
+    return [Launch("pooling.max_pool", job, items, scratch=job.x.width * (job.x.channels + 32))]
 
 
 def max_pool_gradient(threads: int, window: Window, x: View, y: View, dy: View, dx: View) -> list[Launch]:

@@ -5,7 +5,7 @@ from pydn.backends.cpu.kernels.jit import inline
 from pydn.backends.cpu.kernels.simd import Vector, load_first, prefetch, store, store_first
 from pydn.backends.cpu.target import LANES
 
-_AHEAD = 1024  # values: a processor's own prefetcher stops at the end of a page
+_AHEAD = 4096  # values: a processor's own prefetcher stops at the end of a page
 
 
 @inline
