@@ -58,20 +58,23 @@ def _channels(x: Tensor, first: int, most: int) -> Tensor:
 
 
 def _transform_with(along: Callable[[Pointer, int], Six], side: int) -> Callable[..., None]:
-    """The transform of one operand, from that along a side of its squares."""
+    """The transform of one operand, from that along a side of its squares: 6 of x, or 4 of dy."""
+    is_padded = side == 6
+
+    @inline
+    def corner(job: WeightGradient, tile: int) -> tuple[int, int, int]:
+        row, top, left = tile_position(job.dy, tile)
+        return row, top - is_padded * job.window.y.before, left - is_padded * job.window.x.before
 
     @function
     def transform_lines(job: WeightGradient, x: Tensor, tile: int, half: Pointer) -> None:
         """Into half[vector of channels][column][line], which is followed by room for the square."""
-        row, top, left = tile_position(job.dy, tile + 2)
-        ahead = pixel_at(x, row, top - (side - 4) // 2, left + (side - 4) // 2)  # its 4 new columns
-        row, top, left = tile_position(job.dy, tile)
-        if side == 6:
-            top, left = top - job.window.y.before, left - job.window.x.before
+        row, top, left = corner(job, tile)
         square, line_step, step = square_at(x, row, top, left, side, half + _HALF)
+        ahead = pixel_at(x, *corner(job, tile + 2))
         for c in range(0, x.channels, LANES):
             for i in range(side):
-                for j in range(4):
+                for j in range(side - 4, side):  # neighbours share the other columns
                     prefetch(ahead + ((i * x.width + j) * x.stride + c))
                 store_six(half + (36 * c + i * LANES), 6 * LANES, along(square + (i * line_step + c), step))
 
