@@ -31,6 +31,7 @@ SUITES = {
     "forward": forward.float_networks,
     "half": precisions.half_networks,
     "int8": precisions.int8_networks,
+    "fastest": precisions.at_their_fastest,
     "rounding": precisions.cost_in_map,
     "xnor": forward.xnor_network,
     "photo": process.one_photo,

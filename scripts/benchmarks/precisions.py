@@ -41,6 +41,27 @@ def int8_networks(bench: Bench) -> None:
     _table(bench, "int8", bench.available("openvino", "onnxruntime"))
 
 
+def at_their_fastest(bench: Bench) -> None:
+    """The forward pass of yolo-fastest-1.1, with pydn and OpenVINO each at its fastest precision."""
+    x = saved_input(bench, model := prepared(bench, FASTEST))
+    runtimes = ["pydn", *bench.available("openvino")]
+    precisions = {"": {}} | {f" -{flag}": {flag: True} for flag in _flags()}
+    entries = {
+        one + suffix: entry(bench, one, model, x, [], **flags)
+        for one in runtimes
+        for suffix, flags in precisions.items()
+    }
+    times = {name: one.milliseconds for name, one in race(bench, entries, TOLERANCES["int8"]).items()}
+    fastest = [min((one + suffix for suffix in precisions), key=times.__getitem__) for one in runtimes]
+    tables.heading(f"{FASTEST}, at each one's fastest", "ms (× pydn's)")
+    for name in fastest:
+        tables.row(name, f"{times[name]:.2f} ({tables.ratio(times[name], times[fastest[0]])})")
+
+
+def _flags() -> list[str]:
+    return [flag for flag, works in (("half", HAS_BFLOAT16), ("int8", BYTE_PRODUCTS)) if works]
+
+
 def _table(bench: Bench, flag: str, peers: list[str]) -> None:
     others = (f"{peer}, ms (× pydn's)" for peer in ("float32", *peers))
     tables.heading(f"Forward pass, -{flag}", "pydn, ms", *others)
@@ -61,7 +82,7 @@ def cost_in_map(bench: Bench) -> None:
     models = [(starter.cfg, starter.weights)]
     for stem in (f"models/{name}/{name}" for name in PUBLISHED):
         models.append((bench.from_corpus(f"{stem}.cfg"), bench.from_corpus(f"{stem}.weights")))
-    flags = [flag for flag, works in (("half", HAS_BFLOAT16), ("int8", BYTE_PRODUCTS)) if works]
+    flags = _flags()
     tables.heading("mAP@0.5", "float32", *(f"-{flag}" for flag in flags), *(f"{one}'s int8" for one in peers))
     for cfg, weights in models:
         ours = (pydn.load(cfg, weights, device="cpu", **one) for one in ({}, *({f: True} for f in flags)))
