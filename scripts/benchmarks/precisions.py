@@ -1,6 +1,7 @@
 """-half and -int8: the forward pass against the peers at the same precision, and the cost in mAP."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -43,19 +44,26 @@ def int8_networks(bench: Bench) -> None:
 
 def at_their_fastest(bench: Bench) -> None:
     """The forward pass of yolo-fastest-1.1, with pydn and OpenVINO each at its fastest precision."""
-    x = saved_input(bench, model := prepared(bench, FASTEST))
-    runtimes = ["pydn", *bench.available("openvino")]
-    precisions = {"": {}} | {f" -{flag}": {flag: True} for flag in _flags()}
-    entries = {
-        one + suffix: entry(bench, one, model, x, [], **flags)
-        for one in runtimes
-        for suffix, flags in precisions.items()
-    }
-    times = {name: one.milliseconds for name, one in race(bench, entries, TOLERANCES["int8"]).items()}
-    fastest = [min((one + suffix for suffix in precisions), key=times.__getitem__) for one in runtimes]
+    runtimes, flags = ["pydn", *bench.available("openvino")], ["", *_flags()]
+    times = _times(bench, FASTEST, product(runtimes, flags), TOLERANCES["int8"])
+    fastest = [min((_label(one, flag) for flag in flags), key=times.__getitem__) for one in runtimes]
     tables.heading(f"{FASTEST}, at each one's fastest", "ms (× pydn's)")
     for name in fastest:
         tables.row(name, f"{times[name]:.2f} ({tables.ratio(times[name], times[fastest[0]])})")
+
+
+def _times(bench: Bench, name: str, runs: Iterable[tuple[str, str]], tolerance: float) -> dict[str, float]:
+    """Milliseconds, from one race, for each runtime and flag. An empty flag is float32."""
+    x = saved_input(bench, model := prepared(bench, name))
+    entries = {
+        _label(one, flag): entry(bench, one, model, x, [], **({flag: True} if flag else {}))
+        for one, flag in runs
+    }
+    return {label: one.milliseconds for label, one in race(bench, entries, tolerance).items()}
+
+
+def _label(runtime: str, flag: str) -> str:
+    return f"{runtime} -{flag}" if flag else runtime
 
 
 def _flags() -> list[str]:
@@ -66,12 +74,8 @@ def _table(bench: Bench, flag: str, peers: list[str]) -> None:
     others = (f"{peer}, ms (× pydn's)" for peer in ("float32", *peers))
     tables.heading(f"Forward pass, -{flag}", "pydn, ms", *others)
     for name in bench.chosen(*(name for name in MODELS if name != FASTEST or bench.corpus)):
-        x = saved_input(bench, model := prepared(bench, name))
-        entries = {"pydn": entry(bench, "pydn", model, x, [])}
-        entries |= {
-            f"{one} -{flag}": entry(bench, one, model, x, [], **{flag: True}) for one in ("pydn", *peers)
-        }
-        exact, ours, *theirs = (one.milliseconds for one in race(bench, entries, TOLERANCES[flag]).values())
+        runs = [("pydn", ""), *((one, flag) for one in ("pydn", *peers))]
+        exact, ours, *theirs = _times(bench, name, runs, TOLERANCES[flag]).values()
         tables.row(name, f"{ours:.2f}", *(f"{ms:.2f} ({tables.ratio(ms, ours)})" for ms in (exact, *theirs)))
 
 
