@@ -9,12 +9,12 @@ ROUNDER = 1.5 * 2**23  # adding it leaves a float32 no bits for a fraction
 
 @inline
 def exp(x: Vector) -> Vector:
-    """eˣ = 2ⁿ·eʳ with |r| ≤ ½ ln 2, to 3e-7 (Cephes' polynomial). x is held to ±40, and a NaN stays one."""
-    x = if_greater(x, 40, 40, maximum(-40, x))
-    n = x * 1.44269504 + ROUNDER - ROUNDER
-    r = x - n * 0.693359375 + n * 2.12194440e-4
-    series = (((1.3981999e-3 * r + 8.3334519e-3) * r + 4.1665796e-2) * r + 1.6666665e-1) * r + 0.5
-    return ((series * r + 1) * r + 1) * power_of_two(n)
+    """eˣ = 2ⁿ·eʳ with |r| ≤ ½ ln 2, by a minimax polynomial. x is held to ±40, and a NaN stays one."""
+    x = maximum(-40, if_greater(x, 40, 40, x))
+    exponent = x * 1.44269504 + (ROUNDER + 127)  # n in the low bits, with a float32's bias
+    r = x - (exponent - (ROUNDER + 127)) * 0.69314718
+    high = (8.2903148e-3 * r + 4.189793e-2) * r + 0.16667636
+    return ((high * r + 0.4999915) * (r * r) + (0.99999971 * r + 1)) * power_of_two(exponent)
 
 
 @inline

@@ -133,10 +133,9 @@ def square_root(builder: Any, value: Vector) -> Vector:
 
 
 @primitive(VECTOR, VECTOR)
-def power_of_two(builder: Any, whole: Vector) -> Vector:
-    """2 to the power of whole numbers from -126 to 127."""
-    exponent = builder.add(builder.fptosi(whole, INTS), INTS([127] * LANES))
-    return builder.bitcast(builder.shl(exponent, INTS([23] * LANES)), FLOATS)
+def power_of_two(builder: Any, exponent: Vector) -> Vector:
+    """The floats whose exponent fields are the low bits of these."""
+    return builder.bitcast(builder.shl(builder.bitcast(exponent, INTS), INTS([23] * LANES)), FLOATS)
 
 
 def emit_add_product(builder: Any, sums: Vector, a: Vector, b: Vector) -> Vector:
