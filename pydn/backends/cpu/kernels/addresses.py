@@ -14,6 +14,12 @@ def pixel_at(x: Tensor, row: int, y: int, column: int) -> Pointer:
 
 
 @inline
+def runs_of(x: Tensor, pixels: int) -> tuple[int, int]:
+    """So many neighbouring pixels as runs of values that adjoin: how many runs, and how long each is."""
+    return (1, pixels * x.channels) if x.stride == x.channels else (pixels, x.channels)
+
+
+@inline
 def aligned(count: int) -> int:
     """Room for `count` values and a stray vector, in whole cache lines."""
     return (count + 31) // 16 * 16

@@ -1,6 +1,7 @@
 """Direct convolution. The register tile is up to TILE_ROWS neighbouring pixels by one panel of filters."""
 
 from pydn.backends.cpu.arguments import ConvolutionJob, Pointer
+from pydn.backends.cpu.kernels.addresses import runs_of
 from pydn.backends.cpu.kernels.epilogue import (
     finish,
     finish_rectangle,
@@ -25,8 +26,9 @@ def pointwise(job: ConvolutionJob, item: int, sums: Pointer) -> None:
     inputs = Rows(x.data + pixel * x.stride, x.stride)
     if job.tile:
         inputs = Rows(sums + job.block * PANEL, packed.channels)
-        for p in range(pixels):
-            copy_as_pairs(inputs.data + p * inputs.step, x.data + (pixel + p) * x.stride, x.channels)
+        runs, length = runs_of(x, pixels)
+        for p in range(runs):
+            copy_as_pairs(inputs.data + p * inputs.step, x.data + (pixel + p) * x.stride, length)
     first_panel, last_panel = panels_of(job, item)
     for panel in range(first_panel, last_panel):
         first, width = panel_filters(packed, panel)

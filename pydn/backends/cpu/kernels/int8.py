@@ -7,7 +7,7 @@ q and r are signed bytes. `zero` is a whole number, so the padding is exact.
 
 from pydn.backends.cpu.arguments import Int8, Pointer, Tensor
 from pydn.backends.cpu.kernels.activations import ROUNDER
-from pydn.backends.cpu.kernels.addresses import aligned, pixel_at, stream_in
+from pydn.backends.cpu.kernels.addresses import aligned, pixel_at, runs_of, stream_in
 from pydn.backends.cpu.kernels.epilogue import finish_rectangle
 from pydn.backends.cpu.kernels.jit import function, inline
 from pydn.backends.cpu.kernels.packing import chunk_at, panel_filters, panels_of
@@ -21,7 +21,7 @@ from pydn.backends.cpu.kernels.simd import (
     splat,
     store,
 )
-from pydn.backends.cpu.kernels.simd_bytes import higher, highest, negative, store_low_bytes
+from pydn.backends.cpu.kernels.simd_bytes import higher, highest, lower, magnitude, store_low_bytes
 from pydn.backends.cpu.target import LANES, MIDDLE, PANEL
 
 TINY = 1e-30  # the least range, so that a block of zeros has a step
@@ -36,14 +36,22 @@ def store_rounded(target: Pointer, value: Vector, zero: float) -> None:
 @function
 def _scale(x: Tensor, row: int, top: int, bottom: int) -> tuple[float, float]:
     """The step and the zero for some lines. One step is left spare, for the rounding of the zero."""
-    above = below = splat(TINY)
-    first = pixel_at(x, row, top, 0)
-    for pixel in range((bottom - top) * x.width):
-        for c in range(0, x.channels, LANES):
-            value = stream_in(first + (pixel * x.stride + c), x.channels - c)
-            above, below = higher(above, value), higher(below, negative(value))
-    step = (highest(above) + highest(below)) / 254
-    return step, (highest(below) / step + 0.5 + 2.0**52) - 2.0**52 - 128
+    above, below = splat(TINY), splat(-TINY)
+    first, (runs, length) = pixel_at(x, row, top, 0), runs_of(x, (bottom - top) * x.width)
+    for run in range(runs):
+        for i in range(0, length, LANES):
+            value = stream_in(first + (run * x.stride + i), length - i)
+            above, below = higher(above, value), lower(below, value)
+    depth = highest(magnitude(below))
+    step = (highest(above) + depth) / 254
+    return step, (depth / step + 0.5 + 2.0**52) - 2.0**52 - 128
+
+
+@inline
+def _round_run(target: Pointer, source: Pointer, length: int, real: int, gain: Vector, zero: float) -> None:
+    """Values past the `real` ones count as zeros. May write up to a vector's bytes too far."""
+    for i in range(0, length, LANES):
+        store_rounded(target + (i >> 2), gain * load_first(source + i, real - i), zero)
 
 
 @function
@@ -52,14 +60,16 @@ def _round_strip(
 ) -> tuple[float, float]:
     """Like `copy_strip`, into bytes. Returns their step and zero."""
     step, zero = _scale(x, row, max(top, 0), min(top + height, x.height))
-    gain = splat(1 / step)
+    gain, slots, before = splat(1 / step), x.channels >> 2, min(max(-left, 0), width)
     for y in range(top, top + height):
-        for column in range(left, left + width):
-            count = x.channels if 0 <= y < x.height and 0 <= column < x.width else 0
-            source = pixel_at(x, row, y, column) if count else x.data
-            for c in range(0, x.channels, LANES):
-                store_rounded(strip + (c >> 2), gain * load_first(source + c, count - c), zero)
-            strip += x.channels >> 2
+        inside = max(min(left + width, x.width) - max(left, 0), 0) if 0 <= y < x.height else 0
+        source, (runs, length) = pixel_at(x, row, y, max(left, 0)), runs_of(x, inside)
+        _round_run(strip, x.data, before * x.channels, 0, gain, zero)
+        for run in range(runs):
+            _round_run(strip + (before + run) * slots, source + run * x.stride, length, length, gain, zero)
+        done = before + inside
+        _round_run(strip + done * slots, x.data, (width - done) * x.channels, 0, gain, zero)
+        strip += width * slots
     return step, zero
 
 

@@ -54,6 +54,13 @@ higher = primitive(VECTOR, VECTOR, VECTOR)(_emit_higher)
 
 
 @primitive(VECTOR, VECTOR, VECTOR)
+def lower(builder: Any, negative: Vector, value: Vector) -> Vector:
+    """The bits of negative floats, read without a sign, lie above all others."""
+    bits = (builder.bitcast(vector, INTS) for vector in (negative, value))
+    return builder.bitcast(emit_call(builder, f"llvm.umax.v{LANES}i32", INTS, *bits), FLOATS)
+
+
+@primitive(VECTOR, VECTOR, VECTOR)
 def higher_neighbours(builder: Any, first: Vector, second: Vector) -> Vector:
     """Of the values of two vectors, the higher of numbers 0 and 1, of 2 and 3, and so on."""
     halves = (builder.shuffle_vector(first, second, INTS(list(range(i, 2 * LANES, 2)))) for i in (0, 1))
@@ -71,8 +78,3 @@ def highest(builder: Any, positive: Vector) -> Any:
 @primitive(VECTOR, VECTOR)
 def magnitude(builder: Any, value: Vector) -> Vector:
     return emit_call(builder, f"llvm.fabs.v{LANES}f32", FLOATS, value)
-
-
-@primitive(VECTOR, VECTOR)
-def negative(builder: Any, value: Vector) -> Vector:
-    return builder.fneg(value)

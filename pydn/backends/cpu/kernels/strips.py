@@ -1,7 +1,7 @@
 """Copying a part of an image with its zero padding, so that the arithmetic needs no bounds checks."""
 
 from pydn.backends.cpu.arguments import Pointer, Tensor
-from pydn.backends.cpu.kernels.addresses import aligned, clear, pixel_at, stream_in
+from pydn.backends.cpu.kernels.addresses import aligned, clear, pixel_at, runs_of, stream_in
 from pydn.backends.cpu.kernels.jit import function, inline
 from pydn.backends.cpu.kernels.simd import store, store_first
 from pydn.backends.cpu.kernels.simd_pairs import pair_neighbours
@@ -29,15 +29,13 @@ def copy_strip(strip: Pointer, x: Tensor, row: int, top: int, left: int, height:
     """strip[height][width][channels] = the rectangle of x at (top, left), with zeros outside the image."""
     before = min(max(-left, 0), width)
     inside = max(min(left + width, x.width) - max(left, 0), 0)
+    runs, length = runs_of(x, inside)
     for y in range(top, top + height):
         if 0 <= y < x.height:
             source, target = pixel_at(x, row, y, max(left, 0)), strip + before * x.channels
             clear(strip, before * x.channels)
-            if x.stride == x.channels:
-                copy(target, source, inside * x.channels)
-            else:
-                for i in range(inside):
-                    copy(target + i * x.channels, source + i * x.stride, x.channels)
+            for i in range(runs):
+                copy(target + i * length, source + i * x.stride, length)
             clear(target + inside * x.channels, (width - before - inside) * x.channels)
         else:
             clear(strip, width * x.channels)
