@@ -11,6 +11,7 @@ REFERENCE = Backend(dtype=np.float64)
 GUARD = 12345.0
 
 seeds = st.integers(0, 2**16)
+threads = st.integers(1, 3)
 shapes = st.builds(Shape, st.integers(1, 40), st.integers(1, 40), st.integers(1, 40))
 
 

@@ -51,6 +51,17 @@ def test_inverted_residuals(tmp_path, kernels, size, rows, launches, threads):
     assert kernels == launches * len(blocks)
 
 
+@pytest.mark.parametrize("threads", [1, 3])
+def test_layers_that_fold_their_pixels_join_the_chain(tmp_path, kernels, threads):
+    block = BLOCK.format(size=3, stride=1, residual="").replace("filters=9", "filters=2")
+    tuned, exact = (
+        scrambled(make(tmp_path, f"width=48 height=37 channels=40 | {block}", backend=one))
+        for one in (CpuBackend(threads), REFERENCE)
+    )
+    assert_close(infer(tuned, batch(tuned, 2)), infer(exact, batch(exact, 2)))
+    assert kernels == CHAINED
+
+
 def test_an_output_that_overwrites_the_input_waits_for_all_threads(kernels):
     rng, ones = np.random.default_rng(0), np.ones(16, np.float32)
     x, middle = rng.standard_normal((2, 1, 64, 64, 16), np.float32)

@@ -6,14 +6,12 @@ from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 from pydn.backends import ops
-from pydn.backends.cpu import layout, program
-from pydn.backends.cpu.arguments import ACTIVATIONS, Tensor
+from pydn.backends.cpu.arguments import ACTIVATIONS
 from pydn.backends.cpu.backend import CpuBackend
-from pydn.backends.cpu.convolution import suits_winograd
+from pydn.backends.cpu.folding import folded
 from pydn.backends.cpu.sparse import looks_one_hot
 from pydn.backends.cpu.target import LANES
 from pydn.backends.geometry import Shape, Window
-from pydn.backends.precision import Precision
 from pydn.backends.reference import NormTerms, Step, Update
 from pydn.vision.fitting import resize
 from tests.backends.problems import (
@@ -26,57 +24,12 @@ from tests.backends.problems import (
     seeds,
     shapes,
     tensor,
+    threads,
 )
 
+pytestmark = pytest.mark.usefixtures("exact_scratch", "guarded_outputs")
+
 activations = st.sampled_from([*ACTIVATIONS, "tanh"])
-threads = st.integers(1, 3)
-
-
-@pytest.fixture(autouse=True, scope="module")
-def exact_scratch():
-    """Give each thread just the scratch that its program asks for, and check that none writes past it."""
-    make, call = program.Program.__init__, program.Program.__call__
-
-    def make_with_guards(self, launches, threads):
-        make(
-            self,
-            [one._replace(scratch=one.scratch + 256, workspace=one.workspace + 256) for one in launches],
-            threads,
-        )
-
-    def call_and_check(self, *arrays):
-        memory = layout.aligned_empty(self._workspace + self._threads * self._scratch)
-        rooms = [memory[: self._workspace], *memory[self._workspace :].reshape(self._threads, -1)]
-        for room in rooms:
-            room[:-256], room[-256:] = np.nan, GUARD
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(program, "_memory", lambda size: memory)
-            call(self, *arrays)
-        assert all((room[-256:] == GUARD).all() for room in rooms)
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(program.Program, "__init__", make_with_guards)
-        patch.setattr(program.Program, "__call__", call_and_check)
-        yield
-
-
-@pytest.fixture(autouse=True)
-def guarded_outputs(monkeypatch):
-    """Check that no kernel writes beside a tensor that the backend has made for it."""
-    made = []
-
-    def empty(self, *shape):
-        made.append(np.full((3, *shape), GUARD, np.float32))
-        return made[-1][1]
-
-    def checked(self, planner, arrays, *settings):
-        run(self, planner, arrays, *settings)
-        assert all((room[::2] == GUARD).all() for room in made)
-        made.clear()
-
-    run = program.Programs.run
-    monkeypatch.setattr(CpuBackend, "empty", empty)
-    monkeypatch.setattr(program.Programs, "run", checked)
 
 
 def check(op, inputs, thread_count):
@@ -98,8 +51,8 @@ def test_convolution(problem, activation, after, spare, thread_count, seed):
     inputs = [tensor(rng, rows, shape, spare)]
     if after:
         inputs.append(tensor(rng, rows, window.output(shape, filters), spare))
-    folded = ops.Filters(kernel(rng, shape, filters, groups, window), scale, bias)
-    check(ops.Convolve(folded, window, activation, after or "linear"), inputs, thread_count)
+    weighted = ops.Filters(kernel(rng, shape, filters, groups, window), scale, bias)
+    check(ops.Convolve(weighted, window, activation, after or "linear"), inputs, thread_count)
 
 
 @given(convolutions(), st.sampled_from(sorted(ops.RISING)), threads, seeds)
@@ -109,123 +62,26 @@ def test_convolution_with_pooling(problem, activation, thread_count, seed):
     window = Window(
         *(a._replace(after=a.after + n % 2 * a.stride) for a, n in zip(window, sides, strict=True))
     )
-    folded = ops.Filters(
+    weighted = ops.Filters(
         kernel(rng, shape, filters, 1, window), *rng.standard_normal((2, filters), np.float32)
     )
-    check(ops.Convolve(folded, window, activation, pooled=True), [tensor(rng, rows, shape)], thread_count)
+    check(ops.Convolve(weighted, window, activation, pooled=True), [tensor(rng, rows, shape)], thread_count)
 
 
-def bfloat16(x):
-    return ((x.view(np.uint32) + 0x8000) & 0xFFFF0000).view(np.float32)
-
-
-THREE_BY_THREE = (1, Shape(9, 10, 1), 40, 1, Window.square(3, 1, 1))
-
-
-@example(THREE_BY_THREE, 32, False, 0, 1, 0)
-@example(THREE_BY_THREE, 160, True, 3, 2, 0)
-@given(
-    convolutions(), st.sampled_from([32, 34, 64, 96]), st.booleans(), st.sampled_from([0, 3]), threads, seeds
-)
-def test_convolution_in_bfloat16(problem, channels, has_residual, spare, thread_count, seed):
-    """The direct kernels round their operands, and nothing else. Winograd's method rounds its points too."""
-    rng, (rows, shape, filters, _, window) = np.random.default_rng(seed), problem
-    shape, filters = shape.with_channels(channels), filters % 50 + 32
-    x, weights = tensor(rng, rows, shape, spare), kernel(rng, shape, filters, 1, window)
-    x.view(np.uint32)[...] |= 1  # no ties: the instruction and its emulation break them differently
-    others = [tensor(rng, rows, window.output(shape, filters))] * has_residual
-    terms = np.full(filters, 2, np.float32), rng.standard_normal(filters, np.float32)
-    exact, rounded = (
-        ops.Convolve(ops.Filters(given, *terms), window, "leaky") for given in (weights, bfloat16(weights))
-    )
-    y = np.empty((rows, *window.output(shape).sides, filters), np.float32)
-    CpuBackend(thread_count, Precision.BFLOAT16).compile([Step(exact, (x, *others), y)])()
-    if not suits_winograd(window, 1, channels, Tensor.of(layout.View.of(y))):
-        assert_close(y, rounded.evaluate(REFERENCE, bfloat16(x).astype(np.float64), *others))
-    else:
-        want = exact.evaluate(REFERENCE, x.astype(np.float64), *others)
-        assert 1e-3 < (y - want).std() / want.std() < 0.016
-
-
-@example(THREE_BY_THREE, 64, 0, 1, 0)
-@example((2, Shape(31, 29, 1), 30, 1, Window.square(3, 1, 1)), 96, 3, 2, 0)
-@example((3, Shape(17, 19, 1), 2, 1, Window.square(3, 1, 1)), 160, 0, 1, 0)
-@example((2, Shape(31, 29, 1), 30, 1, Window.square(3, 2, 1)), 34, 3, 2, 0)
-@given(convolutions(), st.sampled_from([32, 34, 64, 96]), st.sampled_from([0, 3]), threads, seeds)
-def test_training_in_bfloat16_rounds_all_three_products(problem, channels, spare, thread_count, seed):
-    rng, (rows, shape, filters, _, window) = np.random.default_rng(seed), problem
-    shape, filters = shape.with_channels(channels), 32 * (1 + filters % 3)
-    x, dy = tensor(rng, rows, shape, spare), tensor(rng, rows, window.output(shape, filters), spare)
-    weights = kernel(rng, shape, filters, 1, window)
-    assume(not any(axis.stride > 1 and axis.dilation > 1 for axis in window))
-
-    def products(backend):
-        yield backend.convolve(x, weights, window)
-        yield backend.convolve_input_gradient(dy, weights, window, shape)
-        yield backend.convolve_weight_gradient(x, dy, window, 1)
-
-    half = CpuBackend(thread_count, Precision.BFLOAT16)
-    for got, want in zip(products(half), products(REFERENCE), strict=True):
-        assert 1e-3 * want.std() <= (got - want).std() <= 0.02 * want.std()
-
-
-def in_int8(op, inputs, thread_count):
-    """The result, with nothing written beside it, and the exact one."""
-    want = op.evaluate(REFERENCE, *(x.astype(np.float64) for x in inputs))
-    wide = np.full((*want.shape[:3], want.shape[3] + 3), GUARD, np.float32)
-    CpuBackend(thread_count, Precision.INT8).compile([Step(op, tuple(inputs), wide[..., 1:-2])])()
-    assert (wide[..., [0, -2, -1]] == GUARD).all()
-    return wide[..., 1:-2], want
-
-
-@example(THREE_BY_THREE, 160, "mish", "residual", 3, 2, 0)
-@example((2, Shape(30, 58, 1), 49, 1, Window.square(3, 1, 1)), 32, "leaky", "pooled", 0, 3, 0)
-@example((1, Shape(14, 14, 1), 49, 1, Window.square(1)), 36, "leaky", "pooled", 3, 2, 0)
-@given(
-    convolutions(),
-    st.sampled_from([32, 36, 64, 96]),
-    st.sampled_from(["linear", "leaky"]),
-    st.sampled_from(["plain", "residual"]),
-    st.sampled_from([0, 3]),
-    threads,
-    seeds,
-)
-def test_convolution_in_int8(problem, channels, activation, ending, spare, thread_count, seed):
-    rng, (rows, shape, filters, _, window) = np.random.default_rng(seed), problem
-    shape, filters = shape.with_channels(channels), filters % 50 + 32
-    x, weights = tensor(rng, rows, shape, spare), kernel(rng, shape, filters, 1, window)
-    x += rng.uniform(-1, 1)
-    inputs = [x, *[tensor(rng, rows, window.output(shape, filters))] * (ending == "residual")]
-    folded = ops.Filters(weights, *rng.standard_normal((2, filters), np.float32))
-    op = ops.Convolve(folded, window, activation, pooled=ending == "pooled")
-    got, want = in_int8(op, inputs, thread_count)
-    spread = (REFERENCE.convolve(x, weights, window) * folded.scale).std()
-    assert 1e-3 * spread <= (got - want).std() + 1e-6 and (got - want).std() <= 0.03 * spread + 1e-6
-    np.testing.assert_array_equal(got, in_int8(op, inputs, 1)[0])
-
-
-@pytest.mark.parametrize("window", [Window.square(1), Window.square(3, 1, 1), Window.square(3, 2, 1)])
-def test_int8_takes_any_range_and_hides_no_nan(window):
-    rng, shape = np.random.default_rng(0), Shape(6, 6, 64)
-    weights = np.sign(kernel(rng, shape, 32, 1, window))
-    weights[0], weights[1], weights[2] = 1, -1, 0  # the largest sums, and a dead filter
-    op = ops.Convolve(ops.Filters(weights, np.ones(32, np.float32), np.zeros(32, np.float32)), window)
-    x = np.float32([0, 1e-12, -1, 1e12, 1, 1]).reshape(-1, 1, 1, 1) * np.ones(shape[:3], np.float32)
-    x[4:, 2, 2, 5] = np.nan, -np.nan
-    got, want = in_int8(op, [x], 1)
-    for image in range(4):
-        assert abs(got[image] - want[image]).max() <= 0.01 * abs(want[image]).max()
-    assert np.isnan(got[np.isnan(want)]).all()
-
-
-def test_half_leaves_in_float32_a_layer_whose_pairs_would_not_suit_winograd():
-    rng, window = np.random.default_rng(0), Window.square(3, 1, 1)
-    shape = Shape(9, 10, 9 * LANES)
-    folded = ops.Filters(kernel(rng, shape, 32, 1, window), *rng.standard_normal((2, 32), np.float32))
-    op, x = ops.Convolve(folded, window, "leaky"), tensor(rng, 1, shape)
-    y = np.empty((1, *shape.sides, 32), np.float32)
-    CpuBackend(1, Precision.BFLOAT16).compile([Step(op, (x,), y)])()
-    assert_close(y, op.evaluate(REFERENCE, x.astype(np.float64)))
+@settings(max_examples=200)
+@given(shapes, axes(), axes(dilations=[1]), st.integers(1, LANES // 2), st.booleans(), threads, seeds)
+def test_few_filters_take_several_pixels_as_one(shape, down, across, filters, adds, thread_count, seed):
+    rng, pixels = np.random.default_rng(seed), LANES // filters
+    shape, across = shape._replace(width=shape.width * pixels), across._replace(stride=min(across[:2]))
+    short = -across.positions(shape.width) % pixels
+    window = Window(down, across._replace(after=across.after + short * across.stride))
+    assume(min(window.output(shape).sides) > 0)
+    x, y, residual = (tensor(rng, 2, one) for one in (shape, *[window.output(shape, filters)] * 2))
+    terms, inputs = rng.standard_normal((2, filters), np.float32), (x, residual) if adds else (x,)
+    op = ops.Convolve(ops.Filters(kernel(rng, shape, filters, 1, window), *terms), window, "leaky")
+    assert folded(Step(op, inputs, y)).output.shape[-1] == pixels * filters
+    CpuBackend(thread_count).compile([Step(op, inputs, y)])()
+    assert_close(y, op.evaluate(REFERENCE, *(one.astype(np.float64) for one in inputs)))
 
 
 @given(convolutions(), st.sampled_from([-1.0, 0.0]), st.sampled_from([0, 3]), threads, seeds)
@@ -234,10 +90,10 @@ def test_xnor_on_bits_equals_the_float_reference(problem, border, spare, thread_
     weights = np.sign(kernel(rng, shape, filters, groups, window)) * rng.random(
         (filters, 1, 1, 1), np.float32
     )
-    folded = ops.Filters(weights, *rng.standard_normal((2, filters), np.float32))
+    weighted = ops.Filters(weights, *rng.standard_normal((2, filters), np.float32))
     x = tensor(rng, rows, shape, spare)
     x[abs(x) < 0.2] = 0
-    check(ops.XnorConvolve(folded, window, "leaky", border=border), [x], thread_count)
+    check(ops.XnorConvolve(weighted, window, "leaky", border=border), [x], thread_count)
 
 
 @settings(max_examples=200)
@@ -345,10 +201,9 @@ def test_resizing_any_view_of_an_image(shape, view, width, height, seed):
 
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)
-def test_activations_are_accurate_at_the_extremes(activation):
-    x = np.float32([-1e6, -200, -90, -41, -20, -1e-3, 0, 1e-3, 20, 41, 90, 200, 1e6, np.nan]).reshape(
-        1, 1, 1, -1
-    )
+def test_activations_are_accurate_everywhere(activation):
+    extremes = [-1e6, -200, -90, -41, -1e-3, 0, 1e-3, 41, 90, 200, 1e6, np.nan]
+    x = np.float32([[[[*extremes, *np.linspace(-20, 20, 10_001)]]]])
     y = np.empty_like(x)
     CpuBackend().compile([Step(ops.Activate(activation), (x,), y)])()
     np.testing.assert_allclose(y, REFERENCE.activate(activation, x.astype(np.float64)), rtol=2e-6, atol=1e-10)

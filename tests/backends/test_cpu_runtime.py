@@ -40,8 +40,8 @@ def python(*arguments, **environment):
 
 @pytest.mark.parametrize("lanes", sorted({4, 8, 16} - {target.LANES}))
 def test_the_kernels_at_another_vector_width(lanes):
-    tests = Path(__file__).with_name("test_cpu_kernels.py")
-    python("-m", "pytest", "-q", "-p", "no:cacheprovider", str(tests), PYDN_VECTOR_WIDTH=str(lanes))
+    tests = (str(Path(__file__).with_name(f"test_cpu_{part}.py")) for part in ("kernels", "precisions"))
+    python("-m", "pytest", "-q", "-p", "no:cacheprovider", *tests, PYDN_VECTOR_WIDTH=str(lanes))
 
 
 @pytest.mark.parametrize(("is_there", "wanted"), [(True, "SDOT"), (False, None)])

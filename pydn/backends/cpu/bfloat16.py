@@ -7,14 +7,12 @@ from pydn.backends.cpu.library import kernel_address
 from pydn.backends.cpu.program import Launch
 from pydn.backends.geometry import Array, Window
 
-LEAST_SIDE = 32  # channels, and filters: with fewer, rounding the input costs what the products save
-
 
 def suits(weights: View, window: Window, channels: int) -> bool:
     """Winograd's method saves more than bfloat16 does, so it must not be lost by halving the channels."""
     count, depth, _, _ = weights.shape
     whole, halved = (convolution.is_winograd_filter(window, 1, n, count) for n in (channels, channels // 2))
-    return depth == channels and channels % 2 == 0 and min(channels, count) >= LEAST_SIDE and whole == halved
+    return depth == channels and channels % 2 == 0 and whole == halved
 
 
 def pack(

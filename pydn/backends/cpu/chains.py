@@ -39,9 +39,9 @@ def chained(launches: Sequence[Launch]) -> Iterator[Launch]:
 def _continues(links: Sequence[Launch], launch: Launch) -> bool:
     if not (links[0].kernel.startswith("depthwise.") and launch.kernel == "direct.pointwise"):
         return False
-    job, pixels = _job(launch), _pixels_per_item(links[0])
+    job = _job(launch)
     follows = _place(job.x.data) == _place(_job(links[-1]).epilogue.y.data)
-    if not (follows and pays_for_its_weights(pixels, job.packed)):
+    if not (follows and pays_for_its_weights(_lines_per_item(links[0]) * job.grid.width, job.packed)):
         return False
     # Another thread may still need what this one would overwrite.
     used = (one for link in map(_job, links) for one in (link.x, link.epilogue.residual, link.epilogue.y))
@@ -52,19 +52,19 @@ def _joined(links: Sequence[Launch]) -> Launch:
     first, *others = links
     if not others:
         return first
-    pixels = _pixels_per_item(first)
-    jobs = [_job(first), *(_job(other)._replace(block=pixels, parts=1) for other in others)]
+    lines = _lines_per_item(first)
+    jobs = [_job(first), *(job._replace(block=lines * job.grid.width, parts=1) for job in map(_job, others))]
     records = [words_of(job)[0] for job in jobs]
     table = np.column_stack([[kernel_address(link.kernel) for link in links], list(map(address_of, records))])
     scratch = max(first.scratch, *map(pointwise_scratch, jobs[1:]))
     return Launch("runner.chain", Chain(table, len(links)), first.items, scratch, keeps=(jobs, records))
 
 
-def _pixels_per_item(depthwise: Launch) -> int:
-    """0 unless the items are equal runs of pixels. The general kernel starts afresh in each row."""
+def _lines_per_item(depthwise: Launch) -> int:
+    """0 unless the items are equal runs of lines. The general kernel starts afresh in each row."""
     job = _job(depthwise)
     is_even = depthwise.kernel.endswith("3x3") or job.grid.rows == 1 or job.grid.height % job.block == 0
-    return job.block * job.grid.width * is_even
+    return job.block * is_even
 
 
 def _job(launch: Launch) -> ConvolutionJob:
@@ -73,4 +73,6 @@ def _job(launch: Launch) -> ConvolutionJob:
 
 
 def _place(array: np.ndarray) -> View:
-    return View.of(array)._replace(data=address_of(array))
+    """The same for a tensor whose pixels are folded."""
+    lines = array.reshape(*array.shape[:2], -1) if array.flags.c_contiguous else array
+    return View.of(lines)._replace(data=address_of(array))

@@ -19,6 +19,7 @@ from pydn.backends.cpu.target import PANEL
 from pydn.backends.geometry import Axis, Window
 
 _BLOCK_PIXELS = 128
+_LEAST_PAIRED = 32  # channels, and filters, of a layer that trains in bfloat16
 
 
 def forward(threads: int, half: bool, window: Window, x: View, weights: View, y: View) -> list[Launch]:
@@ -28,7 +29,8 @@ def forward(threads: int, half: bool, window: Window, x: View, weights: View, y:
 def _pack_and_convolve(
     x: Tensor, weights: View, window: Window, epilogue: Epilogue, threads: int, half: bool
 ) -> list[Launch]:
-    planner = bfloat16 if half and bfloat16.suits(weights, window, x.channels) else convolution
+    is_wide = min(weights.shape[:2]) >= _LEAST_PAIRED
+    planner = bfloat16 if half and is_wide and bfloat16.suits(weights, window, x.channels) else convolution
     packed, packing = planner.pack(weights, window, x.channels, lasting=False)
     return [packing, planner.convolve(x, window, packed, epilogue, threads)]
 
@@ -85,7 +87,7 @@ def weight_gradient(
     job = WeightGradient(x, dy, window, WORKSPACE, groups, block=1, shares=1, parts=1)
     if channels == 1 and filters == groups:
         return _depthwise(job, items, result)
-    if half and min(channels, filters // groups) >= bfloat16.LEAST_SIDE:
+    if half and min(channels, filters // groups) >= _LEAST_PAIRED:
         job = job._replace(tile=kernel_address("tile.multiply_transposed_pairs"))
     if suits_winograd(window, groups, channels, dy):
         return _winograd(job, min(items, threads), result)

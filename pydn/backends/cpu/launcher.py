@@ -9,9 +9,11 @@ from pydn.backends import ops
 from pydn.backends.cpu import bfloat16, convolution, int8, xnor
 from pydn.backends.cpu.arguments import ACTIVATIONS, NO_TENSOR, Epilogue, Packed, Tensor
 from pydn.backends.cpu.elementwise import blend, elementwise, max_pool
+from pydn.backends.cpu.folding import folded
 from pydn.backends.cpu.layout import View
 from pydn.backends.cpu.library import load_kernels
 from pydn.backends.cpu.program import Launch, run
+from pydn.backends.cpu.target import HAS_BFLOAT16
 from pydn.backends.precision import Precision
 from pydn.backends.reference import Step
 
@@ -23,13 +25,15 @@ class Launcher:
 
     def __init__(self, threads: int, precision: Precision) -> None:
         self._threads, self._precision = threads, precision
+        # In int8 too, for the layers that bytes do not suit.
+        self._pairs = precision is Precision.BFLOAT16 or (precision is Precision.INT8 and HAS_BFLOAT16)
         self._rounded: WeakKeyDictionary[ops.Filters, int8.Rounded] = WeakKeyDictionary()
         self._packed: WeakKeyDictionary[ops.Filters, Packed] = WeakKeyDictionary()
 
     def launches(self, steps: Sequence[Step]) -> list[tuple[Step, list[Launch]]]:
         """A step that has no kernel gets none."""
         packing: PendingPacks = {}
-        launches = [(step, self._for_step(step, packing)) for step in steps]
+        launches = [(step, self._for_step(folded(step), packing)) for step in steps]
         load_kernels({launch.kernel for _, some in launches for launch in some})
         if packing:
             run(self._threads, *(launch for _, launch in packing.values()))
@@ -67,8 +71,7 @@ class Launcher:
                 self._rounded[filters] = int8.pack(filters, op.window)
             return [int8.convolve(x, op.window, self._rounded[filters], epilogue, self._threads)]
         weights = View.of(filters.weights)
-        is_paired = self._precision is Precision.BFLOAT16 and bfloat16.suits(weights, op.window, x.channels)
-        planner = bfloat16 if is_paired else convolution
+        planner = bfloat16 if self._pairs and bfloat16.suits(weights, op.window, x.channels) else convolution
         if filters not in self._packed and filters not in packing:
             packing[filters] = planner.pack(weights, op.window, x.channels, filters.scale, filters.bias)
         packed = self._packed.get(filters) or packing[filters][0]

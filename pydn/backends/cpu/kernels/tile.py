@@ -114,23 +114,31 @@ class _Tile:
         for row, column in ndindex(rows, columns):
             start = self._load(self._at(product.start, row), column)
             self.sums[row, column] = cgutils.alloca_once_value(builder, start)
+        # A product of pairs takes so long that a lone column would wait for it, so odd steps sum apart.
+        is_lone = columns == 1 and add_product is emit_add_pair_products
+        zeros = simd.FLOATS(None)
+        self.odd_sums = {at: cgutils.alloca_once_value(builder, zeros) for at in self.sums if is_lone}
+        self.is_unrolled = is_lone or rows >= TILE_ROWS - 1
 
     def accumulate(self) -> None:
         builder, walk = self.builder, self.product.walk
         next_b = cgutils.alloca_once_value(builder, self.product.b)
-        body = builder.and_(walk.depth, _I64(-_UNROLLED if self.rows >= TILE_ROWS - 1 else 0))
+        body = builder.and_(walk.depth, _I64(-_UNROLLED if self.is_unrolled else 0))
         with cgutils.loop_nest(builder, (walk.lines, walk.taps), _I64) as (line, tap):
             run = builder.add(builder.mul(line, walk.line_step), builder.mul(tap, walk.tap_step))
-            if self.rows >= TILE_ROWS - 1:
+            if self.is_unrolled:
                 with cgutils.for_range_slice(builder, _I64(0), body, _I64(_UNROLLED)) as (k, _):
                     for more in range(_UNROLLED):
-                        self._step(run, builder.add(k, _I64(more)), next_b)
+                        sums = self.sums | self.odd_sums if more % 2 else self.sums
+                        self._step(sums, run, builder.add(k, _I64(more)), next_b)
                     simd.emit_prefetch(builder, wanted := builder.load(self.product.ahead))
                     builder.store(builder.gep(wanted, [_I64(16)]), self.product.ahead)
             with cgutils.for_range(builder, walk.depth, start=body) as loop:
-                self._step(run, loop.index, next_b)
+                self._step(self.sums, run, loop.index, next_b)
+        for at, odd in self.odd_sums.items():
+            builder.store(builder.fadd(builder.load(self.sums[at]), builder.load(odd)), self.sums[at])
 
-    def _step(self, run: Any, k: Any, next_b: Any) -> None:
+    def _step(self, sums: dict[tuple[int, int], Any], run: Any, k: Any, next_b: Any) -> None:
         """sums += a column of A times a row of B."""
         builder, b = self.builder, self.builder.load(next_b)
         place = builder.add(run, builder.mul(k, self.product.walk.step))
@@ -138,7 +146,7 @@ class _Tile:
         for row in range(self.rows):
             x = broadcast(builder, builder.load(builder.gep(self._at(self.product.a, row), [place])))
             for column, w in enumerate(weights):
-                cell = self.sums[row, column]
+                cell = sums[row, column]
                 builder.store(self.add_product(builder, builder.load(cell), x, w), cell)
         builder.store(builder.gep(b, [_I64(PANEL)]), next_b)
 
