@@ -13,9 +13,10 @@ from numpy.typing import ArrayLike, NDArray
 from pydn.api import checks
 from pydn.backends.fork_safety import delaying_forks
 from pydn.errors import PydnError
+from pydn.files.kinds import is_video
+from pydn.files.reading import PathLike
 from pydn.formats.dialect import dialect_named
-from pydn.formats.files import PathLike
-from pydn.formats.kinds import is_video
+from pydn.models.finding import bundled_model, find_file
 from pydn.projects.choice import data_named, model_named
 from pydn.tasks import CLASSIFIER, DETECTOR, TEXT
 from pydn.tasks.classifier.predict import Classifier, Prediction
@@ -31,7 +32,6 @@ from pydn.video.crossings import Line
 from pydn.vision.boxes import Detection
 from pydn.vision.drawing import Painter
 from pydn.vision.images import ByteImage, ImageLike, as_image
-from pydn.zoo.models import bundled_model, find_file
 
 if TYPE_CHECKING:  # scoring is only imported when it is wanted
     from pydn.tasks.classifier.score import Accuracy

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from pydn.api import checks
 from pydn.api.network import Network, load
 from pydn.errors import PydnError
-from pydn.formats.files import PathLike, locate
+from pydn.files.reading import PathLike, locate
 from pydn.network.graph import size_of
 from pydn.projects.check import Check, check_set
 from pydn.projects.choice import Choice

@@ -9,12 +9,12 @@ import numpy as np
 from pydn.darknet.images import IMAGE
 from pydn.darknet.networks import Handle, network_height, network_width, write_int
 from pydn.errors import PydnError
+from pydn.models.names import checked_names
 from pydn.network.graph import Size
 from pydn.tasks import DETECTOR
 from pydn.tasks.detector.predict import Criteria, Detector
 from pydn.vision.fitting import Fitted, letterboxed_size
 from pydn.vision.nms import suppress
-from pydn.zoo.names import checked_names
 
 Bbox = tuple[float, float, float, float]  # centre and size
 

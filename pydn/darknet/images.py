@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydn.errors import PydnError
-from pydn.formats.files import PathLike
+from pydn.files.reading import PathLike
 from pydn.vision.fitting import fit, resize
 from pydn.vision.images import ByteImage, Image, read_image
 

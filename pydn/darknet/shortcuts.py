@@ -13,12 +13,12 @@ from pydn.backends.fork_safety import delaying_forks
 from pydn.darknet.boxes import Bbox, as_text, decode_detection
 from pydn.darknet.images import IMAGE, AnyPath, load_image
 from pydn.darknet.networks import METADATA, Handle, predict_image, trained_model
+from pydn.models.names import Name, checked_names
 from pydn.tasks import DETECTOR
 from pydn.tasks.detector.predict import Criteria, Detector
 from pydn.vision.display import has_display, show
 from pydn.vision.drawing import Colour
 from pydn.vision.opencv import opencv
-from pydn.zoo.names import Name, checked_names
 
 
 def load_network(

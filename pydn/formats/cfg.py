@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pydn.errors import PydnError
-from pydn.formats.text import TextLine, excerpt, read_lines
+from pydn.files.text import TextLine, excerpt, read_lines
 
 log = logging.getLogger(__name__)
 

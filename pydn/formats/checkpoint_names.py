@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydn.formats.files import exists
+from pydn.files.reading import exists
 
 # A checkpoint's name is the cfg's base name and one of these endings, or else _N.weights.
 LAST, PJREDDIE_LAST = "_last.weights", ".backup"

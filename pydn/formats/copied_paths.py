@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path, PureWindowsPath
 
-from pydn.formats.files import exists, identity, spellings
+from pydn.files.reading import exists, identity, spellings
 
 
 def is_foreign(written: str) -> bool:

@@ -3,10 +3,10 @@
 import logging
 from pathlib import Path
 
+from pydn.files.reading import exists, locate, locate_companion, missing, spellings
 from pydn.formats.cfg import read_options
 from pydn.formats.copied_paths import is_foreign, relocated
 from pydn.formats.dialect import ALEXEYAB
-from pydn.formats.files import exists, locate, locate_companion, missing, spellings
 from pydn.formats.home import Home
 from pydn.formats.keys import Keyed, flag, integer, string
 from pydn.formats.stray_keys import review_keys

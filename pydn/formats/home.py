@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from pydn.errors import PydnError
-from pydn.formats.files import exists, reading, spellings
+from pydn.files.reading import exists, reading, spellings
 
 RECORD = "pydn.json"
 STAMP = "filled in by `pydn new`"

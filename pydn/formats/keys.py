@@ -13,9 +13,9 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from pydn.errors import PydnError, misspelling_of
+from pydn.files.text import excerpt
 from pydn.formats.cfg import Section
 from pydn.formats.dialect import Dialect, Fork
-from pydn.formats.text import excerpt
 
 REQUIRED: Any = object()
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pydn.errors import PydnError
+from pydn.files.reading import exists, locate
+from pydn.files.text import excerpt, read_lines, undecoded
 from pydn.formats.copied_paths import relocated
-from pydn.formats.files import exists, locate
 from pydn.formats.home import Home
-from pydn.formats.text import excerpt, read_lines, undecoded
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from pydn.formats.outputs import replacing
+from pydn.files.writing import replacing
 
 
 class Found(NamedTuple):

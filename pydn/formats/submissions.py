@@ -12,8 +12,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from pydn.formats.file_names import class_file_names
-from pydn.formats.outputs import make_folder, replacing
+from pydn.files.names import class_file_names
+from pydn.files.writing import make_folder, replacing
 from pydn.formats.results import json_array
 
 log = logging.getLogger(__name__)

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from pydn import errors
 from pydn.errors import PydnError, did_you_mean
-from pydn.formats.files import PathLike, reading
-from pydn.formats.text import excerpt, read_lines
+from pydn.files.reading import PathLike, reading
+from pydn.files.text import excerpt, read_lines
 
 log = logging.getLogger(__name__)
 

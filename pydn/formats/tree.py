@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydn.errors import PydnError
-from pydn.formats.text import excerpt, read_lines
+from pydn.files.text import excerpt, read_lines
 
 ROOT = -1
 

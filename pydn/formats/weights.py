@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydn.errors import PydnError
+from pydn.files.reading import reading
+from pydn.files.text import refuse_web_page
+from pydn.files.writing import replacing
 from pydn.formats.dialect import ALEXEYAB, COMMON_LAYOUT, PJREDDIE, Fork, Layout, Version
-from pydn.formats.files import reading
-from pydn.formats.outputs import replacing
-from pydn.formats.text import refuse_web_page
 
 KIND = "a weights file"
 

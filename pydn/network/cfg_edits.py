@@ -1,7 +1,7 @@
 """Changing keys in the text of a network's cfg."""
 
+from pydn.files.text import read_lines
 from pydn.formats.cfg import Section
-from pydn.formats.text import read_lines
 from pydn.network.graph import Graph
 
 Edits = dict[int | None, dict[str, object]]

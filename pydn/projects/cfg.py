@@ -9,9 +9,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from pydn.backends.geometry import Shape
+from pydn.data.labels import Labels
 from pydn.errors import PydnError
 from pydn.formats.cfg import Section
-from pydn.formats.labels import Labels
 from pydn.layers.convolutional import Convolutional
 from pydn.layers.heads.anchored import Anchored
 from pydn.layers.heads.box_head import BoxHead

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydn.errors import PydnError
+from pydn.files.reading import exists
 from pydn.formats.data import DataFile
-from pydn.formats.files import exists
 from pydn.formats.lists import listed_images
 from pydn.network.loading import load_graph
 from pydn.projects.seen import pending

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pydn.errors import PydnError
+from pydn.files.reading import PathLike, exists, locate
 from pydn.formats.data import DataFile, read_data
-from pydn.formats.files import PathLike, exists, locate
+from pydn.models.files import ModelFiles
+from pydn.models.finding import SHAKESPEARE, bundled_model, find_cfg, find_file, find_model, weights_beside
+from pydn.models.names import with_data
 from pydn.projects.project import ProjectFolder, find_data_set, find_project, is_project
-from pydn.zoo.files import ModelFiles
-from pydn.zoo.models import SHAKESPEARE, bundled_model, find_cfg, find_file, find_model, weights_beside
-from pydn.zoo.names import with_data
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -24,7 +24,7 @@ class Choice:
     """The parts of a model that the user has named."""
 
     data: DataFile | None = None
-    model: str | None = None  # a cfg, a stem or a zoo name
+    model: str | None = None  # a cfg, a stem or a name in the catalogue
     weights: str | None = None
     names: str | None = None
     project: ProjectFolder | None = None  # if the data and the model are both its
@@ -78,7 +78,7 @@ def cfg_beside(file: PathLike | None) -> str | None:
 
 
 def model_named(word: str, weights: str | None = None) -> ModelFiles:
-    """A project's folder, with its best weights unless others are given, or whatever the zoo finds."""
+    """A project's folder, with its best weights unless others are given, or any other model."""
     if not is_project(folder := locate(word)):
         return find_model(word, weights)
     project = find_project(folder)

@@ -16,15 +16,15 @@ from dataclasses import asdict, dataclass, field
 from itertools import count
 from pathlib import Path
 
+from pydn.data.labels import IMAGE_FOLDERS, label_text
+from pydn.data.readers import Export, LabelledImage
+from pydn.data.readers.documents import read_json
+from pydn.data.readers.splits import split_named
 from pydn.errors import PydnError, argument
-from pydn.formats.annotations import Export, LabelledImage
-from pydn.formats.annotations.documents import read_json
-from pydn.formats.annotations.splits import split_named
-from pydn.formats.files import exists, files_under, reading, reason
+from pydn.files.reading import exists, files_under, reading, reason
+from pydn.files.writing import make_folder, numbered_folder, replacing
 from pydn.formats.home import checksum
-from pydn.formats.labels import IMAGE_FOLDERS, label_text
 from pydn.formats.lists import is_names_file
-from pydn.formats.outputs import make_folder, numbered_folder, replacing
 from pydn.progress import tracked
 from pydn.projects.files import BACKUP, relative
 from pydn.training.runs import holding

@@ -8,11 +8,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from pydn.data.labels import label_path
 from pydn.errors import PydnError, argument
-from pydn.formats.files import exists, identity, reason
+from pydn.files.reading import exists, identity, reason
+from pydn.files.writing import make_folder, replacing
 from pydn.formats.home import RECORD, Record, checksum, read_record
-from pydn.formats.labels import label_path
-from pydn.formats.outputs import make_folder, replacing
 from pydn.projects.project import pretrained_path
 from pydn.projects.start import replacing_model
 

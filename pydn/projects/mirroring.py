@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from pydn.data.labels import Labels
 from pydn.errors import PydnError
-from pydn.formats.labels import Labels
 from pydn.vision.boxes import Box, Floats, pixel_span
 from pydn.vision.images import read_image
 from pydn.vision.opencv import opencv

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from pydn.backends.cuda.cards import find_cards
+from pydn.data.faults import Faults
+from pydn.data.labels import NO_LABELS, Labels, label_path, read_labels
+from pydn.data.readers.splits import SPLITS
 from pydn.errors import PydnError, argument
-from pydn.formats.annotations.splits import SPLITS
+from pydn.files.reading import exists
 from pydn.formats.data import DIFFICULT_KEYS
-from pydn.formats.faults import Faults
-from pydn.formats.files import exists
 from pydn.formats.home import STAMP, Home, Record
-from pydn.formats.labels import NO_LABELS, Labels, label_path, read_labels
 from pydn.formats.lists import read_names
 from pydn.layers.heads.yolo_aligned import is_aligned
 from pydn.network.cfg_edits import Edits, edited

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pydn.errors import PydnError, quoted
+from pydn.files.reading import exists, missing
 from pydn.formats.checkpoint_names import BY_MERIT, ROLLING, base_name, first_saved
 from pydn.formats.data import DataFile, read_data
-from pydn.formats.files import exists, missing
-from pydn.zoo.models import weights_beside
+from pydn.models.finding import weights_beside
 
 
 class ProjectFolder(NamedTuple):

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from pydn.errors import PydnError
-from pydn.formats.files import natural_order, reading
+from pydn.files.reading import natural_order, reading
 from pydn.vision.boxes import Floats
 from pydn.vision.images import read_image
 from pydn.vision.opencv import opencv

@@ -9,11 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from pydn.data.labels import label_files
+from pydn.data.readers.documents import read_json
 from pydn.errors import PydnError
-from pydn.formats.annotations.documents import read_json
-from pydn.formats.files import exists, files_under, identity, reading
+from pydn.files.reading import exists, files_under, identity, reading
 from pydn.formats.home import Home, checksum
-from pydn.formats.labels import label_files
 from pydn.projects.converted import changes, is_converted, read_ledger
 from pydn.projects.files import SEEN, relative
 from pydn.projects.sources import folder_of_set, recorded_place

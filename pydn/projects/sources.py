@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from pydn.formats.annotations import Export, is_zip, read_export, root_of, unpack
-from pydn.formats.annotations.splits import split_named
-from pydn.formats.files import exists
+from pydn.data.labels import IMAGE_FOLDERS
+from pydn.data.readers import Export, is_zip, read_export, root_of, unpack
+from pydn.data.readers.splits import split_named
+from pydn.files.reading import exists
 from pydn.formats.home import Home, read_record
-from pydn.formats.labels import IMAGE_FOLDERS
 from pydn.projects.files import SEEN, STORE
 from pydn.projects.survey import is_of_a_run, is_pydns
 from pydn.vision.images import is_image

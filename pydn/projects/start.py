@@ -10,10 +10,15 @@ import numpy as np
 
 from pydn.backends.reference import Backend
 from pydn.errors import PydnError, argument
+from pydn.files.reading import exists, identity
 from pydn.formats.checkpoint_names import PLAIN, run_files
 from pydn.formats.data import read_data
-from pydn.formats.files import exists, identity
 from pydn.layers.parameters import Role
+from pydn.models.bundled import shipped
+from pydn.models.catalog import DETR_BACKBONE
+from pydn.models.download import fetch
+from pydn.models.files import ModelFiles
+from pydn.models.finding import bundled_model
 from pydn.network import storage
 from pydn.network.classes import carried_values, class_count
 from pydn.network.graph import Graph
@@ -22,11 +27,6 @@ from pydn.projects.choice import Choice, cfg_named
 from pydn.projects.project import pretrained_path
 from pydn.tasks.model import Model, Options
 from pydn.training.runs import holding, set_run_aside
-from pydn.zoo.bundled import shipped
-from pydn.zoo.catalog import DETR_BACKBONE
-from pydn.zoo.download import fetch
-from pydn.zoo.files import ModelFiles
-from pydn.zoo.models import bundled_model
 
 log = logging.getLogger(__name__)
 
@@ -85,7 +85,7 @@ def _large_detector() -> Start:
 
 
 def from_model(named: str, task: str) -> Start:
-    """A zoo name, a project's folder, a stem, a cfg or weights."""
+    """A name in the catalogue, a project's folder, a stem, a cfg or weights."""
     files = (Choice(weights=named) if Path(named).suffix.lower() == PLAIN else Choice(model=named)).files()
     model = _loaded(files, quiet=False)
     names = model.names if model.has_classes else ()

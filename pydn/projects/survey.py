@@ -7,11 +7,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pydn.data.labels import label_path
+from pydn.data.readers.splits import split_named
 from pydn.errors import PydnError
-from pydn.formats.annotations.splits import split_named
-from pydn.formats.files import exists, files_under, identity, missing, reading
+from pydn.files.reading import exists, files_under, identity, missing, reading
 from pydn.formats.home import checksum, read_record
-from pydn.formats.labels import label_path
 from pydn.formats.lists import is_names_file
 from pydn.projects.converted import is_converted
 from pydn.projects.files import BACKUP, LINKS, STORE

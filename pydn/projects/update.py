@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pydn.backends.reference import Backend
+from pydn.data.faults import Faults
+from pydn.data.readers.splits import SPLITS
 from pydn.errors import PydnError, argument
-from pydn.formats.annotations.splits import SPLITS
+from pydn.files.reading import exists, identity
+from pydn.files.text import read_lines
 from pydn.formats.data import DIFFICULT_KEYS, DataFile
-from pydn.formats.faults import Faults
-from pydn.formats.files import exists, identity
 from pydn.formats.home import Home, Record, checksum
 from pydn.formats.lists import listed_images, read_names, renumbered
-from pydn.formats.text import read_lines
 from pydn.network import storage
 from pydn.network.cfg_edits import edited
 from pydn.network.classes import Origins, carried_values, class_count, class_edits

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from pydn.errors import PydnError
-from pydn.formats.files import exists, reading
-from pydn.formats.outputs import make_folder, replacing
+from pydn.files.reading import exists, reading
+from pydn.files.writing import make_folder, replacing
 from pydn.reports.text import inert, legible, shared_folders
 
 log = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pydn.formats.files import exists
+from pydn.files.reading import exists
 from pydn.reports.text import legible
 from pydn.vision.images import ByteImage
 

@@ -13,13 +13,13 @@ from pydn.backends.devices import backend_for, device_named
 from pydn.backends.precision import Precision
 from pydn.backends.reference import Backend
 from pydn.errors import PydnError, argument
+from pydn.models.bundled import shipped
 from pydn.network import storage
 from pydn.network.graph import Graph
 from pydn.network.loading import load_graph
 from pydn.network.measure import layer_operations
 from pydn.network.network import Network
 from pydn.network.team import Team
-from pydn.zoo.bundled import shipped
 
 log = logging.getLogger(__name__)
 

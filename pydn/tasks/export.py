@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from pydn.errors import PydnError, argument
-from pydn.formats.outputs import Guard
+from pydn.files.writing import Guard
 from pydn.network.export.recording import record_outputs
 from pydn.tasks import DETECTOR
 from pydn.tasks.detector import letterboxes

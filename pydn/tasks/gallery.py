@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from pydn.formats.faults import by_kind
-from pydn.formats.labels import NO_LABELS, Labels
+from pydn.data.faults import by_kind
+from pydn.data.labels import NO_LABELS, Labels
 from pydn.reports.pages import Page
 from pydn.reports.pictures import Mark, Picture, Shot, take
 from pydn.tasks.checks import CheckedSet

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pydn.formats.outputs import Guard
+from pydn.files.writing import Guard
 from pydn.training.colour import shift_hsv
 from pydn.vision.images import ByteImage, read_image, write_image
 

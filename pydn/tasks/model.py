@@ -10,15 +10,15 @@ from pathlib import Path
 from pydn.errors import PydnError
 from pydn.formats.conventions import CONVENTIONS, Conventions
 from pydn.formats.dialect import ALEXEYAB, Dialect
+from pydn.models.files import ModelFiles
+from pydn.models.finding import weights_beside
+from pydn.models.names import class_names
 from pydn.network.graph import Graph, Size
 from pydn.network.loading import load_graph, load_network
 from pydn.network.network import Network
 from pydn.network.team import ALONE, Team
 from pydn.tasks import TEXT, Task, task_of
 from pydn.tasks.devices import Hardware
-from pydn.zoo.files import ModelFiles
-from pydn.zoo.models import weights_beside
-from pydn.zoo.names import class_names
 
 log = logging.getLogger(__name__)
 

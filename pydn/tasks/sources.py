@@ -8,10 +8,10 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from pydn.errors import PydnError
-from pydn.formats.files import exists, files_under, locate, natural_order
-from pydn.formats.kinds import VIDEO_SUFFIXES
+from pydn.files.kinds import VIDEO_SUFFIXES
+from pydn.files.reading import exists, files_under, locate, natural_order
+from pydn.files.text import read_lines
 from pydn.formats.lists import read_image_list
-from pydn.formats.text import read_lines
 from pydn.vision.images import IMAGE_SUFFIXES, UNREADABLE_SUFFIXES, is_image
 from pydn.vision.tiff import page_paths
 

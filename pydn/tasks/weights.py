@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from pydn.errors import PydnError, argument
-from pydn.formats.kinds import Kind, kind_of
-from pydn.formats.outputs import Guard, replacing, replacing_together
+from pydn.files.kinds import Kind, kind_of
+from pydn.files.writing import Guard, replacing, replacing_together
+from pydn.models.files import ModelFiles
 from pydn.network import storage, surgery
 from pydn.network.cfg_edits import Edits, edited
 from pydn.network.graph import Graph
 from pydn.tasks.model import Model, Options, load_model
 from pydn.vision.filter_sheets import filter_sheet
 from pydn.vision.images import write_image
-from pydn.zoo.files import ModelFiles
 
 log = logging.getLogger(__name__)
 

@@ -12,9 +12,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pydn.errors import PydnError
+from pydn.files.reading import exists, identity
+from pydn.files.writing import patiently
 from pydn.formats.checkpoint_names import AVERAGE, BEST, LEFTOVERS, PENDING_STATE, STATE, base_name, run_files
-from pydn.formats.files import exists, identity
-from pydn.formats.outputs import patiently
 from pydn.network.network import Network
 from pydn.network.trainer import DivergedError
 from pydn.training.history import History

@@ -8,9 +8,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pydn.errors import PydnError
+from pydn.files.reading import identity, reading, reason
+from pydn.files.writing import move_into, numbered_folder, replacing
 from pydn.formats.checkpoint_names import CHART, PENDING_STATE, STATE, base_name, chart_name, run_files
-from pydn.formats.files import identity, reading, reason
-from pydn.formats.outputs import move_into, numbered_folder, replacing
 from pydn.training.state import Cfg, read_cfg_record
 
 log = logging.getLogger(__name__)

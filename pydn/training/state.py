@@ -14,8 +14,8 @@ import numpy as np
 
 from pydn.backends.geometry import Array
 from pydn.errors import PydnError
-from pydn.formats.files import reading
-from pydn.formats.outputs import replacing
+from pydn.files.reading import reading
+from pydn.files.writing import replacing
 from pydn.layers.parameters import Parameter
 from pydn.network.network import Network
 from pydn.training.average import Average

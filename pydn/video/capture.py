@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 from pydn.backends.cores import usable_cores
 from pydn.errors import PydnError, without_password
-from pydn.formats.files import locate, natural_order, reading
-from pydn.formats.kinds import FRAME_NUMBER, LIVE, is_sequence
+from pydn.files.kinds import FRAME_NUMBER, LIVE, is_sequence
+from pydn.files.reading import locate, natural_order, reading
 from pydn.vision.appearance import levelled
 from pydn.vision.images import read_image
 from pydn.vision.opencv import can_open, opencv

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from pydn.ahead import ahead
-from pydn.formats.outputs import Guard, make_folder
+from pydn.files.writing import Guard, make_folder
 from pydn.formats.results import json_array
 from pydn.video import serving
 from pydn.video.capture import Captured, Video

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from pydn.errors import PydnError
-from pydn.formats.outputs import is_stream, replacing
+from pydn.files.writing import is_stream, replacing
 from pydn.vision.images import ByteImage
 from pydn.vision.opencv import can_open, opencv
 

@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from pydn.errors import PydnError
-from pydn.formats.files import reading
-from pydn.formats.text import refuse_web_page
+from pydn.files.reading import reading
+from pydn.files.text import refuse_web_page
 
 _FONT_SUFFIXES = (".ttf", ".otf", ".ttc", ".otc")
 _ORNATE_STYLES = ("italic", "oblique", "thin", "light", "black", "bold", "condensed", "serif", "mono")

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pydn.errors import PydnError
-from pydn.formats.files import PathLike, reading
-from pydn.formats.kinds import is_video
-from pydn.formats.outputs import replacing
-from pydn.formats.text import refuse_web_page
+from pydn.files.kinds import is_video
+from pydn.files.reading import PathLike, reading
+from pydn.files.text import refuse_web_page
+from pydn.files.writing import replacing
 from pydn.vision.appearance import flattened, levelled, notice_once, to_bytes
 from pydn.vision.boxes import Box, pixel_span
 from pydn.vision.decoders import FORMATS, DamagedError, Decoded, decode, from_pillow, identify

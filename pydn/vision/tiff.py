@@ -15,7 +15,7 @@ from typing import IO, Any
 import numpy as np
 
 from pydn.errors import PydnError
-from pydn.formats.files import exists
+from pydn.files.reading import exists
 from pydn.vision.decoders import DamagedError, Decoded, as_damage, check_size
 from pydn.vision.opencv import opencv
 

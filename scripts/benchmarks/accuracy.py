@@ -11,8 +11,8 @@ from pathlib import Path
 import pydn
 from benchmarks import tables
 from benchmarks.bench import Bench
+from pydn.data.readers.splits import SPLITS
 from pydn.errors import reraise
-from pydn.formats.annotations.splits import SPLITS
 from pydn.projects.project import find_project
 from pydn.tasks.detector.score import labelled
 

@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from pydn.formats.cache import cache_folder
+from pydn.files.cache import cache_folder
 
 REQUIREMENTS = {
     "onnx": ["onnxruntime", "onnx", "openvino", "nncf"],

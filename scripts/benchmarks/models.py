@@ -10,13 +10,13 @@ import numpy as np
 from benchmarks.bench import Bench
 from pydn.backends.devices import backend_for
 from pydn.layers.convolutional import Convolutional
+from pydn.models.bundled import shipped
 from pydn.network.cfg_edits import edited
 from pydn.network.loading import load_graph, load_network
 from pydn.network.network import Network
 from pydn.network.passes import Tape
 from pydn.vision.fitting import fit
 from pydn.vision.images import read_image, write_image
-from pydn.zoo.bundled import shipped
 
 FASTEST, XNOR, OWN = "yolo-fastest-1.1", "yolov3-tiny_xnor", "pretrained-detector"
 SIDES = {FASTEST: 320, "yolov3-tiny": 416, "yolov4-tiny": 416, "darknet19": 256, "yolov4": 416, XNOR: 416}

@@ -18,11 +18,11 @@ from pydn.backends.reference import Backend
 from pydn.errors import reraise
 from pydn.formats.data import read_data
 from pydn.layers.heads.box_head import Candidates
+from pydn.models.finding import bundled_model
 from pydn.network.loading import load_network
 from pydn.tasks.detector.predict import Detector
 from pydn.tasks.detector.score import labelled, mean_average_precision
 from pydn.vision.images import read_image
-from pydn.zoo.models import bundled_model
 
 TOLERANCES = {"half": 0.25, "int8": 0.75}  # of the largest output, in the worst one: they only catch a fault
 PUBLISHED = ("yolov4-tiny", "yolo-fastest-1.1-xl")

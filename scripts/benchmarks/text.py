@@ -13,8 +13,8 @@ from benchmarks.models import write_cfg
 from pydn.backends.devices import backend_for
 from pydn.formats.dialect import PJREDDIE
 from pydn.layers.recurrent.lstm import GATES
+from pydn.models.bundled import shipped
 from pydn.network.loading import load_network
-from pydn.zoo.bundled import shipped
 
 SYMBOLS = 1500
 BITS_TOLERANCE = 1e-3

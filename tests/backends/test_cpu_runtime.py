@@ -17,7 +17,7 @@ from pydn.backends.cores import usable_cores
 from pydn.backends.cpu import layout, library, pool, target
 from pydn.backends.cpu.backend import CpuBackend
 from pydn.backends.geometry import Window
-from pydn.formats.cache import cache_folder
+from pydn.files.cache import cache_folder
 
 CASE = Path(__file__).parents[1] / "conformance/cases/alexeyab/yolo_scale_x_y_greedynms"
 FORWARD = f"""

@@ -139,7 +139,7 @@ def hub(monkeypatch, tmp_path):
 
     monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
     monkeypatch.setenv("PYDN_OFFLINE", "0")
-    monkeypatch.setattr("pydn.zoo.download.models_folder", lambda: tmp_path / "models")
+    monkeypatch.setattr("pydn.models.download.models_folder", lambda: tmp_path / "models")
     return asked
 
 

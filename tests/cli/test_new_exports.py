@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 import pydn
-from pydn.formats.faults import Faults
+from pydn.data.faults import Faults
 from pydn.projects.project import find_project
 from pydn.tasks.detector.check import read_list
-from tests.formats.annotations.sets import BOX, ROW, coco, photo, voc, voc_object, write
-from tests.formats.annotations.test_exports import FORMS
+from tests.data.readers.sets import BOX, ROW, coco, photo, voc, voc_object, write
+from tests.data.readers.test_exports import FORMS
 from tests.squares import write_cfg
 
 SET = Path("set")

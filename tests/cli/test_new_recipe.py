@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import pydn
+from pydn.models.bundled import shipped
 from pydn.network.loading import load_graph
 from pydn.projects.start import fitting_rate
 from pydn.vision.images import write_image
-from pydn.zoo.bundled import shipped
 from tests.squares import write_squares
 from tests.tiny_detector import photo, write_model
 
@@ -20,7 +20,7 @@ SET = Path("set")
 @pytest.fixture
 def no_models(monkeypatch, tmp_path):
     """Whatever this machine has downloaded before."""
-    monkeypatch.setattr("pydn.zoo.download.models_folder", lambda: tmp_path / "models")
+    monkeypatch.setattr("pydn.models.download.models_folder", lambda: tmp_path / "models")
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: None)
 
 

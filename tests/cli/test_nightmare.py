@@ -4,10 +4,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from pydn.models.bundled import bundled
 from pydn.vision.fitting import resize
 from pydn.vision.images import read_image, write_image
 from pydn.vision.opencv import opencv
-from pydn.zoo.bundled import bundled
 from tests.networks import make
 
 NET = "width=8 height=8 channels=3 | conv filters=4 size=3 | maxpool size=2 stride=2 | conv filters=4 size=3"

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pydn.formats.label_writer import LabelWriter
+from pydn.data.label_writer import LabelWriter
 from pydn.vision.boxes import iou
 from tests.tiny_detector import write_photo
 

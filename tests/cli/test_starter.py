@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import pydn
+from pydn.models.bundled import shipped
+from pydn.models.finding import bundled_model
 from pydn.projects.project import find_project
-from pydn.zoo.bundled import shipped
-from pydn.zoo.models import bundled_model
 from tests.colours import write_plain
 from tests.squares import write_cfg, write_squares
 
@@ -18,7 +18,7 @@ from tests.squares import write_cfg, write_squares
 @pytest.fixture(autouse=True)
 def cache(monkeypatch, tmp_path):
     """An empty one, so that the starter stands in whatever the user has downloaded."""
-    monkeypatch.setattr("pydn.zoo.download.models_folder", lambda: tmp_path / "models")
+    monkeypatch.setattr("pydn.models.download.models_folder", lambda: tmp_path / "models")
     return tmp_path / "models"
 
 

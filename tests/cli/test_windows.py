@@ -12,7 +12,7 @@ import pytest
 
 from pydn import errors
 from pydn.cli.support import ranks
-from pydn.formats.files import files_under
+from pydn.files.reading import files_under
 from tests.tiny_detector import write_model, write_photo
 
 COMMAND = [sys.executable, "-m", "pydn", "detect", "tiny", "-dont_show", "-device", "numpy"]

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from pydn.errors import PydnError
-from pydn.formats import outputs
+from pydn.files import writing
 from pydn.training.job import Saved
 from pydn.training.loop import train
 from pydn.training.state import read_history
@@ -33,8 +33,8 @@ def reader(monkeypatch, tmp_path):
 
     if sys.platform != "win32":
         monkeypatch.setattr(Path, "replace", replace)
-        monkeypatch.setattr(outputs, "sys", SimpleNamespace(platform="win32"))
-    monkeypatch.setattr(outputs, "time", SimpleNamespace(sleep=lambda seconds: None))
+        monkeypatch.setattr(writing, "sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr(writing, "time", SimpleNamespace(sleep=lambda seconds: None))
     with ExitStack() as files:
         yield SimpleNamespace(hold=hold, let_go=files.close)
 
@@ -42,7 +42,7 @@ def reader(monkeypatch, tmp_path):
 def test_a_file_that_is_held_for_a_moment_is_waited_for(reader, caplog):
     run(job(), until=4)
     reader.hold(LAST)
-    outputs.time.sleep = lambda seconds: reader.let_go()
+    writing.time.sleep = lambda seconds: reader.let_go()
     run(job(LAST), until=8)
     assert (iteration_of(LAST), caplog.messages) == (8, [])
 
@@ -88,6 +88,6 @@ def test_the_best_score_is_that_of_the_best_weights_on_disk(reader):
 def test_any_other_output_that_stays_held_is_an_error(reader):
     (path := Path("out.json")).write_text("old")
     reader.hold(path)
-    with pytest.raises(PydnError, match="cannot write this file"), outputs.replacing(path) as file:
+    with pytest.raises(PydnError, match="cannot write this file"), writing.replacing(path) as file:
         file.write(b"new")
     assert path.read_text() == "old"

@@ -24,8 +24,8 @@ import llvmlite.binding as llvm
 
 from pydn.backends.cpu import target
 from pydn.errors import PydnError, argument
-from pydn.formats.cache import cache_folder
-from pydn.formats.outputs import replacing
+from pydn.files.cache import cache_folder
+from pydn.files.writing import replacing
 
 log = logging.getLogger(__name__)
 

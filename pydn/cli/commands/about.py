@@ -10,9 +10,9 @@ import click
 from pydn.cli.support import console
 from pydn.cli.support.flags import command, expect_none, switch
 from pydn.errors import PydnError, reporting
+from pydn.files.reading import locate
 from pydn.formats.cfg import read_cfg
-from pydn.formats.files import locate
-from pydn.zoo.bundled import shipped
+from pydn.models.bundled import shipped
 
 
 @command("help")

@@ -7,11 +7,11 @@ from pathlib import Path
 from pydn.cli.support import console
 from pydn.cli.support.arguments import Arguments
 from pydn.cli.support.flags import command, report_flag, switch
-from pydn.formats.faults import by_kind
-from pydn.formats.files import locate
+from pydn.data.faults import by_kind
+from pydn.files.reading import locate
+from pydn.models.finding import find_cfg
 from pydn.projects.check import check_set
 from pydn.projects.project import find_data_set
-from pydn.zoo.models import find_cfg
 
 log = logging.getLogger(__name__)
 

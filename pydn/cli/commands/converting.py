@@ -8,10 +8,10 @@ from pydn.cli.support.arguments import Arguments
 from pydn.cli.support.flags import command, option, switch
 from pydn.cli.support.loading import loading_flags
 from pydn.errors import PydnError
+from pydn.models.imports import import_model
 from pydn.tasks.export import export as export_model
 from pydn.tasks.model import Options
 from pydn.tasks.weights import load_on_host
-from pydn.zoo.imports import import_model
 
 
 @command(

@@ -8,12 +8,12 @@ from pydn.cli.support.arguments import Arguments
 from pydn.cli.support.flags import command
 from pydn.cli.support.loading import layers_flag, loading_flags
 from pydn.errors import PydnError
+from pydn.models.catalog import MODELS
+from pydn.models.files import ModelFiles
+from pydn.models.finding import find_cfg
 from pydn.network.loading import load_graph
 from pydn.network.measure import layer_operations, layer_table, time_layers, time_passes
 from pydn.tasks.model import Options, load_model
-from pydn.zoo.catalog import MODELS
-from pydn.zoo.files import ModelFiles
-from pydn.zoo.models import find_cfg
 
 _PASSES = 1000
 

@@ -6,10 +6,10 @@ from pydn.cli.support import console
 from pydn.cli.support.flags import command, expect_none
 from pydn.errors import PydnError
 from pydn.formats.tables import table
-from pydn.zoo.bundled import shipped
-from pydn.zoo.catalog import MODELS
-from pydn.zoo.download import is_cached, models_folder
-from pydn.zoo.models import STARTER
+from pydn.models.bundled import shipped
+from pydn.models.catalog import MODELS
+from pydn.models.download import is_cached, models_folder
+from pydn.models.finding import STARTER
 
 
 @command("models")

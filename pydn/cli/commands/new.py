@@ -9,7 +9,7 @@ import click
 from pydn.cli.support import console
 from pydn.cli.support.flags import command, option, size_flags, switch
 from pydn.errors import PydnError, quoted
-from pydn.formats.files import locate
+from pydn.files.reading import locate
 from pydn.network.graph import size_of
 from pydn.projects.new import EFFORTS, new_project
 from pydn.projects.sources import default_folder

@@ -15,15 +15,15 @@ from pydn.cli.support.arguments import Arguments
 from pydn.cli.support.flags import SEED, Decorator, Number, combined, command, ignored, option, switch
 from pydn.cli.support.loading import loading_flags
 from pydn.errors import PydnError
+from pydn.files.writing import Guard, make_folder, output_file
 from pydn.formats.checkpoint_names import base_name
-from pydn.formats.outputs import Guard, make_folder, output_file
+from pydn.models.files import ModelFiles
+from pydn.models.finding import bundled_model, find_file
 from pydn.tasks.model import Options, load_model
 from pydn.tasks.nightmare.dream import pictures
 from pydn.tasks.nightmare.settings import LIMITS, STARTERS_DREAM, dream_for
 from pydn.video.writer import video_writer
 from pydn.vision.images import ByteImage, is_image, read_image, write_image
-from pydn.zoo.files import ModelFiles
-from pydn.zoo.models import bundled_model, find_file
 
 log = logging.getLogger(__name__)
 

@@ -18,7 +18,7 @@ from pydn.cli.support.texts import (
     train_on_text,
 )
 from pydn.cli.support.training import training_flags
-from pydn.formats.files import locate
+from pydn.files.reading import locate
 from pydn.formats.symbols import read_tokens
 from pydn.tasks.model import Options
 from pydn.training.job import Run

@@ -14,7 +14,7 @@ from pydn.cli.support.classifying import Viewing, classify, top_flag
 from pydn.cli.support.detecting import Habits, Search, detect
 from pydn.cli.support.flags import FRACTION, LISTS, command, option, report_flag, switch, unused
 from pydn.cli.support.loading import loading_flags
-from pydn.formats.files import exists, locate
+from pydn.files.reading import exists, locate
 from pydn.tasks import CLASSIFIER, DETECTOR, TEXT
 from pydn.tasks.detector.outputs import Wanted
 from pydn.tasks.model import Options, load_model, task_in

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 from pydn.cli.support.flags import expect_none
 from pydn.errors import PydnError
+from pydn.files.kinds import Kind, is_video, kind_of
+from pydn.files.reading import exists, locate, missing
 from pydn.formats.data import read_data
-from pydn.formats.files import exists, locate, missing
-from pydn.formats.kinds import Kind, is_video, kind_of
+from pydn.models.bundled import shipped
+from pydn.models.finding import find_file, is_model_name
 from pydn.projects.choice import Choice, cfg_beside
 from pydn.projects.project import ProjectFolder, find_data_set, find_project, is_data_set, is_project
 from pydn.vision.images import is_image
-from pydn.zoo.bundled import shipped
-from pydn.zoo.models import find_file, is_model_name
 
 if TYPE_CHECKING:
     from typing_extensions import Self

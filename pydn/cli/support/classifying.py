@@ -12,16 +12,16 @@ from pydn.cli.support.arguments import Arguments
 from pydn.cli.support.flags import COUNT, combined, gathered, ignored, obeyed, option
 from pydn.cli.support.images import Images
 from pydn.cli.support.loading import layers_flag, letterbox_flags, loading_flags
-from pydn.formats.outputs import Guard
+from pydn.files.writing import Guard
 from pydn.formats.results import json_array
+from pydn.models.catalog import RESNET18
+from pydn.models.files import ModelFiles
 from pydn.network.measure import layer_table, time_layers
 from pydn.tasks.classifier.predict import Namer, Prediction
 from pydn.tasks.classifier.report import prediction_lines, predictions_record
 from pydn.tasks.model import Options, load_model
 from pydn.vision.fitting import Pixels
 from pydn.vision.images import read_image
-from pydn.zoo.catalog import RESNET18
-from pydn.zoo.files import ModelFiles
 
 log = logging.getLogger(__name__)
 

@@ -14,8 +14,12 @@ from pydn.cli.support.flags import FRACTION, gathered, option, switch
 from pydn.cli.support.images import Images
 from pydn.cli.support.loading import layers_flag, letterbox_flags
 from pydn.errors import PydnError, reporting
-from pydn.formats.kinds import is_video
-from pydn.formats.outputs import Guard
+from pydn.files.kinds import is_video
+from pydn.files.writing import Guard
+from pydn.models.bundled import shipped
+from pydn.models.files import ModelFiles
+from pydn.models.finding import default_detector, zoo_model
+from pydn.models.names import darknets_names
 from pydn.network.measure import layer_table, time_layers
 from pydn.network.team import ALONE, Team
 from pydn.tasks import DETECTOR
@@ -29,10 +33,6 @@ from pydn.vision import display
 from pydn.vision.drawing import Painter
 from pydn.vision.fitting import Fitted
 from pydn.vision.images import Image, read_image
-from pydn.zoo.bundled import shipped
-from pydn.zoo.files import ModelFiles
-from pydn.zoo.models import default_detector, zoo_model
-from pydn.zoo.names import darknets_names
 
 log = logging.getLogger(__name__)
 

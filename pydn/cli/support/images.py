@@ -8,8 +8,8 @@ from typing import cast
 
 from pydn.cli.support import console
 from pydn.errors import reporting
-from pydn.formats.outputs import Guard
-from pydn.formats.text import stream_paths
+from pydn.files.text import stream_paths
+from pydn.files.writing import Guard
 from pydn.network.team import ALONE, Team
 from pydn.tasks.batch import Prepared, Result, each
 from pydn.tasks.sources import expand

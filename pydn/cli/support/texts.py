@@ -11,7 +11,7 @@ from pydn.cli.support import console
 from pydn.cli.support.arguments import Arguments
 from pydn.cli.support.training import run_training
 from pydn.errors import PydnError
-from pydn.formats.files import exists, locate
+from pydn.files.reading import exists, locate
 from pydn.projects.choice import text_model_files
 from pydn.tasks.model import Options, load_model
 from pydn.tasks.text.generate import TextModel

@@ -9,14 +9,14 @@ from pydn import progress
 from pydn.cli.support import console
 from pydn.cli.support.flags import COUNT, Number, combined, gathered, ignored, option, switch
 from pydn.errors import PydnError
-from pydn.formats.files import locate
-from pydn.formats.outputs import Guard
+from pydn.files.reading import locate
+from pydn.files.writing import Guard
+from pydn.models.files import ModelFiles
 from pydn.signals import catching_signals, stopped_status
 from pydn.tasks.model import Options
 from pydn.video.capture import Video, open_video
 from pydn.video.options import Playing
 from pydn.video.pipeline import Watcher, check_outputs, play
-from pydn.zoo.files import ModelFiles
 
 _PORT = click.IntRange(-1, 65535)  # -1 is darknet's way to say none, and 0 takes any free one
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pydn.backends.geometry import Array, Shape
 from pydn.backends.reference import Screen
-from pydn.formats.files import locate_companion
+from pydn.files.reading import locate_companion
 from pydn.formats.keys import for_training, integer, string
 from pydn.formats.lists import read_class_map
 from pydn.layers.base import Backprop, Layer

@@ -11,7 +11,7 @@ from pydn.backends.activations import logistic, softmax
 from pydn.backends.geometry import Array, Shape
 from pydn.backends.reference import Screen
 from pydn.errors import argument
-from pydn.formats.files import locate_companion
+from pydn.files.reading import locate_companion
 from pydn.formats.keys import flag, for_training, integer, real, reals, string
 from pydn.formats.tree import Tree, read_tree
 from pydn.layers.base import Layer

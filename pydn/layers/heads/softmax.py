@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pydn.backends.activations import logistic, softmax
 from pydn.backends.geometry import Array, Shape, flatten, unflatten
-from pydn.formats.files import locate_companion
+from pydn.files.reading import locate_companion
 from pydn.formats.keys import flag, integer, real, string
 from pydn.formats.tree import read_tree
 from pydn.layers.base import Backprop, Layer

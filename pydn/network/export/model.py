@@ -9,7 +9,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from pydn.errors import PydnError
-from pydn.formats.outputs import replacing
+from pydn.files.writing import replacing
 from pydn.network.export.expressions import Expression, Operand
 from pydn.network.plan import in_order
 

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
+from pydn.data.faults import Faults
+from pydn.data.labels import Labels
+from pydn.data.path_labels import LabelMatch, PathLabels
 from pydn.errors import PydnError
+from pydn.files.reading import exists, files_under
 from pydn.formats.data import DataFile
-from pydn.formats.faults import Faults
-from pydn.formats.files import exists, files_under
 from pydn.formats.home import Home
-from pydn.formats.labels import Labels
 from pydn.formats.lists import listed_images, missing_image, read_names
-from pydn.formats.path_labels import LabelMatch, PathLabels
 from pydn.formats.tables import table
 from pydn.network.graph import Graph
 from pydn.tasks import CLASSIFIER

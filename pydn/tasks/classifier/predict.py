@@ -7,13 +7,13 @@ from typing import Literal, NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from pydn.models.names import darknets_names
 from pydn.network.network import Network
 from pydn.tasks import CLASSIFIER
 from pydn.tasks.classifier import class_tree, classes, output_layer
 from pydn.tasks.model import Model
 from pydn.vision.fitting import Mode, Pixels, fit
 from pydn.vision.images import Image
-from pydn.zoo.names import darknets_names
 
 # "square" stretches the central square. It differs from "crop" by less than a pixel if the input is square.
 Framing = Mode | Literal["square"]

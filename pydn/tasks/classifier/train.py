@@ -10,6 +10,7 @@ import numpy as np
 
 from pydn.errors import reraise
 from pydn.formats.data import DataFile
+from pydn.models.files import ModelFiles
 from pydn.tasks.classifier import class_tree, classes
 from pydn.tasks.classifier.batches import ClassifierBatches, Labelled
 from pydn.tasks.classifier.check import check
@@ -19,7 +20,6 @@ from pydn.tasks.model import Options, load_model
 from pydn.training.job import Batch, Evaluation, Job, Run, Scored, Stepped
 from pydn.training.prefetch import loaders_for, prefetch
 from pydn.vision.images import write_image
-from pydn.zoo.files import ModelFiles
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pydn.formats.labels import NO_LABELS
+from pydn.data.labels import NO_LABELS
 from pydn.layers.heads.anchored import Anchored
 from pydn.network.graph import Graph
 from pydn.network.team import ALONE, Team

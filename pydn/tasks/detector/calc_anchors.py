@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from pydn.errors import PydnError
+from pydn.files.writing import Guard, replacing
 from pydn.formats.data import DataFile
-from pydn.formats.outputs import Guard, replacing
 from pydn.layers.heads.anchored import Anchored
 from pydn.layers.heads.yolo import Yolo
 from pydn.network.graph import Graph, Size

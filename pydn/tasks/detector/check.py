@@ -6,20 +6,20 @@ from pathlib import Path
 
 import numpy as np
 
+from pydn.data.faults import Faults
+from pydn.data.labels import NO_LABELS, Labels, NextClassError, label_path
 from pydn.errors import PydnError
 from pydn.formats.data import DIFFICULT_KEYS, DataFile
-from pydn.formats.faults import Faults
-from pydn.formats.labels import NO_LABELS, Labels, NextClassError, label_path
 from pydn.formats.lists import read_names, renumbered
 from pydn.formats.tables import table
+from pydn.models.files import ModelFiles
+from pydn.models.names import class_names, with_data
 from pydn.network.graph import Graph
 from pydn.tasks.checks import CheckedSet, check_backup, check_network, some_classes
 from pydn.tasks.detector.clips import clips
 from pydn.tasks.detector.dataset import Sample, read_samples, with_difficult
 from pydn.tasks.detector.sizes import check_windows
 from pydn.vision.boxes import Floats
-from pydn.zoo.files import ModelFiles
-from pydn.zoo.names import class_names, with_data
 
 _PERCENTILES = (10, 50, 90)
 

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pydn.data.label_writer import LabelWriter
 from pydn.errors import PydnError
-from pydn.formats.file_names import UniqueNames, class_file_names
-from pydn.formats.files import exists, locate
-from pydn.formats.label_writer import LabelWriter
-from pydn.formats.outputs import Guard, is_stream, make_folder, output_file
+from pydn.files.names import UniqueNames, class_file_names
+from pydn.files.reading import exists, locate
+from pydn.files.writing import Guard, is_stream, make_folder, output_file
 from pydn.formats.results import Found, JsonArray, frame_record, json_array
 from pydn.tasks.detector.predict import Findings
 from pydn.video.options import Playing

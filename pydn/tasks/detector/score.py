@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pydn.data.faults import Faults
 from pydn.errors import OnError, PydnError, reraise
 from pydn.formats.data import DataFile
-from pydn.formats.faults import Faults
 from pydn.formats.tables import table
 from pydn.layers.heads.box_head import Candidates
 from pydn.tasks import DETECTOR

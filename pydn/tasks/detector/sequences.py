@@ -8,7 +8,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from pydn.formats.labels import NO_LABELS
+from pydn.data.labels import NO_LABELS
 from pydn.tasks.detector.batches import DetectorBatches, Example
 from pydn.tasks.detector.clips import Clip, clips
 from pydn.tasks.detector.dataset import Sample

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from pydn.formats.data import DataFile
 from pydn.layers.heads.yolo_aligned import is_aligned
+from pydn.models.files import ModelFiles
 from pydn.tasks import DETECTOR
 from pydn.tasks.detector import letterboxes
 from pydn.tasks.detector.batches import DetectorBatches, Example
@@ -26,7 +27,6 @@ from pydn.training.prefetch import loaders_for, prefetch
 from pydn.vision.drawing import class_colour
 from pydn.vision.images import write_image
 from pydn.vision.opencv import opencv
-from pydn.zoo.files import ModelFiles
 
 log = logging.getLogger(__name__)
 

@@ -8,12 +8,12 @@ import numpy as np
 from pydn.errors import PydnError
 from pydn.formats.conventions import TEXT_STEP
 from pydn.formats.symbols import Symbols
+from pydn.models.files import ModelFiles
 from pydn.tasks.model import Options, load_model
 from pydn.tasks.text.batches import TextStreams
 from pydn.tasks.text.generate import TextModel
 from pydn.tasks.text.score import loss
 from pydn.training.job import Evaluation, Job, Run, Scored, Stepped
-from pydn.zoo.files import ModelFiles
 
 log = logging.getLogger(__name__)
 

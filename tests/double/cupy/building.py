@@ -7,7 +7,7 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
-from pydn.formats.cache import cache_folder
+from pydn.files.cache import cache_folder
 
 FOLDER = Path(__file__).parents[1]
 VERSION = 99  # of CUDA: no real library has it

@@ -7,10 +7,10 @@ import click
 from pydn.cli.support import console
 from pydn.cli.support.arguments import Arguments
 from pydn.cli.support.flags import SEED, command, ignored, obeyed, option, size_flags, switch
+from pydn.models.finding import find_cfg
 from pydn.network.graph import size_of
 from pydn.network.loading import load_graph
 from pydn.tasks.detector.calc_anchors import calc_anchors
-from pydn.zoo.models import find_cfg
 
 
 @command(

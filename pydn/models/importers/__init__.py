@@ -1,0 +1,1 @@
+"""Models of other frameworks, turned into a cfg and weights."""
