@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from pydn.tasks.detector.stream import Frame
     from pydn.vision.boxes import Box, Detection
 
+__version__ = "0.3.0"
+
 __all__ = ["Box", "Detection", "Frame", "Network", "Prediction", "Project", "PydnError", "draw", "load"]
 
 _HOMES = {

@@ -31,7 +31,7 @@ from pydn.tasks.text.generate import TextModel
 from pydn.video.crossings import Line
 from pydn.vision.boxes import Detection
 from pydn.vision.drawing import Painter
-from pydn.vision.images import ByteImage, ImageLike, as_image
+from pydn.vision.images import ByteImage, ImageLike, ImageReader, as_image
 
 if TYPE_CHECKING:  # scoring is only imported when it is wanted
     from pydn.tasks.classifier.score import Accuracy
@@ -74,7 +74,7 @@ def load(
     """
     asked = None if dialect is None else dialect_named(dialect)
     hardware = checks.hardware(device, half, threads, int8)
-    options = Options(hardware, checks.size(size), asked, force, darknet_pixels)
+    options = Options(hardware, checks.size(size), asked, force, ImageReader(darknet_pixels))
     seed = checks.whole_or_none(seed, "seed", 0)
     files = model_named(checks.path(cfg, "cfg"), None if weights is None else checks.path(weights, "weights"))
     if names is not None and (isinstance(names, str) or not isinstance(names, Iterable)):
@@ -138,7 +138,7 @@ class Network:
             tile: Also look at a large image in overlapping tiles, to find small objects.
         """
         detector, criteria = self._detector(thresh, nms, letterbox, classes, tile)
-        return detector.detect(as_image(image, self._engine.darknet_pixels), criteria).detections
+        return detector.detect(self._model.reader.as_image(image), criteria).detections
 
     def stream(
         self,
@@ -183,7 +183,7 @@ class Network:
     def classify(self, image: ImageLike, *, top: int = 5) -> list[Prediction]:
         """The `top` likeliest classes of an image, best first. The dialect says how the image is fitted."""
         top, classifier = checks.whole(top, "top", 1), Classifier(self._model.ready_for(CLASSIFIER).network)
-        pixels = classifier.prepare(as_image(image, self._engine.darknet_pixels))
+        pixels = classifier.prepare(self._model.reader.as_image(image))
         return classifier.classify(pixels, self._model.names, top)
 
     def score(
@@ -217,7 +217,8 @@ class Network:
         asked, seed = checks.dream(settings | {"layer": layer}), checks.whole_or_none(seed, "seed", 0)
         is_starter = self._graph.path == bundled_model().cfg
         dream = dream_for(self._model, as_starter=is_starter, reconstruct=reconstruct, **asked)
-        return deque(pictures(self._engine, as_image(image, self._engine.darknet_pixels), dream, seed), 1)[0]
+        start = self._model.reader.as_image(image)
+        return deque(pictures(self._engine, start, dream, seed), 1)[0]
 
     @delaying_forks()
     def generate(
@@ -247,7 +248,7 @@ class Network:
             classes = wanted_classes([classes] if is_one else classes, names)
         thresh, nms = checks.number(thresh, "thresh"), checks.number(nms, "nms")
         criteria = Criteria(thresh, nms, classes=classes, tile=tile)
-        return Detector(self._engine, names, letterbox), criteria
+        return Detector(self._engine, names, letterbox, self._model.reader), criteria
 
     # The network itself
 

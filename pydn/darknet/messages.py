@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterable
 
+from pydn import __version__
 from pydn.darknet.boxes import Bbox, as_text
 from pydn.darknet.images import AnyPath
 
@@ -36,10 +37,8 @@ def set_output_stream(path: AnyPath) -> None:
 
 
 def version_short() -> bytes:
-    """pydn's."""
-    from importlib.metadata import version
-
-    return version("pydn").encode()
+    """Return pydn's version."""
+    return __version__.encode()
 
 
 def version_string() -> bytes:

@@ -46,7 +46,6 @@ class Network:
         self.fresh_layers = fresh_layers  # those that no file filled, until the first update
         self.states: dict[int, State] = {}  # of the recurrent layers, at inference
         self.team = ALONE  # the processes that share its training and its scoring
-        self.darknet_pixels = False  # its images are read as darknet reads them, not as people see them
         self._plans: dict[tuple[Any, ...], Plan] = {}
         self._folded: dict[object, Filters] = {}
         self._lock = threading.RLock()

@@ -18,7 +18,7 @@ from pydn.errors import PydnError, argument
 from pydn.files.reading import exists, identity, reading
 from pydn.formats.data import DataFile
 from pydn.network.graph import Graph
-from pydn.vision.images import read_image
+from pydn.vision.images import check_image
 
 
 class _Pictured(Protocol):
@@ -134,7 +134,7 @@ def check_images(lists: Mapping[str, Sequence[Path]], faults: Faults) -> set[Pat
 
 def _digest_if_sound(image: Path) -> bytes | PydnError:
     try:
-        read_image(image, darknet_pixels=True)  # only its soundness matters, so no levels are spread
+        check_image(image)
         with reading(image, "an image") as file:
             return hashlib.sha256(file.read()).digest()
     except PydnError as error:

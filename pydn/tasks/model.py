@@ -19,6 +19,7 @@ from pydn.network.network import Network
 from pydn.network.team import ALONE, Team
 from pydn.tasks import TEXT, Task, task_of
 from pydn.tasks.devices import Hardware
+from pydn.vision.images import DEFAULT_READER, ImageReader
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +32,7 @@ class Options:
     size: Size | None = None  # in place of the cfg's
     dialect: Dialect | None = None  # in place of the detected one
     force: bool = False  # accept weights that are too long, and outputs that are inputs
-    darknet_pixels: bool = False
+    reader: ImageReader = DEFAULT_READER
     team: Team = ALONE
 
     @property
@@ -52,6 +53,10 @@ class Model:
     @property
     def graph(self) -> Graph:
         return self.network.graph
+
+    @property
+    def reader(self) -> ImageReader:
+        return self.options.reader
 
     @property
     def task(self) -> Task:
@@ -118,5 +123,5 @@ def load_model(
         force=options.force,
         fine_tune=fine_tune,
     )
-    network.team, network.darknet_pixels = options.team, options.darknet_pixels
+    network.team = options.team
     return Model(network, files, options)

@@ -5,7 +5,7 @@ import threading
 from pathlib import Path
 
 from pydn.backends.memory import host_memory
-from pydn.vision.images import ByteImage, read_image
+from pydn.vision.images import DEFAULT_READER, ByteImage, ImageReader
 from pydn.vision.opencv import opencv
 
 _SHARE_OF_MEMORY = 0.25
@@ -20,9 +20,13 @@ class ImageCache:
     """
 
     def __init__(
-        self, enough: tuple[int, int] | None = None, limit: int | None = None, darknet_pixels: bool = False
+        self,
+        enough: tuple[int, int] | None = None,
+        limit: int | None = None,
+        reader: ImageReader = DEFAULT_READER,
     ) -> None:
-        self.enough, self.darknet_pixels = enough, darknet_pixels
+        self.enough = enough
+        self.reader = reader
         self.limit = int(_SHARE_OF_MEMORY * host_memory()) if limit is None else limit
         self.size = 0
         self._images: dict[Path, ByteImage] = {}
@@ -32,7 +36,7 @@ class ImageCache:
         """A read-only RGB image."""
         image = self._images.get(path)
         if image is None:
-            image = self._shrunk(read_image(path, self.darknet_pixels))
+            image = self._shrunk(self.reader.read(path))
             image.flags.writeable = False
             self._keep(path, image)
         return image

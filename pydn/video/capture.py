@@ -15,7 +15,7 @@ from pydn.errors import PydnError, without_password
 from pydn.files.kinds import FRAME_NUMBER, LIVE, is_sequence
 from pydn.files.reading import locate, natural_order, reading
 from pydn.vision.appearance import levelled
-from pydn.vision.images import read_image
+from pydn.vision.images import DEFAULT_READER, ImageReader
 from pydn.vision.opencv import can_open, opencv
 
 log = logging.getLogger(__name__)
@@ -66,9 +66,9 @@ class Recording(Video):
 
     is_live = False
 
-    def __init__(self, source: Source, capture: Any, darknet_pixels: bool) -> None:
+    def __init__(self, source: Source, capture: Any, reader: ImageReader) -> None:
         super().__init__(source, capture)
-        if not darknet_pixels and capture.get(opencv().CAP_PROP_CODEC_PIXEL_FORMAT) == _GREY_16:
+        if not reader.darknet_pixels and capture.get(opencv().CAP_PROP_CODEC_PIXEL_FORMAT) == _GREY_16:
             capture.set(opencv().CAP_PROP_CONVERT_RGB, 0)
 
     def frames(self, skip: int, wanted: Callable[[], bool]) -> Iterator[Captured]:
@@ -128,20 +128,18 @@ class NumberedImages(Video):
 
     is_live = False
 
-    def __init__(self, pattern: Path, darknet_pixels: bool) -> None:
+    def __init__(self, pattern: Path, reader: ImageReader) -> None:
         super().__init__(str(pattern))
         names = (path.name for path in pattern.parent.glob("*") if _fits(path.name, pattern.name))
         self._paths = [pattern.with_name(name) for name in sorted(names, key=natural_order)]
         if not self._paths:
             raise PydnError("no image matches this pattern", path=pattern)
-        self.length, self._darknet_pixels = len(self._paths), darknet_pixels
+        self.length, self._reader = len(self._paths), reader
 
     def frames(self, skip: int, wanted: Callable[[], bool]) -> Iterator[Captured]:
         for index in takewhile(lambda _: wanted(), range(0, len(self._paths), skip + 1)):
             try:
-                yield Captured(
-                    index + 1, read_image(self._paths[index], self._darknet_pixels), index / self.fps
-                )
+                yield Captured(index + 1, self._reader.read(self._paths[index]), index / self.fps)
             except PydnError as error:
                 log.warning("%s", error)
                 self.damage = PydnError(
@@ -207,18 +205,18 @@ class Live(Video):
         self._reader.join()  # a thread that is still inside OpenCV when Python exits aborts the process
 
 
-def open_video(source: Source, darknet_pixels: bool = False) -> Video:
+def open_video(source: Source, reader: ImageReader = DEFAULT_READER) -> Video:
     if isinstance(source, str) and not LIVE.match(source):
         if is_sequence(str(path := locate(source))):
-            return NumberedImages(path, darknet_pixels)
-        return Recording(str(path), _open_file(path), darknet_pixels)
+            return NumberedImages(path, reader)
+        return Recording(str(path), _open_file(path), reader)
     if not (capture := _capture(source)).isOpened():
         is_camera = isinstance(source, int) or source.startswith("/dev/")
         fix = "Check the address, the user name and the password."
         fix = "Check that it is plugged in and not in use, or name a video file." if is_camera else fix
         raise PydnError("this source does not open", path=_name(source), fix=fix)
     # A URL may also be that of a whole file.
-    return Recording(source, capture, darknet_pixels) if _length(capture) else Live(source, capture)
+    return Recording(source, capture, reader) if _length(capture) else Live(source, capture)
 
 
 def _open_file(path: Path) -> Any:

@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, NoReturn
 
@@ -45,14 +46,34 @@ def is_image(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES
 
 
-def read_image(path: Path, darknet_pixels: bool = False) -> ByteImage:
-    """The picture in a file as a person sees it: upright, on a background, and with levels that show.
+@dataclass(frozen=True)
+class ImageReader:
+    """Reads images as a person sees them: upright, on a background, and with levels that show."""
 
-    With `darknet_pixels`, alpha is dropped and 16 bits are cut to 8.
-    """
-    source, page = file_and_page(path)
-    with reading(source, "an image") as file, _explaining_faults(path):
-        return _as_seen(_decode_file(file, path.name, page), darknet_pixels, path)
+    darknet_pixels: bool = False  # drop transparency and cut 16 bits to 8, as darknet does
+
+    def read(self, path: Path) -> ByteImage:
+        """Return the picture in a file."""
+        source, page = file_and_page(path)
+        with reading(source, "an image") as file, _explaining_faults(path):
+            return _as_seen(_decode_file(file, path.name, page), self.darknet_pixels, path)
+
+    def as_image(self, image: ImageLike) -> Image:
+        """Return an image in any form as its file would be read. An array may be grey, RGB or RGBA."""
+        if isinstance(image, str | os.PathLike):
+            return self.read(Path(image))
+        with _explaining_faults(None):
+            return _as_seen(_decode_object(image), self.darknet_pixels, None)
+
+
+DEFAULT_READER = ImageReader()
+read_image = DEFAULT_READER.read
+as_image = DEFAULT_READER.as_image
+
+
+def check_image(path: Path) -> None:
+    """Raise the error that reading this file would, without a notice about its levels."""
+    ImageReader(darknet_pixels=True).read(path)
 
 
 def write_image(path: Path, image: ByteImage) -> None:
@@ -73,14 +94,6 @@ def encode_image(path: Path, image: ByteImage) -> bytes:
         cause = "cannot save this picture in the format that the name asks for"
         raise PydnError(cause, path=path, fix="End the name with .jpg or .png.")
     return data.tobytes()
-
-
-def as_image(image: ImageLike, darknet_pixels: bool = False) -> Image:
-    """Whatever form an image comes in, it is seen as its file would be. An array may be grey, RGB or RGBA."""
-    if isinstance(image, str | os.PathLike):
-        return read_image(Path(image), darknet_pixels)
-    with _explaining_faults(None):
-        return _as_seen(_decode_object(image), darknet_pixels, None)
 
 
 def crop(image: Image, box: Box) -> Image | None:

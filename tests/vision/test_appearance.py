@@ -12,7 +12,7 @@ from pydn.tasks.sources import expand
 from pydn.training.cache import ImageCache
 from pydn.video.capture import open_video
 from pydn.vision import appearance
-from pydn.vision.images import as_image, read_image
+from pydn.vision.images import ImageReader, as_image, read_image
 from pydn.vision.opencv import opencv
 
 GREY = np.arange(256, dtype=np.uint8).reshape(16, 16).repeat(3, 0).repeat(4, 1)
@@ -50,7 +50,7 @@ def test_narrow_data_is_spread_for_detection_and_training(tmp_path, name, low, h
         path = save(tmp_path / name, samples := levels(picture, low, high))
         for image in (read_image(path), ImageCache().read(path), as_image(samples)):
             assert_close(image, expected)
-        darknets = ImageCache(darknet_pixels=True).read(path)
+        darknets = ImageCache(reader=ImageReader(darknet_pixels=True)).read(path)
         assert (darknets == np.atleast_3d(samples >> 8)).all()
 
 
@@ -63,7 +63,7 @@ def test_a_thermal_video_is_spread_as_its_stills_are(tmp_path):
     writer.write(frame)
     writer.release()
     for darknet_pixels, expected in ((False, GREY_RGB), (True, np.dstack([frame >> 8] * 3))):
-        with closing(open_video(path, darknet_pixels)) as video:
+        with closing(open_video(path, ImageReader(darknet_pixels))) as video:
             assert_close(next(video.frames(0, lambda: True)).image, expected)
 
 
@@ -139,7 +139,7 @@ def test_ink_on_a_clear_ground_shows(tmp_path, name, mode, ink, paper):
     Image.fromarray(drawing).convert(mode).save(path := tmp_path / name, lossless=True)
     for image in (path, Image.open(path), drawing):
         assert_close(as_image(image), np.where(is_ink, ink, paper))
-    assert_close(as_image(drawing, darknet_pixels=True), drawing[..., :3])
+    assert_close(ImageReader(darknet_pixels=True).as_image(drawing), drawing[..., :3])
 
 
 def test_each_page_of_a_tiff_is_an_image(tmp_path, caplog):

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from importlib import metadata
 from pathlib import Path
 
 import click
 
+from pydn import __version__
 from pydn.cli.support import console
 from pydn.cli.support.flags import command, expect_none, switch
 from pydn.errors import PydnError, reporting
@@ -31,7 +31,7 @@ def version(words: Sequence[str]) -> None:
     Print pydn's version.
     """
     expect_none(words)
-    console.result(f"pydn {metadata.version('pydn')}")
+    console.result(f"pydn {__version__}")
 
 
 @command("cfglayers")

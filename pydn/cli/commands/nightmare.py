@@ -23,7 +23,7 @@ from pydn.tasks.model import Options, load_model
 from pydn.tasks.nightmare.dream import pictures
 from pydn.tasks.nightmare.settings import LIMITS, STARTERS_DREAM, dream_for
 from pydn.video.writer import video_writer
-from pydn.vision.images import ByteImage, is_image, read_image, write_image
+from pydn.vision.images import ByteImage, is_image, write_image
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +76,7 @@ def nightmare(
     With a model this is darknet's algorithm. Without one it is the bundled starter, with defaults of its own.
     """
     named, source, layer = _sort(words)
-    files, image = named or bundled_model(), read_image(source, options.darknet_pixels)
+    files, image = named or bundled_model(), options.reader.read(source)
     guard = Guard(source, *files.paths, force=options.force)
     extra = None if out is None else guard.check(output_file(out))
     if options.size:

@@ -21,7 +21,6 @@ from pydn.tasks.classifier.predict import Namer, Prediction
 from pydn.tasks.classifier.report import prediction_lines, predictions_record
 from pydn.tasks.model import Options, load_model
 from pydn.vision.fitting import Pixels
-from pydn.vision.images import read_image
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +71,7 @@ def classify(arguments: Arguments, options: Options, viewing: Viewing, out: Path
     shape = namer.classifier.network.graph.input_shape
 
     def prepare(path: str) -> Pixels:
-        return namer.prepare(read_image(Path(path), options.darknet_pixels))
+        return namer.prepare(options.reader.read(Path(path)))
 
     def name(path: str, pixels: Pixels) -> tuple[list[Prediction], float]:
         start = time.perf_counter()

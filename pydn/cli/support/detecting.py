@@ -32,7 +32,7 @@ from pydn.video.options import Playing
 from pydn.vision import display
 from pydn.vision.drawing import Painter
 from pydn.vision.fitting import Fitted
-from pydn.vision.images import Image, read_image
+from pydn.vision.images import Image
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +72,7 @@ class Search(NamedTuple):
         model = load_model(files, options, passes=images, timed=self.benchmark_layers).ready_for(DETECTOR)
         if habits.data:
             model.given_names = darknets_names(files, habits.data, DETECTOR.classes(model.graph))
-        detector = Detector(model.network, model.names, self.letterbox)
+        detector = Detector(model.network, model.names, self.letterbox, model.reader)
         classes = reported_classes(model.names, self.classes, self.skip_classes)
         usual = habits.thresh if habits.in_both_forks else options.conventions.thresh or habits.thresh
         thresh = usual if self.thresh is None else self.thresh
@@ -162,7 +162,7 @@ def _in_images(
     shows = not hides and display.has_display()
 
     def prepare(path: str) -> tuple[Image, Fitted]:
-        return (image := read_image(Path(path), options.darknet_pixels)), detector.prepare(image)
+        return (image := options.reader.read(Path(path))), detector.prepare(image)
 
     def find(path: str, prepared: tuple[Image, Fitted]) -> tuple[Image, Findings, float]:
         (image, fitted), start = prepared, time.perf_counter()

@@ -13,6 +13,7 @@ from pydn.formats.dialect import DIALECTS
 from pydn.network.graph import size_of
 from pydn.tasks.devices import Hardware
 from pydn.tasks.model import Options
+from pydn.vision.images import ImageReader
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,8 @@ def _options(
 ) -> Options:
     device = _device(device, nogpu, card)
     hardware = Hardware(device, card if device == "cuda" else None, half, threads, int8)
-    return Options(hardware, size_of(width, height), DIALECTS.get(dialect or ""), force, darknet_pixels)
+    reader = ImageReader(darknet_pixels)
+    return Options(hardware, size_of(width, height), DIALECTS.get(dialect or ""), force, reader)
 
 
 def _device(device: str, nogpu: bool, card: int | None) -> str:

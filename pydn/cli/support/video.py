@@ -50,7 +50,7 @@ def open_source(words: list[str], files: ModelFiles, options: Options, playing: 
         raise PydnError(f"this command takes one video, so it has no use for {words[1]}")
     source = playing.camera if not words else int(words[0]) if words[0].isdecimal() else words[0]
     check_outputs(playing, Guard(*map(locate, words), *files.paths, force=options.force))
-    return open_video(source, options.darknet_pixels)
+    return open_video(source, options.reader)
 
 
 def play_aloud(video: Video, watcher: Watcher, playing: Playing) -> int:

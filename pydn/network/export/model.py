@@ -1,13 +1,13 @@
 """Expressions as an ONNX file. Only this module needs the onnx package."""
 
 from collections.abc import Mapping, Sequence
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from pydn import __version__
 from pydn.errors import PydnError
 from pydn.files.writing import replacing
 from pydn.network.export.expressions import Expression, Operand
@@ -32,7 +32,7 @@ def write_model(
         opset_imports=opsets,
         ir_version=helper.find_min_ir_version_for(opsets),
         producer_name="pydn",
-        producer_version=version("pydn"),
+        producer_version=__version__,
     )
     helper.set_model_props(model, dict(metadata))
     _fill(model.graph, expressions, outputs)

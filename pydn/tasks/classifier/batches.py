@@ -15,7 +15,7 @@ from pydn.network.team import ALONE, Team
 from pydn.training import colour
 from pydn.training.cache import ImageCache
 from pydn.training.prefetch import drawn
-from pydn.vision.images import ByteImage
+from pydn.vision.images import DEFAULT_READER, ByteImage, ImageReader
 from pydn.vision.opencv import opencv
 
 log = logging.getLogger(__name__)
@@ -49,7 +49,7 @@ class ClassifierBatches:
         tree: Tree | None,
         seed: int,
         team: Team = ALONE,
-        darknet_pixels: bool = False,
+        reader: ImageReader = DEFAULT_READER,
     ) -> None:
         self.keys, self.shape = graph.settings, graph.input_shape
         self.samples, self.classes, self.tree, self.seed = samples, classes, tree, seed
@@ -65,7 +65,7 @@ class ClassifierBatches:
         widest = _RANDOM_SIDES[-1] if self.keys.random else max(self.shape.sides)
         stretch = max(self.keys.aspect, 1 / self.keys.aspect) if self.keys.aspect else 1
         enough = math.ceil(widest * max(self._zooms[1], 1) * stretch)
-        self._cache = ImageCache((enough, enough), darknet_pixels=darknet_pixels)
+        self._cache = ImageCache((enough, enough), reader=reader)
 
     def __call__(self, iteration: int, rng: np.random.Generator) -> tuple[NDArray[np.uint8], Targets]:
         """The network's input and the truth. The first iteration is 1."""

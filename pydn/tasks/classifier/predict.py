@@ -13,7 +13,7 @@ from pydn.tasks import CLASSIFIER
 from pydn.tasks.classifier import class_tree, classes, output_layer
 from pydn.tasks.model import Model
 from pydn.vision.fitting import Mode, Pixels, fit
-from pydn.vision.images import Image
+from pydn.vision.images import DEFAULT_READER, Image, ImageReader
 
 # "square" stretches the central square. It differs from "crop" by less than a pixel if the input is square.
 Framing = Mode | Literal["square"]
@@ -37,11 +37,18 @@ class Classifier:
     `prepare` needs no network, so another thread may do it for the next image.
     """
 
-    def __init__(self, network: Network, view: Framing | None = None, leaves: Mask | None = None) -> None:
+    def __init__(
+        self,
+        network: Network,
+        view: Framing | None = None,
+        leaves: Mask | None = None,
+        reader: ImageReader = DEFAULT_READER,
+    ) -> None:
         """With `leaves`, the other nodes of a tree score 0."""
         self.classes = classes(network.graph)
         self.leaves = leaves
         self.network = network
+        self.reader = reader
         self.view = view or network.graph.dialect.classifier_fit
         self.tree = class_tree(network.graph)
         self._wanted = [output_layer(network.graph).index]
@@ -90,7 +97,7 @@ class Namer(NamedTuple):
         view: Framing | None = None if letterbox is None else "letterbox" if letterbox else "stretch"
         model.given_names = darknets_names(model.files, _DARKNETS_DATA, classes(model.graph))
         top = top or ((data.top or 1) if data else 5)
-        return cls(Classifier(model.network, view, leaves), model.names, top)
+        return cls(Classifier(model.network, view, leaves, model.reader), model.names, top)
 
     def prepare(self, image: Image) -> Pixels:
         return self.classifier.prepare(image)

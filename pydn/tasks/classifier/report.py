@@ -42,7 +42,7 @@ def report(
 def output_lines(model: Model, data: DataFile, on_error: OnError) -> Iterator[str]:
     """`classifier test`: every output for each image of the test list."""
     images = [image for _, image in images_of(data.file("test"), data.home)]
-    classifier = Classifier(model.ready_for(CLASSIFIER).network, "stretch")
+    classifier = Classifier(model.ready_for(CLASSIFIER).network, "stretch", reader=model.reader)
     for image, outputs in zip(images, scan(classifier, images, on_error), strict=True):
         if outputs is not None:
             yield "\t".join([str(image), *(f"{value:g}" for value in outputs.tolist())])
@@ -51,7 +51,8 @@ def output_lines(model: Model, data: DataFile, on_error: OnError) -> Iterator[st
 def label_lines(model: Model, data: DataFile, on_error: OnError) -> Iterator[str]:
     """`classifier label`: the best class of each image of the test list, or nothing if it cannot be read."""
     images = [image for _, image in images_of(data.file("test"), data.home)]
-    classifier = Classifier(model.ready_for(CLASSIFIER).network, "crop", scored_leaves(model.graph, data))
+    network = model.ready_for(CLASSIFIER).network
+    classifier = Classifier(network, "crop", scored_leaves(model.graph, data), model.reader)
     for outputs in scan(classifier, images, on_error):
         yield "" if outputs is None else model.names[int(classifier.scores(outputs).argmax())]
 

@@ -24,7 +24,7 @@ from pydn.tasks.classifier.predict import Classifier, Framing, Mask, Scores
 from pydn.tasks.classifier.views import Views
 from pydn.tasks.model import Model
 from pydn.vision.fitting import Pixels
-from pydn.vision.images import read_image
+from pydn.vision.images import ImageReader
 
 # Small images go through the network together, up to about this many pixels.
 _PIXELS_AT_A_TIME = 224 * 224
@@ -78,7 +78,7 @@ def running_accuracy(
 ) -> Iterator[tuple[Labelled, Scores, Accuracy]]:
     """Each image of the list under `key`, with its scores and the totals so far."""
     source, faults = data.file(key), Faults()
-    classifier = validating(model.ready_for(CLASSIFIER).network, data)
+    classifier = validating(model.ready_for(CLASSIFIER).network, data, model.reader)
     samples = read_labelled(source, read_class_labels(data, model.graph, faults), faults, data.home)
     if not samples:
         faults.settle()
@@ -115,7 +115,7 @@ def _averaged(
     network = classifier.network
 
     def load(sample: Labelled) -> list[Pixels]:
-        return views(read_image(sample.image, network.darknet_pixels), network.graph.input_shape, conventions)
+        return views(classifier.reader.read(sample.image), network.graph.input_shape, conventions)
 
     for sample, batches in each(samples, load, lambda _, batches: batches, on_error):
         outputs = [classifier.outputs(list(network.backend.array(batch))) for batch in batches]
@@ -130,7 +130,7 @@ def scan(classifier: Classifier, images: Sequence[Path], on_error: OnError) -> I
 
     def load(path: Path) -> Pixels | PydnError:
         try:
-            return classifier.prepare(read_image(path, classifier.network.darknet_pixels))
+            return classifier.prepare(classifier.reader.read(path))
         except PydnError as error:
             return error
 
@@ -147,10 +147,10 @@ def scan(classifier: Classifier, images: Sequence[Path], on_error: OnError) -> I
             yield None if isinstance(item, PydnError) else next(outputs)
 
 
-def validating(network: Network, data: DataFile) -> Classifier:
+def validating(network: Network, data: DataFile, reader: ImageReader) -> Classifier:
     """pjreddie's darknet letterboxes an image to name it, but validates on its central square."""
     view: Framing = "square" if network.graph.dialect.classifier_fit == "letterbox" else "crop"
-    return Classifier(network, view, scored_leaves(network.graph, data))
+    return Classifier(network, view, scored_leaves(network.graph, data), reader)
 
 
 def scored_leaves(graph: Graph, data: DataFile) -> Mask | None:

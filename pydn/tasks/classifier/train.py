@@ -43,9 +43,7 @@ def train(files: ModelFiles, options: Options, data: DataFile, run: Run, *, top:
     latest = Accuracy(min(top or data.top or 5, outputs))
 
     def source(seed: int) -> ClassifierBatches:
-        return ClassifierBatches(
-            graph, samples, outputs, class_tree(graph), seed, team, network.darknet_pixels
-        )
+        return ClassifierBatches(graph, samples, outputs, class_tree(graph), seed, team, options.reader)
 
     def batches(seed: int, first: int) -> Generator[Batch, None, None]:
         make, iterations = source(seed), count(first, team.batches)
@@ -69,7 +67,7 @@ def train(files: ModelFiles, options: Options, data: DataFile, run: Run, *, top:
     epoch = len(samples) // graph.settings.rows
     naming, evaluation = conventions.classifier_saves(epoch), None
     if run.scores:
-        classifier, held_out = validating(network, data), dataset.lists["valid"]
+        classifier, held_out = validating(network, data, options.reader), dataset.lists["valid"]
         evaluation = Evaluation(
             "top1",
             lambda: top1(classifier, held_out),

@@ -19,7 +19,7 @@ from pydn.training.cache import ImageCache
 from pydn.training.job import Batch
 from pydn.training.prefetch import drawn
 from pydn.vision.boxes import Box, Floats, pixel_span
-from pydn.vision.images import ByteImage
+from pydn.vision.images import DEFAULT_READER, ByteImage, ImageReader
 from pydn.vision.opencv import opencv
 
 log = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ class DetectorBatches:
         letterbox: bool,
         seed: int,
         team: Team = ALONE,
-        darknet_pixels: bool = False,
+        reader: ImageReader = DEFAULT_READER,
     ) -> None:
         self.keys, self.head = graph.settings, graph.detectors[-1]
         self.channels = graph.input_shape.channels
@@ -61,7 +61,7 @@ class DetectorBatches:
         self._floats = letterbox and graph.dialect.letterbox and isinstance(self.head, Anchored)
         zoom = max(self.head.resize, 1) / max(1 - self.head.jitter, 0.5)
         width, height = (round(zoom * side) for side in self.sizes.largest)
-        self._cache = ImageCache((width, height), darknet_pixels=darknet_pixels)
+        self._cache = ImageCache((width, height), reader=reader)
         self._explain_unused_keys()
 
     def batch(self, iteration: int, rng: np.random.Generator) -> Batch:

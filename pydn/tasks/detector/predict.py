@@ -15,7 +15,7 @@ from pydn.network.network import Network
 from pydn.tasks.detector import letterboxes, tiling
 from pydn.vision.boxes import Box, Detection, Floats, Ranked
 from pydn.vision.fitting import Fitted, Mode, fit
-from pydn.vision.images import Image
+from pydn.vision.images import DEFAULT_READER, Image, ImageReader
 from pydn.vision.nms import best_first, suppress
 
 log = logging.getLogger(__name__)
@@ -49,8 +49,15 @@ class Detector:
     `prepare` needs no network, so another thread may do it for the next image.
     """
 
-    def __init__(self, network: Network, names: Sequence[str], letterbox: bool | None = None) -> None:
+    def __init__(
+        self,
+        network: Network,
+        names: Sequence[str],
+        letterbox: bool | None = None,
+        reader: ImageReader = DEFAULT_READER,
+    ) -> None:
         self.network, self.names, self.heads = network, names, network.graph.detectors
+        self.reader = reader
         self.mode: Mode = "letterbox" if letterboxes(network.graph, letterbox) else "stretch"
 
     def __str__(self) -> str:

@@ -23,7 +23,6 @@ from pydn.tasks.detector.predict import Criteria, Detector
 from pydn.tasks.model import Model
 from pydn.vision.boxes import Ranked, iou
 from pydn.vision.fitting import Fitted
-from pydn.vision.images import read_image
 from pydn.vision.metrics import ClassScore, Verdicts, judge, score_classes
 from pydn.vision.nms import suppress
 
@@ -122,7 +121,7 @@ def scan(
     screening = Screening(detector.network, images)
 
     def load(place: int) -> tuple[tuple[int, int], Fitted]:
-        image = read_image(images[place], detector.network.darknet_pixels)
+        image = detector.reader.read(images[place])
         return (image.shape[1], image.shape[0]), detector.prepare(image)
 
     def look(place: int, loaded: tuple[tuple[int, int], Fitted]) -> Seen:
@@ -135,7 +134,7 @@ def scan(
 def list_detector(model: Model, data: DataFile, key: str, letterbox: bool | None) -> Detector:
     """For running over the list under `key`."""
     data.ignore("pydn scores and reports the network's own classes", "map")
-    detector = Detector(model.ready_for(DETECTOR).network, model.names, letterbox)
+    detector = Detector(model.ready_for(DETECTOR).network, model.names, letterbox, model.reader)
     log.info("Images: %s, at %s.", data.file(key), detector)
     return detector
 

@@ -17,7 +17,7 @@ from pydn.video.tracking import WEAKEST, Tracker
 from pydn.vision.boxes import Detection
 from pydn.vision.drawing import Painter
 from pydn.vision.fitting import Fitted
-from pydn.vision.images import ByteImage, Image, ImageLike, as_image, encode_image
+from pydn.vision.images import ByteImage, Image, ImageLike, encode_image
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +94,7 @@ class ObjectWatcher:
 
     def in_video(self, source: Source, skip: int) -> Generator[Frame]:
         with (
-            closing(open_video(source, self._detector.network.darknet_pixels)) as video,
+            closing(open_video(source, self._detector.reader)) as video,
             closing(prepared(video, self.prepare, skip, lambda: True)) as frames,
         ):
             yield from (self.see(video.name, *pair) for pair in frames)
@@ -126,5 +126,5 @@ class ObjectWatcher:
                 )
 
     def _still(self, index: int, source: ImageLike, fps: float) -> tuple[Captured, Fitted]:
-        image = as_image(source, self._detector.network.darknet_pixels)
+        image = self._detector.reader.as_image(source)
         return Captured(index + 1, image, index / fps), self.prepare(image)

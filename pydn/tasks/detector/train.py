@@ -54,12 +54,12 @@ def train(
         data, graph, ["train", "valid"] if data.valid and run.scores else ["train"], run.skips_bad
     )
     dataset.settle()
-    samples, detector = dataset.lists["train"], Detector(network, dataset.names, letterbox)
+    samples, detector = dataset.lists["train"], Detector(network, dataset.names, letterbox, options.reader)
     log.info("Training on %d images at %s.", len(samples), detector)
 
     def batches(seed: int, first: int) -> Generator[Batch, None, None]:
         source = (SequenceBatches if settings.track else DetectorBatches)(
-            graph, samples, letterboxes(graph, letterbox), seed, network.team, network.darknet_pixels
+            graph, samples, letterboxes(graph, letterbox), seed, network.team, options.reader
         )
         with _one_opencv_thread():
             if run.shows_images and network.team.leads:
