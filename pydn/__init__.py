@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from pydn.errors import PydnError
+from pydn.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from pydn.api.network import Network, draw, load
@@ -11,8 +12,6 @@ if TYPE_CHECKING:
     from pydn.tasks.classifier.predict import Prediction
     from pydn.tasks.detector.stream import Frame
     from pydn.vision.boxes import Box, Detection
-
-__version__ = "0.3.0"
 
 __all__ = ["Box", "Detection", "Frame", "Network", "Prediction", "Project", "PydnError", "draw", "load"]
 

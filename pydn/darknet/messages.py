@@ -4,9 +4,9 @@ import logging
 import os
 from collections.abc import Iterable
 
-from pydn import __version__
 from pydn.darknet.boxes import Bbox, as_text
 from pydn.darknet.images import AnyPath
+from pydn.version import __version__
 
 _log = logging.getLogger("pydn")
 _output: logging.Handler = logging.StreamHandler()

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import click
 
-from pydn import __version__
 from pydn.cli.support import console
 from pydn.cli.support.flags import command, expect_none, switch
 from pydn.errors import PydnError, reporting
 from pydn.files.reading import locate
 from pydn.formats.cfg import read_cfg
 from pydn.models.bundled import shipped
+from pydn.version import __version__
 
 
 @command("help")

@@ -7,11 +7,11 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from pydn import __version__
 from pydn.errors import PydnError
 from pydn.files.writing import replacing
 from pydn.network.export.expressions import Expression, Operand
 from pydn.network.plan import in_order
+from pydn.version import __version__
 
 OPSET = 18  # the first with Mish
 
