@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pydn.backends.cores import MAX_THREADS
 from pydn.backends.geometry import Shape, unflatten
+from pydn.backends.precision import Rounding
 from pydn.errors import PydnError, did_you_mean
 from pydn.network.graph import Size
 from pydn.tasks.devices import Hardware
@@ -52,7 +53,7 @@ def size(value: Any) -> Size | None:
 def hardware(device: str, half: bool, threads: int | None, int8: bool = False) -> Hardware:
     if threads is not None and not is_whole(threads, 1, MAX_THREADS):
         raise PydnError(f"threads must be a whole number from 1 to {MAX_THREADS}, not {threads!r}")
-    return Hardware(device, half=half, threads=threads and int(threads), int8=int8)
+    return Hardware(device, rounding=Rounding.of(half, int8), threads=threads and int(threads))
 
 
 def dream(settings: dict[str, Any]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from pydn.backends.cuda.cards import find_cards
 from pydn.backends.devices import backend_for, device_named
-from pydn.backends.precision import Precision
+from pydn.backends.precision import Precision, Rounding
 from pydn.backends.reference import Backend
 from pydn.errors import PydnError, argument
 from pydn.models.bundled import shipped
@@ -28,6 +28,8 @@ _LEAST_PASS = 1e8  # a CPU is done with less before a GPU's launches and transfe
 _LEAST_WORK = 5e11  # and with this much before CUDA has started
 _FEW_PASSES, _LITTLE_WORK = 20, 1.5e11  # the reference backend takes less time for these than compiling does
 
+_ON_CPU = {Rounding.INT8: Precision.INT8, Rounding.HALF: Precision.BFLOAT16}  # the narrowest first
+
 _TOLERANCE = 2e-2  # of the largest value: far above float16's rounding, and far below any fault
 
 
@@ -37,55 +39,59 @@ class Hardware:
 
     device: str = "auto"
     card: int | None = None  # None: each rank on a host takes the next one
-    half: bool = False
+    rounding: Rounding = Rounding.NONE
     threads: int | None = None
-    int8: bool = False
 
     def __post_init__(self) -> None:
         device_named(self.device)
 
     def backend(self, graph: Graph, team: Team, passes: float, trains: bool, timed: bool) -> Backend:
-        device, backend = device_named(self.device), None
-        if device == "cuda":
-            backend = backend_for(device, card=self._card(team), precision=self._on_gpu)
-        elif device == "auto" and find_spec("cupy") and _gpu_pays(graph, passes, trains):
-            backend = self._trusted_gpu(team)
-        if backend and self.int8:
-            log.warning("%s is ignored: it is for the CPU.", argument("int8"))
-        if (
-            device == "auto"
-            and not (backend or self.half or self.int8 or trains or timed)
-            and _beats_compiling(graph, passes)
-        ):
-            backend = Backend()
-        threads = self.threads or team.threads
-        backend = backend or backend_for(device, threads, precision=self._on_cpu(device, trains))
+        """The backend for so many passes of a network. A `timed` run never gets the reference unasked."""
+        backend = self._gpu(graph, team, passes, trains) or self._cpu(graph, team, passes, trains, timed)
         log.info("Device: %s.", backend)
         return backend
 
-    @property
-    def _on_gpu(self) -> Precision:
-        return Precision.FLOAT16 if self.half else Precision.TF32
+    def _gpu(self, graph: Graph, team: Team, passes: float, trains: bool) -> Backend | None:
+        """The GPU that is asked for, or one that pays and can be trusted."""
+        device = device_named(self.device)
+        is_worth_trying = device == "auto" and find_spec("cupy") and _gpu_pays(graph, passes, trains)
+        if device != "cuda" and not is_worth_trying:
+            return None
+        precision = Precision.FLOAT16 if Rounding.HALF in self.rounding else Precision.TF32
+        if device == "auto" and not self._is_trusted(team, precision):
+            return None
+        if Rounding.INT8 in self.rounding:
+            log.warning("%s is ignored: it is for the CPU.", argument("int8"))
+        return backend_for("cuda", card=self._card(team), precision=precision)
+
+    def _cpu(self, graph: Graph, team: Team, passes: float, trains: bool, timed: bool) -> Backend:
+        device = device_named(self.device)
+        needs_kernels = bool(self.rounding) or trains or timed
+        if device == "auto" and not needs_kernels and _beats_compiling(graph, passes):
+            return Backend()
+        return backend_for(device, self.threads or team.threads, precision=self._on_cpu(device, trains))
 
     def _on_cpu(self, device: str, trains: bool) -> Precision:
-        """The narrowest that is asked for and can be had."""
-        for flag, precision in (("int8", Precision.INT8), ("half", Precision.BFLOAT16)):
-            if getattr(self, flag):
-                if not (obstacle := _obstacle(precision, device, trains)):
-                    return precision
-                log.warning("%s is ignored: %s.", argument(flag), obstacle)
+        """The narrowest precision that is allowed and can be had."""
+        for rounding, precision in _ON_CPU.items():
+            if rounding not in self.rounding:
+                continue
+            obstacle = _obstacle(precision, device, trains)
+            if not obstacle:
+                return precision
+            log.warning("%s is ignored: %s.", argument(str(rounding.name).lower()), obstacle)
         return Precision.FLOAT32
 
     def _card(self, team: Team) -> int:
         return team.local_rank % len(find_cards()) if self.card is None else self.card
 
-    def _trusted_gpu(self, team: Team) -> Backend | None:
+    def _is_trusted(self, team: Team, precision: Precision) -> bool:
         try:
-            check_card(self._card(team), self._on_gpu)
+            check_card(self._card(team), precision)
         except PydnError as error:
             log.warning("The CPU is used, since %s. `pydn devices` says more.", error.cause)
-            return None
-        return backend_for("cuda", card=self._card(team), precision=self._on_gpu)
+            return False
+        return True
 
 
 def _obstacle(precision: Precision, device: str, trains: bool) -> str | None:

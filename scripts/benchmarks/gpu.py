@@ -26,6 +26,9 @@ def against_pytorch(bench: Bench) -> None:
         card = find_card(0)
     except PydnError as error:
         raise MissingError("a GPU") from error
+    has_peer = "torch" in bench.environments
+    if not has_peer:
+        print("\nPyTorch is left out: name an environment with a CUDA build of it, as --env torch=VENV.")
     tables.heading(card.name, "Precision", "pydn, ms", "pytorch, ms", "pydn's speed")
     for task, name, rows in WORK:
         if not bench.chosen(name):
@@ -40,12 +43,15 @@ def against_pytorch(bench: Bench) -> None:
         for half in (False, True):
             given = {"x": x, "half": half} if task == "forward" else {"batch": batch, "half": half}
             own = {"maps": []} if task == "forward" else {}
-            entries = {
-                "pydn": worker(
-                    bench, "pydn", task, cfg=cfg, weights=model.weights, device="cuda", **given, **own
-                ),
-                "pytorch": worker(bench, "pytorch", f"{task}_on_gpu", description=description, **given),
-            }
-            ours, theirs = (result.milliseconds for result in race(bench, entries, TOLERANCE).values())
-            label, precision = f"{name}, {task}, batch {rows}", "float16" if half else "TF32"
-            tables.row(label, precision, f"{ours:.2f}", f"{theirs:.2f}", tables.ratio(theirs, ours))
+            files = {"cfg": cfg, "weights": model.weights}
+            entries = {"pydn": worker(bench, "pydn", task, device="cuda", **files, **given, **own)}
+            if has_peer:
+                entries["pytorch"] = worker(
+                    bench, "pytorch", f"{task}_on_gpu", description=description, **given
+                )
+            times = {name: result.milliseconds for name, result in race(bench, entries, TOLERANCE).items()}
+            cells = ["", ""]
+            if has_peer:
+                cells = [f"{times['pytorch']:.2f}", tables.ratio(times["pytorch"], times["pydn"])]
+            label = f"{name}, {task}, batch {rows}"
+            tables.row(label, "float16" if half else "TF32", f"{times['pydn']:.2f}", *cells)

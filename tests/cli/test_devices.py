@@ -11,6 +11,7 @@ import pytest
 from pydn.backends.cuda import installation, launcher
 from pydn.backends.cuda.cards import find_cards
 from pydn.backends.cuda.installation import Driver
+from pydn.backends.precision import Precision
 from pydn.tasks.devices import check_card
 from pydn.vision.images import read_image
 from tests import colours, gpus, squares, tiny_detector
@@ -78,8 +79,8 @@ def test_a_folder_that_is_called_cupy_is_no_gpu(device_of, monkeypatch):
     assert device_of().device.startswith("cpu")
 
 
-def test_auto_goes_on_without_a_library(double, device_of, monkeypatch):
-    monkeypatch.setattr("cupy.cuda.runtime.runtimeGetVersion", lambda: 98_000)
+def test_auto_goes_on_without_a_library(double, device_of):
+    double.libraries = ()
     assert device_of().device.startswith("cpu")
     assert "error: no GPU can be used: CUDA's libraries fail" in device_of("-device", "cuda").err
 
@@ -128,10 +129,10 @@ def test_int8_says_where_it_is_of_no_use(
     assert f"notice: -int8 is ignored: {notice}" in result.err if notice else "notice" not in result.err
 
 
-@pytest.mark.parametrize("half", [False, True])
-def test_a_sound_card_passes_the_check_though_it_rounds(cuda, monkeypatch, half):
+@pytest.mark.parametrize("precision", [Precision.TF32, Precision.FLOAT16])
+def test_a_sound_card_passes_the_check_though_it_rounds(cuda, monkeypatch, precision):
     monkeypatch.setattr("pydn.backends.cuda.convolution.LEAST_ROUNDED", 0)
-    assert check_card(0, half) is None
+    assert check_card(0, precision) is None
 
 
 def test_devices_lists_the_cards(double, cli):
@@ -174,18 +175,10 @@ def test_the_driver_knows_the_cards_that_cupy_does():
         assert installation.find_driver().capabilities == [card.capability for card in find_cards()]
 
 
-def test_a_library_has_cupys_version_though_a_later_one_is_installed(double, monkeypatch, tmp_path):
-    import cupy
-
-    files = [tmp_path / "nvidia/cu13/lib/libcublas.so.13", tmp_path / "nvidia/cublas/lib/libcublas.so.12"]
-    for file in files:
-        file.parent.mkdir(parents=True)
-        file.touch()
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.delitem(sys.modules, "nvidia", raising=False)
-    monkeypatch.setattr("cupy.cuda.runtime.runtimeGetVersion", lambda: 12_090)
-    monkeypatch.setattr("ctypes.CDLL", Path)
-    assert installation.load_library(cupy, "cublas") == files[1]
+def test_a_card_before_ampere_is_not_asked_for_tf32(double, device_of):
+    double.capability = (7, 5)
+    assert device_of().device == "cuda (GPU 0, Double, float32)"
+    assert device_of("-half").device == "cuda (GPU 0, Double, float16)"
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,7 @@ from pydn.backends.reference import Backend, LstmRun, NormTerms, Screen, Step, U
 from pydn.errors import PydnError, argument
 
 _OUT_OF_MEMORY = 2  # the status in the runtime and in the driver alike
+_FIRST_WITH_TF32 = (8, 0)  # Ampere
 
 
 class CudaBackend(Backend):
@@ -33,6 +34,8 @@ class CudaBackend(Backend):
 
     def __init__(self, card: int = 0, precision: Precision = Precision.TF32) -> None:
         self.card, self.precision = find_card(card), precision
+        if precision is Precision.TF32 and self.card.capability < _FIRST_WITH_TF32:
+            self.precision = Precision.FLOAT32
         super().__init__(cupy := import_cupy())
         self.loss_scale = LossScale() if precision is Precision.FLOAT16 else None
         try:
@@ -44,7 +47,7 @@ class CudaBackend(Backend):
             raise
         except Exception as error:  # the driver, the compiler and the loader each have errors of their own
             raise no_gpu(f"CUDA's libraries fail ({brief(error)})") from error
-        self._convolver = Convolver(cupy, self._kernels, self._blas, precision, self.loss_scale)
+        self._convolver = Convolver(cupy, self._kernels, self._blas, self.precision, self.loss_scale)
         self._readable, self._dense = partial(readable, cupy), partial(dense, cupy)
         self._summed = partial(summed, cupy, self._kernels)
 

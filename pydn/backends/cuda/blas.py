@@ -66,7 +66,7 @@ class Matrices(NamedTuple):
 
 class Blas:
     def __init__(self, cupy: ModuleType) -> None:
-        self._library = load_library(cupy, "cublas")
+        self._library = load_library("cublas")
         for name, types in _PROTOTYPES.items():
             function = getattr(self._library, name)
             function.argtypes, function.errcheck = types, _check

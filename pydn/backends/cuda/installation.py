@@ -3,7 +3,6 @@
 import ctypes
 import os
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
@@ -11,7 +10,6 @@ from typing import NamedTuple
 from pydn.errors import PydnError
 
 _DRIVER = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
-_LIBRARY = "{}64_{}.dll" if sys.platform == "win32" else "lib{}.so.{}"
 _JETSON = Path("/etc/nv_tegra_release")
 _CAPABILITY_ATTRIBUTES = (75, 76)  # from cuda.h: major and minor
 _OLDEST_CARDS = {13: (7, 5), 12: (5, 0)}  # the compute capability that each CUDA can still compile for
@@ -32,11 +30,11 @@ def import_cupy() -> ModuleType:
     return cupy
 
 
-def load_library(cupy: ModuleType, name: str) -> ctypes.CDLL:
-    """One of CUDA's libraries, in CuPy's major version: other packages may have installed another."""
-    file = _LIBRARY.format(name, cupy.cuda.runtime.runtimeGetVersion() // 1000)
-    wheels = getattr(find_spec("nvidia"), "submodule_search_locations", ())
-    return ctypes.CDLL(next((str(path) for folder in wheels for path in Path(folder).rglob(file)), file))
+def load_library(name: str) -> ctypes.CDLL:
+    """One of NVIDIA's libraries, from where CuPy itself would load it."""
+    from cuda.pathfinder import load_nvidia_dynamic_lib
+
+    return ctypes.CDLL(load_nvidia_dynamic_lib(name).abs_path)
 
 
 def find_driver() -> Driver | None:

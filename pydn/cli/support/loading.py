@@ -7,6 +7,7 @@ import click
 from pydn.backends.cores import MAX_THREADS
 from pydn.backends.cuda.cards import find_cards
 from pydn.backends.devices import DEVICES
+from pydn.backends.precision import Rounding
 from pydn.cli.support.flags import gathered, option, size_flags, switch
 from pydn.errors import PydnError
 from pydn.formats.dialect import DIALECTS
@@ -32,7 +33,7 @@ def _options(
     force: bool,
 ) -> Options:
     device = _device(device, nogpu, card)
-    hardware = Hardware(device, card if device == "cuda" else None, half, threads, int8)
+    hardware = Hardware(device, card if device == "cuda" else None, Rounding.of(half, int8), threads)
     reader = ImageReader(darknet_pixels)
     return Options(hardware, size_of(width, height), DIALECTS.get(dialect or ""), force, reader)
 

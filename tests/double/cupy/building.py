@@ -10,7 +10,6 @@ from pathlib import Path
 from pydn.files.cache import cache_folder
 
 FOLDER = Path(__file__).parents[1]
-VERSION = 99  # of CUDA: no real library has it
 
 
 def library(source, *options, mode=ctypes.RTLD_LOCAL):
@@ -28,6 +27,6 @@ def library(source, *options, mode=ctypes.RTLD_LOCAL):
 @cache
 def runtime():
     source = (FOLDER / "runtime.cpp").read_text()
-    loaded = library(source, f"-Wl,-soname,libcublas.so.{VERSION}", mode=ctypes.RTLD_GLOBAL)
+    loaded = library(source, mode=ctypes.RTLD_GLOBAL)
     loaded.end_capture.restype = ctypes.c_void_p
     return loaded

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 @dataclass
 class Machine:
     cards: int = 2
+    capability: tuple = (8, 0)
+    libraries: tuple = ("cublas",)
     memory: int = 16 << 30  # what a card says that it has
     taken: int = 0  # by other programs. As on Windows, using more than the rest is no error
     free: float = float("inf")  # what can really be had

@@ -1,7 +1,6 @@
 from ctypes import c_void_p
 from types import SimpleNamespace
 
-from cupy.building import VERSION
 from cupy.building import runtime as _library
 from cupy.machine import CUDARuntimeError, current, forbid_capture, machine
 
@@ -12,23 +11,16 @@ def _device_count():
     return machine.cards
 
 
-def _version():
-    """With the library loaded, the system's loader knows it by this version's name."""
-    _library()
-    return 1000 * VERSION
-
-
 driver = SimpleNamespace(CUDADriverError=CUDARuntimeError)
 runtime = SimpleNamespace(
     CUDARuntimeError=CUDARuntimeError,
-    runtimeGetVersion=_version,
     memGetInfo=lambda: (machine.memory - machine.taken - machine.used, machine.memory),
     getDeviceCount=_device_count,
     getDeviceProperties=lambda device: {
         "name": b"Double",
         "totalGlobalMem": machine.memory,
-        "major": 8,
-        "minor": 0,
+        "major": machine.capability[0],
+        "minor": machine.capability[1],
     },
 )
 
