@@ -16,9 +16,9 @@ from pydn.errors import PydnError
 from pydn.files.kinds import is_video
 from pydn.files.reading import PathLike
 from pydn.formats.dialect import dialect_named
+from pydn.models.choice import data_named, model_named
 from pydn.models.finding import bundled_model, find_file
-from pydn.projects.choice import data_named, model_named
-from pydn.tasks import CLASSIFIER, DETECTOR, TEXT
+from pydn.tasks import CLASSIFIER, DETECTOR, TEXT, image_task_of
 from pydn.tasks.classifier.predict import Classifier, Prediction
 from pydn.tasks.detector.predict import Criteria, Detector, wanted_classes
 from pydn.tasks.detector.stream import Frame, ObjectWatcher
@@ -193,15 +193,12 @@ class Network:
 
         `report` is a folder for a web page of the mistakes, and a CSV.
         """
-        if self._model.task is TEXT:
-            raise PydnError("only a detector or a classifier is scored on a data set", path=self._graph.path)
+        task = image_task_of(self._graph)
         if list not in (None, "train", "valid", "test"):
             raise PydnError(f"list must be 'train', 'valid' or 'test', not {list!r}")
         found = data_named(checks.path(data, "data"))
-        subject = self._model, found, list or found.held_out
-        if report is None:
-            return self._model.task.function("score")(*subject)
-        return self._model.task.function("review")(*subject, Path(checks.path(report, "report")))
+        folder = None if report is None else Path(checks.path(report, "report"))
+        return task.score(self._model, found, list or found.held_out, report=folder)
 
     @delaying_forks()
     def dream(

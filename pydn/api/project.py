@@ -6,18 +6,17 @@ from typing import TYPE_CHECKING
 
 from pydn.api import checks
 from pydn.api.network import Network, load
-from pydn.errors import PydnError
 from pydn.files.reading import PathLike, locate
+from pydn.models.choice import Choice
+from pydn.models.project_folder import find_project
 from pydn.network.graph import size_of
 from pydn.projects.check import Check, check_set
-from pydn.projects.choice import Choice
 from pydn.projects.new import new_project
-from pydn.projects.project import find_project
 from pydn.projects.report import report_on_run
 from pydn.projects.training import job_for
 from pydn.projects.update import Additions, update_project
-from pydn.tasks import TEXT
-from pydn.tasks.model import Options, task_in
+from pydn.tasks import image_task_of
+from pydn.tasks.model import Options, graph_in
 from pydn.training.budget import BUDGETS
 from pydn.training.job import Event, Run
 from pydn.training.loop import train_until_interrupted
@@ -108,8 +107,7 @@ class Project:
                 the run is saved first.
         """
         found, options = find_project(self.folder), Options(checks.hardware(device, half, threads))
-        if (task := task_in(found.cfg, options)) is TEXT:
-            raise PydnError("a project is a detector's or a classifier's", path=found.cfg)
+        task = image_task_of(graph_in(found.cfg, options))
         choice = Choice.of(found, None if weights is None else checks.path(weights, "weights"))
         run = Run(
             checks.whole_or_none(seed, "seed", 0),
@@ -119,7 +117,7 @@ class Project:
             minutes=None if minutes is None else checks.number(minutes, "minutes", *BUDGETS),
             skips_bad=skip_bad,
         )
-        with job_for(task, choice, options, run) as job:
+        with job_for(task.train, choice, options, run) as job:
             train_until_interrupted(job, on_progress or (lambda event: None))
         report_on_run(task, choice, options, job)
         return load(self, device=device, threads=threads)

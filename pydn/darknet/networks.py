@@ -13,10 +13,10 @@ from pydn.backends.geometry import Array, unflatten
 from pydn.darknet.images import IMAGE, AnyPath, floats
 from pydn.formats.lists import read_names
 from pydn.models.bundled import is_bundled
+from pydn.models.choice import data_named, model_named
 from pydn.models.files import ModelFiles
 from pydn.models.names import with_data
 from pydn.network.network import Network
-from pydn.projects.choice import data_named, model_named
 from pydn.tasks.devices import Hardware
 from pydn.tasks.model import Model, Options, load_model
 from pydn.vision.fitting import Mode, fit

@@ -1,4 +1,4 @@
-"""Where the commands of darknet's two forks differ, whatever the model: defaults, file names and lines."""
+"""Where the commands of darknet's two forks differ, whatever the model: defaults and file names."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -23,15 +23,6 @@ class Conventions(NamedTuple):
     classifier_naming: Naming
     text_naming: Naming
 
-    # Lines, as templates for `str.format`
-    predicted: str
-    detector_step: str
-    classifier_step: str
-    text_score: str
-    speed: str
-    lists_percentages: bool  # `classifier predict` prints nothing else on stdout
-    lists_first_scores: bool  # `classifier valid` prints each image's first two
-
     def detector_saves(self, max_batches: int, saveweights: int | None, savelast: int | None) -> Naming:
         if self.detector_naming is not None:
             return self.detector_naming
@@ -41,14 +32,6 @@ class Conventions(NamedTuple):
         naming = self.classifier_naming
         return replace(naming, period=max(epoch, 1)) if naming.counts_periods else naming
 
-
-_LOSS, _PACE = "{loss:f}, {average_loss:f} avg", "{rate:f} rate, {seconds:f} seconds"
-_WAITED, _EPOCHS = "Loaded: {waited:f} seconds", "{iteration}, {epochs:.3f}"
-_IMAGES, _LEFT = "{samples} images", "{hours_left:f} hours left"
-_PERPLEXITIES = "Perplexity: {0.perplexity:.4f}    Word Perplexity: {0.word_perplexity:.4f}"
-_SPEED = "Speed: {each:f} sec/eval\nSpeed: {hertz:f} Hz"
-
-TEXT_STEP = f"{{iteration}}: {_LOSS}, {_PACE}, {{epochs:f}} epochs"
 
 CONVENTIONS: dict[Fork, Conventions] = {
     "alexeyab": Conventions(
@@ -65,13 +48,6 @@ CONVENTIONS: dict[Fork, Conventions] = {
         detector_naming=None,
         classifier_naming=Naming(1000),
         text_naming=Naming(1000, 10, PJREDDIE_LAST),
-        predicted="{path}: Predicted in {milliseconds:f} milli-seconds.",
-        detector_step=f"{_WAITED}\n {{iteration}}: {_LOSS} loss, {_PACE}, {_IMAGES}, {_LEFT}",
-        classifier_step=f"{_EPOCHS}: {_LOSS}, {_PACE}, {_IMAGES}, {_LEFT}",
-        text_score="{0.symbols} " + _PERPLEXITIES,
-        speed=_SPEED,
-        lists_percentages=False,
-        lists_first_scores=False,
     ),
     "pjreddie": Conventions(
         thresh=0.5,
@@ -87,12 +63,5 @@ CONVENTIONS: dict[Fork, Conventions] = {
         detector_naming=Naming(10_000, rolling=PJREDDIE_LAST, early_period=100),
         classifier_naming=Naming(1, 1000, PJREDDIE_LAST, PLAIN, counts_periods=True),
         text_naming=Naming(10_000, 100, PJREDDIE_LAST),
-        predicted="{path}: Predicted in {seconds:f} seconds.",
-        detector_step=f"{_WAITED}\n{{iteration}}: {_LOSS}, {_PACE}, {_IMAGES}",
-        classifier_step=f"{_EPOCHS}: {_LOSS}, {_PACE}, {_IMAGES}",
-        text_score="{0.symbols} BPC: {0.bits_per_symbol:.4f}   " + _PERPLEXITIES,
-        speed="Floating Point Operations: {billions:.2f} Bn\nFLOPS: {flops:.2f} Bn\n" + _SPEED,
-        lists_percentages=True,
-        lists_first_scores=True,
     ),
 }

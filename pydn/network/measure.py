@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from pydn.backends.geometry import Array
-from pydn.formats.tables import table
 from pydn.network.graph import Graph
 from pydn.network.network import Network
 from pydn.progress import tracked
+from pydn.tables import table
 
 
 def layer_operations(graph: Graph) -> list[int]:

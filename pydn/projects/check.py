@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydn.errors import PydnError
-from pydn.files.reading import exists
 from pydn.formats.data import DataFile
 from pydn.formats.lists import listed_images
 from pydn.network.loading import load_graph
 from pydn.projects.seen import pending
 from pydn.reports.pages import Page
-from pydn.tasks import CLASSIFIER, DETECTOR, TEXT, Task, task_of
+from pydn.tasks import image_task_of, task_of_set
 from pydn.tasks.gallery import write_gallery
 
 log = logging.getLogger(__name__)
@@ -42,16 +41,15 @@ def check_set(data: DataFile, cfg: Path | None, report: Path | None = None) -> C
     """`report` is a folder for a page that shows the labels."""
     page = report and Page(report, "labels", has_table=False)
     graph = load_graph(cfg) if cfg else None
-    if (task := task_of(graph) if graph else _task_of_set(data)) is TEXT:
-        raise PydnError("this is a text model, so it has no images or labels to check", path=cfg)
+    task = image_task_of(graph) if graph else task_of_set(data)
     log.info("Checking %s as a %s's set%s.", data.path, task.noun, f", for {cfg}" if cfg else "")
-    found = task.function("check")(data, graph, [key for key in LISTS if getattr(data, key)] or ["train"])
+    found = task.check(data, graph, [key for key in LISTS if getattr(data, key)] or ["train"])
     if data.home and data.home.record and (keys := list(found.lists)):
         with found.faults.collecting():
             listed = [image for key in keys for image in _listed(data, key)]
-            found.faults.notices += pending(data.home, listed, task is DETECTOR)
+            found.faults.notices += pending(data.home, listed, task.has_boxes)
     if page:
-        write_gallery(page, data.path.stem, found, has_boxes=task is DETECTOR)
+        write_gallery(page, data.path.stem, found, has_boxes=task.has_boxes)
     return Check(
         found.faults.errors,
         found.faults.notices,
@@ -63,10 +61,3 @@ def check_set(data: DataFile, cfg: Path | None, report: Path | None = None) -> C
 
 def _listed(data: DataFile, key: str) -> list[Path]:
     return [] if (path := data.file(key)).is_dir() else [image for _, image in listed_images(path, data.home)]
-
-
-def _task_of_set(data: DataFile) -> Task:
-    """Without a network: only a classifier's set has labels, a top k, or a folder in place of a list."""
-    train = data.locate(data.train) if data.train else None
-    is_folder = train is not None and exists(train) and train.is_dir()
-    return CLASSIFIER if data.labels or data.top or is_folder else DETECTOR

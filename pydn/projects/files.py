@@ -13,7 +13,7 @@ from pydn.errors import PydnError, argument
 from pydn.files.reading import exists, identity, reason
 from pydn.files.writing import make_folder, replacing
 from pydn.formats.home import RECORD, Record, checksum, read_record
-from pydn.projects.project import pretrained_path
+from pydn.models.project_folder import pretrained_path
 from pydn.projects.start import replacing_model
 
 log = logging.getLogger(__name__)

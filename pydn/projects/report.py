@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from pydn.errors import PydnError
 from pydn.formats.checkpoint_names import BEST, base_name, first_saved
+from pydn.models.choice import Choice
 from pydn.network.team import ALONE
-from pydn.projects.choice import Choice
-from pydn.tasks import DETECTOR, Task
+from pydn.tasks import ImageTask
 from pydn.tasks.model import Options, load_model
 from pydn.training.job import Job
 
@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 _FOLDER = "report"
 
 
-def report_on_run(task: Task, choice: Choice, options: Options, job: Job) -> None:
+def report_on_run(task: ImageTask, choice: Choice, options: Options, job: Job) -> None:
     """The mistakes of a finished run's best weights on the valid list, which leaves the test list unseen.
 
     The weights are saved by now, so whatever goes wrong here is only a notice.
@@ -28,8 +28,7 @@ def report_on_run(task: Task, choice: Choice, options: Options, job: Job) -> Non
         weights = first_saved(job.backup, base_name(job.network.graph.path), [BEST, job.naming.final])
         model = load_model(replace(choice, weights=str(weights)).files(), replace(options, team=ALONE))
         key = "valid" if data.valid else "test" if data.test else "train"
-        settings = {"quick": True} if task is DETECTOR else {}  # as training itself scores
-        task.function("review")(model, data, key, job.run.folder / _FOLDER, bad.append, **settings)
+        task.score(model, data, key, bad.append, report=job.run.folder / _FOLDER, quick=True)
     except Exception as error:
         cause = error if isinstance(error, PydnError) else f"{error!r}."
         log.warning("Training has finished, but there is no report: %s", cause)

@@ -16,15 +16,15 @@ from pydn.formats.data import read_data
 from pydn.layers.parameters import Role
 from pydn.models.bundled import shipped
 from pydn.models.catalog import DETR_BACKBONE
+from pydn.models.choice import Choice, cfg_named
 from pydn.models.download import fetch
 from pydn.models.files import ModelFiles
 from pydn.models.finding import bundled_model
+from pydn.models.project_folder import pretrained_path
 from pydn.network import storage
 from pydn.network.classes import carried_values, class_count
 from pydn.network.graph import Graph
 from pydn.network.loading import load_graph, load_network
-from pydn.projects.choice import Choice, cfg_named
-from pydn.projects.project import pretrained_path
 from pydn.tasks.model import Model, Options
 from pydn.training.runs import holding, set_run_aside
 

@@ -13,10 +13,10 @@ from pydn.errors import PydnError
 from pydn.files.reading import exists, files_under, identity, missing, reading
 from pydn.formats.home import checksum, read_record
 from pydn.formats.lists import is_names_file
+from pydn.models.project_folder import is_data_set
 from pydn.projects.converted import is_converted
 from pydn.projects.files import BACKUP, LINKS, STORE
 from pydn.projects.names import choose_names
-from pydn.projects.project import is_data_set
 from pydn.vision.images import is_image
 
 log = logging.getLogger(__name__)

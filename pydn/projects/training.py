@@ -1,27 +1,29 @@
 """Training a project, which goes on from where it left off, or any other model with a .data file."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
 
 from pydn.errors import PydnError, argument
+from pydn.formats.data import DataFile
+from pydn.models.choice import Choice
+from pydn.models.files import ModelFiles
 from pydn.network.graph import Graph
-from pydn.projects.choice import Choice
-from pydn.tasks import Task
 from pydn.tasks.model import Options
 from pydn.training.job import Job, Run
 from pydn.training.loop import FinishedError
 
 log = logging.getLogger(__name__)
 
+MakeJob = Callable[[ModelFiles, Options, DataFile, Run], Job]
+
 _LATER_RATE = 0.25  # of the cfg's
 
 
 @contextmanager
-def job_for(task: Task, choice: Choice, options: Options, run: Run, **settings: Any) -> Iterator[Job]:
-    """The job, to be carried out inside the block. `settings` are those of the task's `train`.
+def job_for(train: MakeJob, choice: Choice, options: Options, run: Run) -> Iterator[Job]:
+    """The job, to be carried out inside the block. `train` is a task's, perhaps with other settings.
 
     With no weights named, a project goes on from its checkpoint or, with `clear`, from its start.
     """
@@ -32,7 +34,7 @@ def job_for(task: Task, choice: Choice, options: Options, run: Run, **settings: 
         log.info("Weights: %s.", weights)
         choice = replace(choice, weights=str(weights))
     try:
-        job = task.function("train")(choice.files(needs_weights=False), options, data, run, **settings)
+        job = train(choice.files(needs_weights=False), options, data, run)
         if project and project.start and data.home and data.home.record and data.home.record.start_is_trained:
             _slow_features(job.network.graph)
         yield job

@@ -17,6 +17,7 @@ from pydn.files.text import read_lines
 from pydn.formats.data import DIFFICULT_KEYS, DataFile
 from pydn.formats.home import Home, Record, checksum
 from pydn.formats.lists import listed_images, read_names, renumbered
+from pydn.models.project_folder import ProjectFolder, find_project, pretrained_path
 from pydn.network import storage
 from pydn.network.cfg_edits import edited
 from pydn.network.classes import Origins, carried_values, class_count, class_edits
@@ -27,7 +28,6 @@ from pydn.projects.files import SEEN, ProjectFiles
 from pydn.projects.holdout import Classes, hold_out
 from pydn.projects.names import numbered_names
 from pydn.projects.new import MOST_UNNAMED_CLASSES, box_reader, difficult_lists
-from pydn.projects.project import ProjectFolder, find_project, pretrained_path
 from pydn.projects.seen import Sightings, read_seen, seen_text, sightings
 from pydn.projects.sources import export_in, folder_of_set, recorded_place, set_folder
 from pydn.projects.split import Splits, declared_splits

@@ -1,42 +1,41 @@
-"""What users do with a network. A task is a folder here and a row in `TASKS`.
+"""What users do with a network. A task is a folder here, with a subclass of `Task`, and a place in `TASKS`.
 
-The command line and the API call a task's functions directly where they know the task, and through its row
-where they do not. A folder is only imported when it is wanted, so one photo pays for no training code.
+Code that is written for one task, such as `detector map`, calls that task's functions directly. Code that
+serves any task calls the methods of the `Task` that it is given, and never asks which one that is.
 """
 
 from collections.abc import Callable
-from importlib import import_module
-from typing import Any, NamedTuple
 
+from pydn.errors import PydnError
+from pydn.formats.data import DataFile
 from pydn.network.graph import Graph
+from pydn.tasks.base import ImageTask, Task
+from pydn.tasks.classifier.task import CLASSIFIER
+from pydn.tasks.detector.task import DETECTOR
+from pydn.tasks.text.task import TEXT
+
+__all__ = ["CLASSIFIER", "DETECTOR", "TEXT", "ImageTask", "Task", "image_task_of", "task_of", "task_of_set"]
 
 Say = Callable[[str], None]
 """Takes darknet's lines for stdout."""
 
-
-class Task(NamedTuple):
-    """A kind of network, and the folder that has its work."""
-
-    noun: str
-    folder: str
-    fits: Callable[[Graph], bool]
-
-    def function(self, name: str) -> Callable[..., Any]:
-        """`check`, `score`, `report`, `review` or `train`, each from the file of its name."""
-        return getattr(import_module(f"{__name__}.{self.folder}.{name}"), name)
-
-    def classes(self, graph: Graph) -> int:
-        """How many classes, or symbols, a network has. One that cannot do this task is an error."""
-        return import_module(f"{__name__}.{self.folder}").classes(graph)
-
-
-DETECTOR = Task("detector", "detector", lambda graph: bool(graph.detectors))
-CLASSIFIER = Task("classifier", "classifier", lambda graph: graph.input_shape.is_image)
-TEXT = Task("text model", "text", lambda graph: True)
-
-TASKS = (DETECTOR, CLASSIFIER, TEXT)
+TASKS: tuple[Task, ...] = (DETECTOR, CLASSIFIER, TEXT)
 
 
 def task_of(graph: Graph) -> Task:
-    """The first task that fits."""
+    """The first task that fits a network."""
     return next(task for task in TASKS if task.fits(graph))
+
+
+def image_task_of(graph: Graph) -> ImageTask:
+    """The task of a network that is to be checked, trained or scored on labelled images."""
+    task = task_of(graph)
+    if not isinstance(task, ImageTask):
+        raise PydnError(f"this is a {task.noun}, so it has no use for images or labels", path=graph.path)
+    return task
+
+
+def task_of_set(data: DataFile) -> ImageTask:
+    """The task of a data set that comes without a network. With no sign of another, it is a detector's."""
+    fitting = (task for task in TASKS if isinstance(task, ImageTask) and task.fits_set(data))
+    return next(fitting, DETECTOR)

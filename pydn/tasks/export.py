@@ -8,8 +8,7 @@ from pathlib import Path
 from pydn.errors import PydnError, argument
 from pydn.files.writing import Guard
 from pydn.network.export.recording import record_outputs
-from pydn.tasks import DETECTOR
-from pydn.tasks.detector import letterboxes
+from pydn.tasks import image_task_of
 from pydn.tasks.model import Model
 
 log = logging.getLogger(__name__)
@@ -32,11 +31,7 @@ def export(model: Model, path: Path, decode: bool) -> None:
 
 def _metadata(model: Model) -> dict[str, str]:
     """What a program needs in order to feed the model and to read its results as pydn does."""
-    graph = model.graph
     if not model.has_classes:
         return {}
-    described = {"task": model.task.noun, "names": json.dumps(model.names)}
-    if model.task is not DETECTOR:
-        return described | {"fit": graph.dialect.classifier_fit}
-    fit = "letterbox" if letterboxes(graph) else "stretch"
-    return described | {"fit": fit, "nms_kind": graph.detectors[-1].nms_kind}
+    task = image_task_of(model.graph)
+    return {"task": task.noun, "names": json.dumps(model.names), **task.metadata(model.graph)}

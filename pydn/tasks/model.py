@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydn.errors import PydnError
 from pydn.formats.conventions import CONVENTIONS, Conventions
-from pydn.formats.dialect import ALEXEYAB, Dialect
+from pydn.formats.dialect import ALEXEYAB, Dialect, Fork
 from pydn.models.files import ModelFiles
 from pydn.models.finding import weights_beside
 from pydn.models.names import class_names
@@ -17,7 +17,7 @@ from pydn.network.graph import Graph, Size
 from pydn.network.loading import load_graph, load_network
 from pydn.network.network import Network
 from pydn.network.team import ALONE, Team
-from pydn.tasks import TEXT, Task, task_of
+from pydn.tasks import ImageTask, Task, task_of
 from pydn.tasks.devices import Hardware
 from pydn.vision.images import DEFAULT_READER, ImageReader
 
@@ -36,9 +36,13 @@ class Options:
     team: Team = ALONE
 
     @property
+    def fork(self) -> Fork:
+        """Whose commands to follow: those of the dialect that is asked for, never of one that is detected."""
+        return (self.dialect or ALEXEYAB).name
+
+    @property
     def conventions(self) -> Conventions:
-        """Those of the dialect that is asked for, and never of the one that is detected."""
-        return CONVENTIONS[(self.dialect or ALEXEYAB).name]
+        return CONVENTIONS[self.fork]
 
 
 @dataclass
@@ -66,7 +70,7 @@ class Model:
     def has_classes(self) -> bool:
         """Whether it is a detector or a classifier, and not a text model or, say, a maker of pictures."""
         try:
-            return self.task is not TEXT and self.task.classes(self.graph) > 0
+            return isinstance(self.task, ImageTask) and self.task.classes(self.graph) > 0
         except PydnError:
             return False
 
@@ -97,9 +101,9 @@ class Model:
         raise PydnError("this network has random weights: none were loaded or trained", path=cfg, fix=fix)
 
 
-def task_in(cfg: Path, options: Options) -> Task:
-    """Before the model is loaded."""
-    return task_of(load_graph(cfg, size=options.size, dialect=options.dialect, quiet=True))
+def graph_in(cfg: Path, options: Options) -> Graph:
+    """A cfg's graph, for finding its task before the model is loaded. Loading will give the notices."""
+    return load_graph(cfg, size=options.size, dialect=options.dialect, quiet=True)
 
 
 def load_model(

@@ -40,6 +40,7 @@ class Evaluation:
     start: int = 0
     higher_is_better: bool = True  # a share such as an accuracy, as opposed to a loss
     rehearse: Callable[[], object] | None = None  # a quick trial before training, if not `measure` itself
+    others: Callable[[], dict[str, float]] = dict  # more figures of the latest measure, by name
 
     def is_due(self, iteration: int) -> bool:
         return iteration >= self.start and iteration % self.period == 0
@@ -74,7 +75,6 @@ class Job:
     weights: Path | None = None  # what the network was loaded from
     evaluation: Evaluation | None = None
     run: Run = Run()
-    line: Callable[["Stepped | Scored"], str] = str  # darknet's, for the log
     may_be_endless: bool = False  # max_batches=0 means until stopped, as for darknet's classifiers
     epoch: int = 1  # the samples in one
     work: Callable[[int], float] = float  # of so many iterations from the start, in any unit

@@ -13,7 +13,7 @@ from benchmarks import tables
 from benchmarks.bench import Bench
 from pydn.data.readers.splits import SPLITS
 from pydn.errors import reraise
-from pydn.projects.project import find_project
+from pydn.models.project_folder import find_project
 from pydn.tasks.detector.score import labelled
 
 SETS = ("bccd", "aquarium", "chess")

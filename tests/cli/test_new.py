@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from pydn.errors import PydnError
+from pydn.models.project_folder import find_project
 from pydn.network.loading import load_graph
-from pydn.projects.project import find_project
 from pydn.tasks import CLASSIFIER, DETECTOR
 from pydn.training.runs import holding
 from pydn.vision.images import write_image
@@ -24,7 +24,7 @@ def opened(folder=SET):
     """The project's graph, and its data set as training would check it."""
     project = find_project(folder)
     graph = load_graph(project.cfg)
-    dataset = DETECTOR.function("check")(project.data, graph, ["train", "valid"])
+    dataset = DETECTOR.check(project.data, graph, ["train", "valid"])
     dataset.faults.settle()
     return graph, SimpleNamespace(names=dataset.names, faults=dataset.faults, **dataset.lists)
 
@@ -163,7 +163,7 @@ def test_a_folder_per_class_becomes_a_classifier(cli, side, flags, width, flip):
     assert cli("new", SET, *flags).status == 0
     project = find_project(SET)
     graph = load_graph(project.cfg)
-    dataset = CLASSIFIER.function("check")(project.data, graph, ["train", "valid"])
+    dataset = CLASSIFIER.check(project.data, graph, ["train", "valid"])
     assert (dataset.names, dataset.faults.errors) == (classes, [])
     assert (dataset.counts("train"), dataset.counts("valid")) == ([4, 4, 4], [1, 1, 1])
     assert (graph.settings.width, graph.settings.min_crop, graph.settings.flip) == (width, width, flip)

@@ -10,7 +10,7 @@ import pytest
 
 import pydn
 from pydn.data.faults import Faults
-from pydn.projects.project import find_project
+from pydn.models.project_folder import find_project
 from pydn.tasks.detector.check import read_list
 from tests.data.readers.sets import BOX, ROW, coco, photo, voc, voc_object, write
 from tests.data.readers.test_exports import FORMS

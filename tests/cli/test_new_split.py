@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from pydn.formats.lists import listed_images
-from pydn.projects.project import find_project
+from pydn.models.project_folder import find_project
 from pydn.vision.images import write_image
 
 SET = Path("set")

@@ -8,7 +8,7 @@ import pytest
 
 import pydn
 from pydn.formats.lists import listed_images
-from pydn.projects.project import find_project
+from pydn.models.project_folder import find_project
 from pydn.training.runs import holding
 from pydn.vision.images import write_image
 from tests.squares import write_cfg, write_square, write_squares

@@ -8,7 +8,7 @@ import pytest
 import pydn
 from pydn.errors import PydnError
 from pydn.formats.lists import listed_images
-from pydn.projects.project import find_project
+from pydn.models.project_folder import find_project
 from pydn.tasks.sources import expand
 from tests.squares import write_cfg, write_square, write_squares
 from tests.tiny_detector import write_model

@@ -10,7 +10,7 @@ import pytest
 import pydn
 from pydn.models.bundled import shipped
 from pydn.models.finding import bundled_model
-from pydn.projects.project import find_project
+from pydn.models.project_folder import find_project
 from tests.colours import write_plain
 from tests.squares import write_cfg, write_squares
 

@@ -10,8 +10,8 @@ from pydn.cli.support.flags import command, report_flag, switch
 from pydn.data.faults import by_kind
 from pydn.files.reading import locate
 from pydn.models.finding import find_cfg
+from pydn.models.project_folder import find_data_set
 from pydn.projects.check import check_set
-from pydn.projects.project import find_data_set
 
 log = logging.getLogger(__name__)
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pydn.cli.support import console
 from pydn.cli.support.arguments import Arguments
 from pydn.cli.support.flags import command
+from pydn.cli.support.lines import lines_for
 from pydn.cli.support.loading import layers_flag, loading_flags
 from pydn.errors import PydnError
 from pydn.models.catalog import MODELS
@@ -50,7 +51,7 @@ def speed(words: Sequence[str], options: Options, benchmark_layers: bool) -> Non
     if benchmark_layers:
         console.say(layer_table(network.graph, time_layers(network)))
     seconds, billions = time_passes(network, passes), sum(layer_operations(network.graph)) / 1e9
-    hertz, lines = passes / seconds, options.conventions.speed
+    hertz, lines = passes / seconds, lines_for(options).speed
     console.result(f"\n{passes} evals, {seconds:f} Seconds")
     console.result(lines.format(each=1 / hertz, hertz=hertz, billions=billions, flops=billions * hertz))
 

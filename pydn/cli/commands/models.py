@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pydn.cli.support import console
 from pydn.cli.support.flags import command, expect_none
 from pydn.errors import PydnError
-from pydn.formats.tables import table
 from pydn.models.bundled import shipped
 from pydn.models.catalog import MODELS
 from pydn.models.download import is_cached, models_folder
 from pydn.models.finding import STARTER
+from pydn.tables import table
 
 
 @command("models")

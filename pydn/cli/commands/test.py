@@ -15,9 +15,9 @@ from pydn.cli.support.detecting import Habits, Search, detect
 from pydn.cli.support.flags import FRACTION, LISTS, command, option, report_flag, switch, unused
 from pydn.cli.support.loading import loading_flags
 from pydn.files.reading import exists, locate
-from pydn.tasks import CLASSIFIER, DETECTOR, TEXT
+from pydn.tasks import CLASSIFIER, DETECTOR, TEXT, task_of
 from pydn.tasks.detector.outputs import Wanted
-from pydn.tasks.model import Options, load_model, task_in
+from pydn.tasks.model import Options, graph_in, load_model
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ def test(words: Sequence[str], options: Options, file: str | None, dont_show: bo
     options, arguments = ranks.shared(options), Arguments.sort(words, file)
     arguments = arguments if _are_pictures(arguments) else arguments.with_model()
     cfg = None if arguments.names_no_model else arguments.files(needs_weights=False).cfg
-    task = task_in(cfg, options) if cfg else DETECTOR
+    task = task_of(graph_in(cfg, options)) if cfg else DETECTOR
     if task is not DETECTOR and not options.team.leads:
         return 0
     data, take = arguments.data, partial(_take, flags, task.noun)
@@ -62,7 +62,12 @@ def test(words: Sequence[str], options: Options, file: str | None, dont_show: bo
         log.info("Scoring on the %s list, %s.", key, data.file(key))
         settings = {"top": given[0]} if task is CLASSIFIER else _map_settings(*given)
         model = load_model(arguments.files(), options)
-        task.function("report")(model, data, key, console.result, console.fail, report=report, **settings)
+        from pydn.tasks.classifier.report import report as accuracy
+        from pydn.tasks.detector.report import report as map_
+
+        (accuracy if task is CLASSIFIER else map_)(
+            model, data, key, console.result, console.fail, report=report, **settings
+        )
     elif task is CLASSIFIER:
         top, out = take("top", "out")
         classify(arguments, options, Viewing(top), out and Path(out))

@@ -8,12 +8,12 @@ from pydn.cli.support.arguments import Arguments
 from pydn.cli.support.flags import Command, command, option
 from pydn.cli.support.loading import loading_flags
 from pydn.errors import PydnError
+from pydn.models.choice import cfg_named
 from pydn.models.files import ModelFiles
 from pydn.models.finding import find_file
 from pydn.network import surgery
 from pydn.network.cfg_edits import Edits
 from pydn.network.graph import Graph
-from pydn.projects.choice import cfg_named
 from pydn.tasks import weights
 from pydn.tasks.model import Model, Options
 

@@ -11,11 +11,12 @@ from pydn.cli.support.arguments import Arguments
 from pydn.cli.support.flags import Number, command, expect_none, option, switch, unused
 from pydn.cli.support.texts import train_on_text
 from pydn.cli.support.training import rest_of, run_training, skip_bad_flag, training_flags
+from pydn.cli.support.training_log import LOG_LINES
 from pydn.errors import PydnError, quoted
 from pydn.projects.report import report_on_run
 from pydn.projects.training import job_for
-from pydn.tasks import TEXT
-from pydn.tasks.model import Options, task_in
+from pydn.tasks import TEXT, ImageTask, task_of
+from pydn.tasks.model import Options, graph_in
 from pydn.training.budget import BUDGETS
 from pydn.training.job import Run
 from pydn.vision.images import is_image
@@ -61,8 +62,10 @@ def train(
     if is_bare_text and is_image(Path(arguments.rest[0])):
         fix = "Make one of the images' folder with `pydn new`."
         raise PydnError("this is an image, not a project", path=arguments.rest[0], fix=fix)
-    if is_bare_text or (task := task_in(cfg := arguments.files(needs_weights=False).cfg, options)) is TEXT:
-        unused(f"here a {TEXT.noun} has no use for it", show_imgs=show_imgs, skip_bad=skip_bad)
+    cfg = None if is_bare_text else arguments.files(needs_weights=False).cfg
+    task = task_of(graph_in(cfg, options)) if cfg else TEXT
+    if not isinstance(task, ImageTask):  # then it learns from a text
+        unused(f"here a {task.noun} has no use for it", show_imgs=show_imgs, skip_bad=skip_bad)
         return train_on_text(arguments, options, run, for_people=True)
 
     if arguments.data is None:
@@ -72,8 +75,8 @@ def train(
     run = replace(
         run, scores=scores or arguments.data.valid is not None, shows_images=show_imgs, skips_bad=skip_bad
     )
-    with job_for(task, arguments, options, run) as job:
-        status = run_training(job, for_people=True)
+    with job_for(task.train, arguments, options, run) as job:
+        status = run_training(job, options, LOG_LINES[task], for_people=True)
     if not status:
         report_on_run(task, arguments, options, job)
     if arguments.project:

@@ -11,9 +11,9 @@ from pydn.files.kinds import Kind, is_video, kind_of
 from pydn.files.reading import exists, locate, missing
 from pydn.formats.data import read_data
 from pydn.models.bundled import shipped
+from pydn.models.choice import Choice, cfg_beside
 from pydn.models.finding import find_file, is_model_name
-from pydn.projects.choice import Choice, cfg_beside
-from pydn.projects.project import ProjectFolder, find_data_set, find_project, is_data_set, is_project
+from pydn.models.project_folder import ProjectFolder, find_data_set, find_project, is_data_set, is_project
 from pydn.vision.images import is_image
 
 if TYPE_CHECKING:

@@ -11,6 +11,7 @@ from pydn.cli.support import console
 from pydn.cli.support.arguments import Arguments
 from pydn.cli.support.flags import COUNT, combined, gathered, ignored, obeyed, option
 from pydn.cli.support.images import Images
+from pydn.cli.support.lines import lines_for
 from pydn.cli.support.loading import layers_flag, letterbox_flags, loading_flags
 from pydn.files.writing import Guard
 from pydn.formats.results import json_array
@@ -62,7 +63,7 @@ def classifier_files(arguments: Arguments) -> ModelFiles:
 
 
 def classify(arguments: Arguments, options: Options, viewing: Viewing, out: Path | None) -> None:
-    images, conventions = Images(arguments.rest, guard := Guard(force=options.force)), options.conventions
+    images = Images(arguments.rest, guard := Guard(force=options.force))
     if arguments.rest and not images.paths:
         return
     files = classifier_files(arguments)
@@ -79,8 +80,8 @@ def classify(arguments: Arguments, options: Options, viewing: Viewing, out: Path
 
     with json_array(guard.check(out)) if out else nullcontext() as records:
         for path, (predictions, seconds) in images.each(prepare, name):
-            took = conventions.predicted.format(path=path, seconds=seconds, milliseconds=1000 * seconds)
-            if conventions.lists_percentages:
+            took = lines_for(options).took(path, seconds)
+            if lines_for(options).lists_percentages:
                 console.say(took)
                 lines = [f"{100 * confidence:5.2f}%: {label}" for _, label, confidence in predictions]
             else:

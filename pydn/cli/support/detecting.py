@@ -12,6 +12,7 @@ from pydn.cli.support import console
 from pydn.cli.support.arguments import Arguments
 from pydn.cli.support.flags import FRACTION, gathered, option, switch
 from pydn.cli.support.images import Images
+from pydn.cli.support.lines import lines_for
 from pydn.cli.support.loading import layers_flag, letterbox_flags
 from pydn.errors import PydnError, reporting
 from pydn.files.kinds import is_video
@@ -177,7 +178,7 @@ def _in_images(
     ) as outputs:
         for path, (image, findings, seconds) in images.each(prepare, find, team):
             with reporting(console.fail):
-                took = conventions.predicted.format(path=path, seconds=seconds, milliseconds=1000 * seconds)
+                took = lines_for(options).took(path, seconds)
                 console.results([took, *detection_lines(findings.detections, with_boxes=search.ext_output)])
                 explain_nothing(path, findings, detector.names, criteria.thresh)
                 outputs.add(path, image, findings.detections)

@@ -11,8 +11,8 @@ from typing import Any
 
 import click
 
+from pydn.cli.support.flag_names import EVERYWHERE, canonical
 from pydn.errors import PydnError, did_you_mean
-from pydn.formats.flag_names import EVERYWHERE, canonical
 
 log = logging.getLogger(__name__)
 

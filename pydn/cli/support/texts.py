@@ -9,10 +9,12 @@ from typing import Any
 
 from pydn.cli.support import console
 from pydn.cli.support.arguments import Arguments
+from pydn.cli.support.lines import lines_for
 from pydn.cli.support.training import run_training
+from pydn.cli.support.training_log import text_line
 from pydn.errors import PydnError
 from pydn.files.reading import exists, locate
-from pydn.projects.choice import text_model_files
+from pydn.models.choice import text_model_files
 from pydn.tasks.model import Options, load_model
 from pydn.tasks.text.generate import TextModel
 from pydn.tasks.text.score import running_score
@@ -36,14 +38,14 @@ def train_on_text(
         raise PydnError("no text is named", fix="Name the file to learn from with -file.")
     files = text_model_files(arguments, needs_weights=False)
     job = train(files, options, path or Path(DARKNET_TEXT), run, **settings)
-    return run_training(job, console.say, for_people=for_people)
+    return run_training(job, options, text_line, console.say, for_people=for_people)
 
 
 def score_text(
     arguments: Arguments, options: Options, seed: str | None = None, tokenized: bool = False
 ) -> None:
     path, model = _text_path(arguments), load_text_model(arguments, options)
-    alphabet, line = model.alphabet(tokenized), options.conventions.text_score + "\n"
+    alphabet, line = model.alphabet(tokenized), lines_for(options).text_score + "\n"
     start = alphabet.seed(as_typed(seed))
     text = alphabet.read(path) if path else alphabet.parse(b"".join(stdin_lines()), "stdin")
     if len(text) < 2:

@@ -4,6 +4,7 @@ import functools
 import logging
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
@@ -11,10 +12,11 @@ from typing import Any
 from pydn.backends.cuda.cards import find_card
 from pydn.cli.support import console, ranks
 from pydn.cli.support.flags import SEED, Function, combined, ignored, obeyed, option, switch
+from pydn.cli.support.lines import lines_for
 from pydn.cli.support.loading import has_gpu, loading_flags
+from pydn.cli.support.training_log import LogLine
 from pydn.errors import PydnError
 from pydn.signals import catching_signals, stopped_status
-from pydn.tasks import Say
 from pydn.tasks.model import Options
 from pydn.training.job import Event, Job, Run, Saved, Scored, Stepped
 from pydn.training.loop import train
@@ -65,7 +67,14 @@ training_flags = combined(
 """The command gets `clear`, `srand` and `options`."""
 
 
-def run_training(job: Job, write: Say = console.result, *, for_people: bool = False) -> int:
+def run_training(
+    job: Job,
+    options: Options,
+    log_line: LogLine,
+    write: Callable[[str], None] = console.result,
+    *,
+    for_people: bool = False,
+) -> int:
     """Train, writing a line for each iteration and each score. Returns the exit status.
 
     `for_people` ends with a summary, and on a terminal leaves all else to the progress bar.
@@ -89,7 +98,7 @@ def run_training(job: Job, write: Say = console.result, *, for_people: bool = Fa
             if keeps_log and isinstance(event, Saved):
                 console.say(f"Saving weights to {event.path}")
             elif keeps_log and not isinstance(event, Saved):
-                write(job.line(event))
+                write(log_line(lines_for(options), job, event))
 
         iteration, finished, weights = train(job, report, stop=lambda: bool(caught))
     if not finished:

@@ -14,8 +14,8 @@ from pydn.files.reading import exists, files_under
 from pydn.formats.data import DataFile
 from pydn.formats.home import Home
 from pydn.formats.lists import listed_images, missing_image, read_names
-from pydn.formats.tables import table
 from pydn.network.graph import Graph
+from pydn.tables import table
 from pydn.tasks import CLASSIFIER
 from pydn.tasks.checks import CheckedSet, check_backup, check_network, some_classes
 from pydn.tasks.classifier.batches import Labelled

@@ -34,7 +34,7 @@ def report(
     if report:
         running = with_page(Page(report), model, key, running)
     for (image, class_id), scores, accuracy in running:
-        if model.options.conventions.lists_first_scores and views is None:
+        if model.options.fork == "pjreddie" and views is None:
             say(f"{image}, {class_id}, " + "".join(f"{score:f}, " for score in scores[:2]))
         say(f"{accuracy.images - 1}: top 1: {accuracy.top1:f}, top {accuracy.top}: {accuracy.top_k:f}")
 

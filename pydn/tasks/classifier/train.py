@@ -17,7 +17,7 @@ from pydn.tasks.classifier.check import check
 from pydn.tasks.classifier.predict import Classifier
 from pydn.tasks.classifier.score import Accuracy, tally, total, validating
 from pydn.tasks.model import Options, load_model
-from pydn.training.job import Batch, Evaluation, Job, Run, Scored, Stepped
+from pydn.training.job import Batch, Evaluation, Job, Run
 from pydn.training.prefetch import loaders_for, prefetch
 from pydn.vision.images import write_image
 
@@ -49,11 +49,6 @@ def train(files: ModelFiles, options: Options, data: DataFile, run: Run, *, top:
         make, iterations = source(seed), count(first, team.batches)
         return prefetch(lambda i, rng: Batch(*make(i, rng)), seed, iterations, loaders_for(network.backend))
 
-    def line(event: Stepped | Scored) -> str:
-        if isinstance(event, Stepped):
-            return conventions.classifier_step.format(**event._asdict(), epochs=event.samples / len(samples))
-        return f" accuracy top{latest.top} = {latest.top_k:f} \n{event}"
-
     def top1(classifier: Classifier, some: Sequence[Labelled]) -> float:
         """The best weights are chosen by this, since top-5 soon stops telling them apart."""
         nonlocal latest
@@ -74,6 +69,7 @@ def train(files: ModelFiles, options: Options, data: DataFile, run: Run, *, top:
             period=max(_EPOCHS_BETWEEN_SCORES * epoch, _LEAST_PERIOD),
             start=graph.settings.burn_in,
             rehearse=lambda: top1(classifier, held_out[:_REHEARSED_IMAGES]),
+            others=lambda: {f"top{latest.top}": latest.top_k},
         )
     backup = data.folder("backup")
     return Job(
@@ -84,7 +80,6 @@ def train(files: ModelFiles, options: Options, data: DataFile, run: Run, *, top:
         files.weights,
         evaluation,
         run,
-        line,
         may_be_endless=True,
         epoch=len(samples),
     )

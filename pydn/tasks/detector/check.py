@@ -11,10 +11,10 @@ from pydn.data.labels import NO_LABELS, Labels, NextClassError, label_path
 from pydn.errors import PydnError
 from pydn.formats.data import DIFFICULT_KEYS, DataFile
 from pydn.formats.lists import read_names, renumbered
-from pydn.formats.tables import table
 from pydn.models.files import ModelFiles
 from pydn.models.names import class_names, with_data
 from pydn.network.graph import Graph
+from pydn.tables import table
 from pydn.tasks.checks import CheckedSet, check_backup, check_network, some_classes
 from pydn.tasks.detector.clips import clips
 from pydn.tasks.detector.dataset import Sample, read_samples, with_difficult

@@ -12,8 +12,8 @@ import numpy as np
 from pydn.data.faults import Faults
 from pydn.errors import OnError, PydnError, reraise
 from pydn.formats.data import DataFile
-from pydn.formats.tables import table
 from pydn.layers.heads.box_head import Candidates
+from pydn.tables import table
 from pydn.tasks import DETECTOR
 from pydn.tasks.batch import each
 from pydn.tasks.detector.check import all_boxes, no_boxes, read_list

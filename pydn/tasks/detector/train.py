@@ -22,7 +22,7 @@ from pydn.tasks.detector.score import mean_average_precision
 from pydn.tasks.detector.sequences import SequenceBatches
 from pydn.tasks.detector.sizes import Sizes
 from pydn.tasks.model import Options, load_model
-from pydn.training.job import Batch, Evaluation, Job, Run, Scored, Stepped
+from pydn.training.job import Batch, Evaluation, Job, Run
 from pydn.training.prefetch import loaders_for, prefetch
 from pydn.vision.drawing import class_colour
 from pydn.vision.images import write_image
@@ -74,13 +74,6 @@ def train(
         score = mean_average_precision(detector, some, iou_thresh=iou_thresh, quick=True)
         return score.map_50_95 if is_strict else score.map
 
-    def line(event: Stepped | Scored) -> str:
-        if isinstance(event, Stepped):
-            return conventions.detector_step.format(**event._asdict())
-        return (
-            f" mean_average_precision ({event.name}) = {event.score:f} " + "\nNew best mAP!" * event.is_best
-        )
-
     if run.scores and not data.valid:
         log.warning("%s names no valid list, so the mAP is that of the training images.", data.path)
     held_out = dataset.lists.get("valid") or samples
@@ -97,7 +90,7 @@ def train(
     backup = data.folder("backup")
     scored = evaluation if run.scores else None
     epoch, work = len(samples), Sizes(graph, seed=0).work
-    return Job(network, batches, naming, backup, files.weights, scored, run, line, epoch=epoch, work=work)
+    return Job(network, batches, naming, backup, files.weights, scored, run, epoch=epoch, work=work)
 
 
 @contextmanager

@@ -6,14 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from pydn.errors import PydnError
-from pydn.formats.conventions import TEXT_STEP
 from pydn.formats.symbols import Symbols
 from pydn.models.files import ModelFiles
 from pydn.tasks.model import Options, load_model
 from pydn.tasks.text.batches import TextStreams
 from pydn.tasks.text.generate import TextModel
 from pydn.tasks.text.score import loss
-from pydn.training.job import Evaluation, Job, Run, Scored, Stepped
+from pydn.training.job import Evaluation, Job, Run
 
 log = logging.getLogger(__name__)
 
@@ -45,14 +44,8 @@ def train(
     jump_chance, naming = options.conventions.text_jump_chance, options.conventions.text_naming
     streams = TextStreams(text, graph.input_shape, model.network.streams, steps, jump_chance, team)
     evaluation = _held_out_loss(model, held_out) if len(held_out) else None
-
-    def line(event: Stepped | Scored) -> str:
-        if isinstance(event, Scored):
-            return str(event)
-        return TEXT_STEP.format(**event._asdict(), epochs=event.samples / len(text))
-
     return Job(
-        model.network, streams.batches, naming, BACKUP, files.weights, evaluation, run, line, epoch=len(text)
+        model.network, streams.batches, naming, BACKUP, files.weights, evaluation, run, epoch=len(text)
     )
 
 

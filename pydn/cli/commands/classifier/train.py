@@ -1,13 +1,15 @@
 """`classifier train`."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from pydn.cli.support.arguments import Arguments
 from pydn.cli.support.classifying import top_flag
 from pydn.cli.support.flags import command, ignored, switch
 from pydn.cli.support.training import run_training, skip_bad_flag, training_flags
+from pydn.cli.support.training_log import classifier_line
 from pydn.projects.training import job_for
-from pydn.tasks import CLASSIFIER
+from pydn.tasks.classifier import train as classifier_training
 from pydn.tasks.model import Options
 from pydn.training.job import Run
 
@@ -40,5 +42,5 @@ def train(
     from, a backbone, or a model with other classes to fine-tune.
     """
     arguments, run = Arguments.alone(words, needs_data=True), Run(srand, clear, topk, show_imgs, skip_bad)
-    with job_for(CLASSIFIER, arguments, options, run, top=top) as job:
-        return run_training(job)
+    with job_for(partial(classifier_training.train, top=top), arguments, options, run) as job:
+        return run_training(job, options, classifier_line)

@@ -1,13 +1,15 @@
 """`detector train`."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from pydn.cli.support.arguments import Arguments
 from pydn.cli.support.flags import FRACTION, POSITIVE, command, ignored, option, switch
 from pydn.cli.support.training import run_training, skip_bad_flag, training_flags
+from pydn.cli.support.training_log import detector_line
 from pydn.projects.training import job_for
-from pydn.tasks import DETECTOR
+from pydn.tasks.detector import train as detector_training
 from pydn.tasks.model import Options
 from pydn.training.job import Run
 
@@ -42,5 +44,6 @@ def train(
     Train a detector: from scratch, from a backbone or another model's weights, or on from a checkpoint.
     """
     arguments, run = Arguments.alone(words, needs_data=True), Run(srand, clear, scores, show_imgs, skip_bad)
-    with job_for(DETECTOR, arguments, options, run, letterbox=letter_box or None, **scoring) as job:
-        return run_training(job)
+    make_job = partial(detector_training.train, letterbox=letter_box or None, **scoring)
+    with job_for(make_job, arguments, options, run) as job:
+        return run_training(job, options, detector_line)

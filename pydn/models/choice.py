@@ -11,7 +11,7 @@ from pydn.formats.data import DataFile, read_data
 from pydn.models.files import ModelFiles
 from pydn.models.finding import SHAKESPEARE, bundled_model, find_cfg, find_file, find_model, weights_beside
 from pydn.models.names import with_data
-from pydn.projects.project import ProjectFolder, find_data_set, find_project, is_project
+from pydn.models.project_folder import ProjectFolder, find_data_set, find_project, is_project
 
 if TYPE_CHECKING:
     from typing_extensions import Self

@@ -1,0 +1,79 @@
+"""What the rest of pydn may ask of a task.
+
+A subclass imports the code behind each method inside that method, so that one photo pays for no training or
+scoring code.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from pydn.errors import reraise
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from pathlib import Path
+
+    from pydn.errors import OnError
+    from pydn.formats.data import DataFile
+    from pydn.models.files import ModelFiles
+    from pydn.network.graph import Graph
+    from pydn.tasks.checks import CheckedSet
+    from pydn.tasks.model import Model, Options
+    from pydn.training.job import Job, Run
+
+
+class Task(ABC):
+    """A kind of network, such as a detector."""
+
+    noun: ClassVar[str]
+    """What messages call such a network."""
+
+    @abstractmethod
+    def fits(self, graph: Graph) -> bool:
+        """Whether a network is meant for this task, given that no earlier task in `TASKS` fits it."""
+
+    @abstractmethod
+    def classes(self, graph: Graph) -> int:
+        """How many classes or symbols a network tells apart. One that cannot do this task is an error."""
+
+
+class ImageTask(Task):
+    """A task that has named classes, and learns them from labelled images."""
+
+    has_boxes: ClassVar[bool]
+    """Whether a label is a box in an image, and not the class of the whole image."""
+
+    def fits_set(self, data: DataFile) -> bool:
+        """Whether a data set that comes without a network shows a sign of being this task's."""
+        return False
+
+    @abstractmethod
+    def metadata(self, graph: Graph) -> dict[str, str]:
+        """What another program must know to feed an exported network and read its results as pydn does."""
+
+    @abstractmethod
+    def check(self, data: DataFile, graph: Graph | None, keys: Sequence[str]) -> CheckedSet[Any]:
+        """Read the lists under `keys`, and find everything that is wrong with them or with the network."""
+
+    @abstractmethod
+    def train(self, files: ModelFiles, options: Options, data: DataFile, run: Run) -> Job:
+        """Check the data set, and make the job of training on it with this task's usual settings."""
+
+    @abstractmethod
+    def score(
+        self,
+        model: Model,
+        data: DataFile,
+        key: str,
+        on_error: OnError = reraise,
+        *,
+        report: Path | None = None,
+        quick: bool = False,
+    ) -> Any:
+        """Score a model on the list under `key`.
+
+        `report` is a folder for a web page of the mistakes, and a CSV. A `quick` score is the one that
+        training takes, which may be a little lower.
+        """

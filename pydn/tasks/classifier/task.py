@@ -1,0 +1,75 @@
+"""The classifier, as a `Task`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from pydn.errors import reraise
+from pydn.files.reading import exists
+from pydn.tasks.base import ImageTask
+from pydn.tasks.classifier import classes
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from pathlib import Path
+
+    from pydn.errors import OnError
+    from pydn.formats.data import DataFile
+    from pydn.models.files import ModelFiles
+    from pydn.network.graph import Graph
+    from pydn.tasks.classifier.check import ClassifierSet
+    from pydn.tasks.classifier.score import Accuracy
+    from pydn.tasks.model import Model, Options
+    from pydn.training.job import Job, Run
+
+
+class ClassifierTask(ImageTask):
+    """Names what an image shows."""
+
+    noun = "classifier"
+    has_boxes = False
+
+    def fits(self, graph: Graph) -> bool:
+        return graph.input_shape.is_image
+
+    def classes(self, graph: Graph) -> int:
+        return classes(graph)
+
+    def fits_set(self, data: DataFile) -> bool:
+        """Only a classifier's set has labels, a top k, or a folder in place of a list."""
+        train = data.locate(data.train) if data.train else None
+        is_folder = train is not None and exists(train) and train.is_dir()
+        return bool(data.labels or data.top or is_folder)
+
+    def metadata(self, graph: Graph) -> dict[str, str]:
+        return {"fit": graph.dialect.classifier_fit}
+
+    def check(self, data: DataFile, graph: Graph | None, keys: Sequence[str]) -> ClassifierSet:
+        from pydn.tasks.classifier.check import check
+
+        return check(data, graph, keys)
+
+    def train(self, files: ModelFiles, options: Options, data: DataFile, run: Run) -> Job:
+        from pydn.tasks.classifier.train import train
+
+        return train(files, options, data, run)
+
+    def score(
+        self,
+        model: Model,
+        data: DataFile,
+        key: str,
+        on_error: OnError = reraise,
+        *,
+        report: Path | None = None,
+        quick: bool = False,
+    ) -> Accuracy:
+        from pydn.tasks.classifier.review import review
+        from pydn.tasks.classifier.score import score
+
+        if report:
+            return review(model, data, key, report, on_error)
+        return score(model, data, key, on_error)
+
+
+CLASSIFIER = ClassifierTask()

@@ -1,0 +1,69 @@
+"""The detector, as a `Task`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from pydn.errors import reraise
+from pydn.tasks.base import ImageTask
+from pydn.tasks.detector import classes, letterboxes
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from pathlib import Path
+
+    from pydn.errors import OnError
+    from pydn.formats.data import DataFile
+    from pydn.models.files import ModelFiles
+    from pydn.network.graph import Graph
+    from pydn.tasks.detector.check import DetectorSet
+    from pydn.tasks.detector.score import DetectorScore
+    from pydn.tasks.model import Model, Options
+    from pydn.training.job import Job, Run
+
+
+class DetectorTask(ImageTask):
+    """Finds the objects in an image."""
+
+    noun = "detector"
+    has_boxes = True
+
+    def fits(self, graph: Graph) -> bool:
+        return bool(graph.detectors)
+
+    def classes(self, graph: Graph) -> int:
+        return classes(graph)
+
+    def metadata(self, graph: Graph) -> dict[str, str]:
+        fit = "letterbox" if letterboxes(graph) else "stretch"
+        return {"fit": fit, "nms_kind": graph.detectors[-1].nms_kind}
+
+    def check(self, data: DataFile, graph: Graph | None, keys: Sequence[str]) -> DetectorSet:
+        from pydn.tasks.detector.check import check
+
+        return check(data, graph, keys)
+
+    def train(self, files: ModelFiles, options: Options, data: DataFile, run: Run) -> Job:
+        from pydn.tasks.detector.train import train
+
+        return train(files, options, data, run)
+
+    def score(
+        self,
+        model: Model,
+        data: DataFile,
+        key: str,
+        on_error: OnError = reraise,
+        *,
+        report: Path | None = None,
+        quick: bool = False,
+    ) -> DetectorScore:
+        from pydn.tasks.detector.review import review
+        from pydn.tasks.detector.score import score
+
+        if report:
+            return review(model, data, key, report, on_error, quick=quick)
+        return score(model, data, key, on_error, quick=quick)
+
+
+DETECTOR = DetectorTask()
