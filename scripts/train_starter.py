@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pydn.formats.data import read_data
+from pydn.data.data_file import read_data
 from pydn.formats.lists import read_names
 from pydn.tasks.detector.dataset import Sample, read_samples
 

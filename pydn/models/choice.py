@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pydn.data.data_file import DataFile, read_data
 from pydn.errors import PydnError
 from pydn.files.reading import PathLike, exists, locate
-from pydn.formats.data import DataFile, read_data
 from pydn.models.files import ModelFiles
 from pydn.models.finding import SHAKESPEARE, bundled_model, find_cfg, find_file, find_model, weights_beside
 from pydn.models.names import with_data

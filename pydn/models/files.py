@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from pydn.formats.data import DataFile
+from pydn.data.data_file import DataFile
 
 
 class ModelFiles(NamedTuple):

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from pydn.data.data_file import DataFile, read_data
 from pydn.errors import PydnError
 from pydn.files.reading import exists, missing, spellings
-from pydn.formats.data import DataFile, read_data
 from pydn.formats.lists import read_names
 from pydn.models.bundled import bundled, is_bundled
 from pydn.models.files import ModelFiles

@@ -4,10 +4,10 @@ from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
+from pydn.data.data_file import DataFile, read_data
 from pydn.errors import PydnError, quoted
 from pydn.files.reading import exists, missing
 from pydn.formats.checkpoint_names import BY_MERIT, ROLLING, base_name, first_saved
-from pydn.formats.data import DataFile, read_data
 from pydn.models.finding import weights_beside
 
 

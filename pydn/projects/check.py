@@ -4,8 +4,8 @@ import logging
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pydn.data.data_file import DataFile
 from pydn.errors import PydnError
-from pydn.formats.data import DataFile
 from pydn.formats.lists import listed_images
 from pydn.network.loading import load_graph
 from pydn.projects.seen import pending

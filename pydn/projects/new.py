@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pydn.backends.cuda.cards import find_cards
+from pydn.data.data_file import DIFFICULT_KEYS
 from pydn.data.faults import Faults
 from pydn.data.labels import NO_LABELS, Labels, label_path, read_labels
 from pydn.data.readers.splits import SPLITS
 from pydn.errors import PydnError, argument
 from pydn.files.reading import exists
-from pydn.formats.data import DIFFICULT_KEYS
 from pydn.formats.home import STAMP, Home, Record
 from pydn.formats.lists import read_names
 from pydn.layers.heads.yolo_aligned import is_aligned

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from pydn.data.data_file import read_data
 from pydn.data.readers.splits import SPLITS, split_named
 from pydn.errors import PydnError
 from pydn.files.reading import exists, identity
-from pydn.formats.data import read_data
 from pydn.formats.home import Home
 from pydn.formats.lists import listed_images
 from pydn.projects.holdout import Classes, Sides, hold_out, hold_out_others

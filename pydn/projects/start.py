@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pydn.backends.reference import Backend
+from pydn.data.data_file import read_data
 from pydn.errors import PydnError, argument
 from pydn.files.reading import exists, identity
 from pydn.formats.checkpoint_names import PLAIN, run_files
-from pydn.formats.data import read_data
 from pydn.layers.parameters import Role
 from pydn.models.bundled import shipped
 from pydn.models.catalog import DETR_BACKBONE

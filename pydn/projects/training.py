@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from pydn.data.data_file import DataFile
 from pydn.errors import PydnError, argument
-from pydn.formats.data import DataFile
 from pydn.models.choice import Choice
 from pydn.models.files import ModelFiles
 from pydn.network.graph import Graph

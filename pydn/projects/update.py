@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pydn.backends.reference import Backend
+from pydn.data.data_file import DIFFICULT_KEYS, DataFile
 from pydn.data.faults import Faults
 from pydn.data.readers.splits import SPLITS
 from pydn.errors import PydnError, argument
 from pydn.files.reading import exists, identity
 from pydn.files.text import read_lines
-from pydn.formats.data import DIFFICULT_KEYS, DataFile
 from pydn.formats.home import Home, Record, checksum
 from pydn.formats.lists import listed_images, read_names, renumbered
 from pydn.models.project_folder import ProjectFolder, find_project, pretrained_path

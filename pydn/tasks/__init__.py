@@ -6,8 +6,8 @@ serves any task calls the methods of the `Task` that it is given, and never asks
 
 from collections.abc import Callable
 
+from pydn.data.data_file import DataFile
 from pydn.errors import PydnError
-from pydn.formats.data import DataFile
 from pydn.network.graph import Graph
 from pydn.tasks.base import ImageTask, Task
 from pydn.tasks.classifier.task import CLASSIFIER

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
 from pydn import progress
+from pydn.data.data_file import DataFile
 from pydn.data.faults import Faults
 from pydn.data.labels import Labels
 from pydn.errors import PydnError, argument
 from pydn.files.reading import exists, identity, reading
-from pydn.formats.data import DataFile
 from pydn.network.graph import Graph
 from pydn.vision.images import check_image
 

@@ -15,8 +15,8 @@ from benchmarks.forward import MODELS, entry, saved_input
 from benchmarks.models import FASTEST, prepared
 from pydn.backends.cpu.target import BYTE_PRODUCTS, HAS_BFLOAT16
 from pydn.backends.reference import Backend
+from pydn.data.data_file import read_data
 from pydn.errors import reraise
-from pydn.formats.data import read_data
 from pydn.layers.heads.box_head import Candidates
 from pydn.models.finding import bundled_model
 from pydn.network.loading import load_network

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from pydn.data.data_file import read_data
 from pydn.errors import PydnError
 from pydn.formats.cfg import Option, Section, read_cfg
-from pydn.formats.data import read_data
 from pydn.formats.dialect import ALEXEYAB
 from pydn.formats.keys import Keyed, choice, flag, integer, integers, real, reals
 

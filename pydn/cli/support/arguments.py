@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pydn.cli.support.flags import expect_none
+from pydn.data.data_file import read_data
 from pydn.errors import PydnError
 from pydn.files.kinds import Kind, is_video, kind_of
 from pydn.files.reading import exists, locate, missing
-from pydn.formats.data import read_data
 from pydn.models.bundled import shipped
 from pydn.models.choice import Choice, cfg_beside
 from pydn.models.finding import find_file, is_model_name

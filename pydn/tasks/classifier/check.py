@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from pydn.data.data_file import DataFile
 from pydn.data.faults import Faults
 from pydn.data.labels import Labels
 from pydn.data.path_labels import LabelMatch, PathLabels
 from pydn.errors import PydnError
 from pydn.files.reading import exists, files_under
-from pydn.formats.data import DataFile
 from pydn.formats.home import Home
 from pydn.formats.lists import listed_images, missing_image, read_names
 from pydn.network.graph import Graph

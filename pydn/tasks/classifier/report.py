@@ -5,8 +5,8 @@ import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from pydn.data.data_file import DataFile
 from pydn.errors import OnError
-from pydn.formats.data import DataFile
 from pydn.formats.tree import ROOT
 from pydn.reports.pages import Page
 from pydn.tasks import CLASSIFIER, Say

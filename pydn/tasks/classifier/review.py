@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pydn.data.data_file import DataFile
 from pydn.errors import OnError, reraise
-from pydn.formats.data import DataFile
 from pydn.reports.confusion import Confusion
 from pydn.reports.pages import Page
 from pydn.reports.pictures import Shot, take

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pydn.ahead import ahead
+from pydn.data.data_file import DataFile
 from pydn.data.faults import Faults
 from pydn.errors import OnError, PydnError, reraise
 from pydn.formats.conventions import Conventions
-from pydn.formats.data import DataFile
 from pydn.formats.lists import read_names
 from pydn.network.graph import Graph
 from pydn.network.network import Network

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from pathlib import Path
 
+    from pydn.data.data_file import DataFile
     from pydn.errors import OnError
-    from pydn.formats.data import DataFile
     from pydn.models.files import ModelFiles
     from pydn.network.graph import Graph
     from pydn.tasks.classifier.check import ClassifierSet

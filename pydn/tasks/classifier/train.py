@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from pydn.data.data_file import DataFile
 from pydn.errors import reraise
-from pydn.formats.data import DataFile
 from pydn.models.files import ModelFiles
 from pydn.tasks.classifier import class_tree, classes
 from pydn.tasks.classifier.batches import ClassifierBatches, Labelled

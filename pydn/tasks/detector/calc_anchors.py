@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from pydn.data.data_file import DataFile
 from pydn.errors import PydnError
 from pydn.files.writing import Guard, replacing
-from pydn.formats.data import DataFile
 from pydn.layers.heads.anchored import Anchored
 from pydn.layers.heads.yolo import Yolo
 from pydn.network.graph import Graph, Size

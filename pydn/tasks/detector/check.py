@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from pydn.data.data_file import DIFFICULT_KEYS, DataFile
 from pydn.data.faults import Faults
 from pydn.data.labels import NO_LABELS, Labels, NextClassError, label_path
 from pydn.errors import PydnError
-from pydn.formats.data import DIFFICULT_KEYS, DataFile
 from pydn.formats.lists import read_names, renumbered
 from pydn.models.files import ModelFiles
 from pydn.models.names import class_names, with_data

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from pydn.data.data_file import DIFFICULT_KEYS, DataFile
 from pydn.data.faults import Faults
 from pydn.data.labels import NO_LABELS, Labels, label_path, read_labels
 from pydn.errors import PydnError
 from pydn.files.reading import exists
-from pydn.formats.data import DIFFICULT_KEYS, DataFile
 from pydn.formats.home import Home
 from pydn.formats.lists import listed_images, missing_image
 

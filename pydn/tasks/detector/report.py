@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from pydn.data.data_file import DataFile
 from pydn.errors import OnError, PydnError, did_you_mean
 from pydn.files.writing import Guard, replacing
-from pydn.formats.data import DataFile
 from pydn.formats.lists import listed_images
 from pydn.formats.submissions import SUBMISSIONS, Submitted
 from pydn.reports.pages import Page

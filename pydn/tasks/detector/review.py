@@ -8,8 +8,8 @@ from heapq import nlargest
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pydn.data.data_file import DataFile
 from pydn.errors import OnError, argument, reraise
-from pydn.formats.data import DataFile
 from pydn.reports.confusion import Confusion, Pair
 from pydn.reports.pages import Page
 from pydn.reports.pictures import Mark, Shot, take

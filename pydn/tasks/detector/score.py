@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pydn.data.data_file import DataFile
 from pydn.data.faults import Faults
 from pydn.errors import OnError, PydnError, reraise
-from pydn.formats.data import DataFile
 from pydn.layers.heads.box_head import Candidates
 from pydn.tables import table
 from pydn.tasks import DETECTOR

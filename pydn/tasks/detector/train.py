@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from pydn.formats.data import DataFile
+from pydn.data.data_file import DataFile
 from pydn.layers.heads.yolo_aligned import is_aligned
 from pydn.models.files import ModelFiles
 from pydn.tasks import DETECTOR

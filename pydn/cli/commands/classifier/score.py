@@ -7,7 +7,7 @@ from pydn.cli.support import console
 from pydn.cli.support.arguments import Arguments
 from pydn.cli.support.classifying import classifier_files, classifier_flags, top_flag
 from pydn.cli.support.flags import Command, command, report_flag
-from pydn.formats.data import DataFile
+from pydn.data.data_file import DataFile
 from pydn.tasks.classifier.report import label_lines, output_lines, report
 from pydn.tasks.classifier.views import Views, several_scales, ten_crops, whole
 from pydn.tasks.model import Model, Options, load_model

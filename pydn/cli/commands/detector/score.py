@@ -10,8 +10,8 @@ from pydn.cli.support import console, ranks
 from pydn.cli.support.arguments import Arguments
 from pydn.cli.support.flags import FRACTION, LISTS, combined, command, ignored, obeyed, option, report_flag
 from pydn.cli.support.loading import letterbox_flags, loading_flags
+from pydn.data.data_file import DataFile
 from pydn.errors import PydnError
-from pydn.formats.data import DataFile
 from pydn.tasks.detector.report import report, report_recall, write_submission
 from pydn.tasks.model import Model, Options, load_model
 from pydn.vision.images import is_image
