@@ -18,8 +18,9 @@ from pathlib import Path
 import numpy as np
 
 from pydn.data.data_file import read_data
+from pydn.data.dataset import Sample
 from pydn.formats.lists import read_names
-from pydn.tasks.detector.dataset import Sample, read_samples
+from pydn.tasks import DETECTOR
 
 ROOT = Path(__file__).resolve().parents[1]
 CFG, NAMES, WEIGHTS = ROOT / "cfg/starter.cfg", ROOT / "data/coco.names", ROOT / "data/starter.weights"
@@ -29,8 +30,9 @@ RARE = 0.08  # a class in fewer of the photos than this has them repeated
 
 
 def write_data(source: Path, target: Path) -> None:
-    data, classes = read_data(source), len(read_names(NAMES))
-    train, valid = (read_samples(data.file(key), classes) for key in ("train", "valid"))
+    dataset, classes = DETECTOR.read(read_data(source), ["train", "valid"]), len(read_names(NAMES))
+    dataset.faults.settle()
+    train, valid = dataset.on("train").samples, dataset.on("valid").samples
     for key, samples in (("train", balanced(train)), ("valid", valid)):
         target.with_name(f"{key}.txt").write_text("".join(f"{one.image.absolute()}\n" for one in samples))
     target.write_text(f"classes={classes}\nnames={NAMES}\ntrain=train.txt\nvalid=valid.txt\nbackup=backup\n")
@@ -38,11 +40,11 @@ def write_data(source: Path, target: Path) -> None:
 
 def balanced(samples: Sequence[Sample]) -> Iterator[Sample]:
     """Repeat factors (Gupta et al., 2019): a photo counts √(RARE / its rarest class's share) times."""
-    photos = Counter(class_id for sample in samples for class_id in set(sample.boxes[:, 0]))
+    photos = Counter(class_id for sample in samples for class_id in set(sample.labels[:, 0]))
     factors = {class_id: max(math.sqrt(RARE * len(samples) / count), 1) for class_id, count in photos.items()}
     rng = np.random.default_rng(1)
     for sample in samples:
-        factor = max((factors[class_id] for class_id in sample.boxes[:, 0]), default=1)
+        factor = max((factors[class_id] for class_id in sample.labels[:, 0]), default=1)
         yield from [sample] * int(factor + rng.random())
 
 

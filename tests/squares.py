@@ -4,6 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
+from pydn.data.data_file import read_data
+from pydn.tasks import DETECTOR
 from pydn.vision.images import write_image
 
 WIDTH, HEIGHT = 96, 64
@@ -69,6 +71,13 @@ def write_square(image, number, labels=None):
     box = np.array([left + side / 2, top + side / 2, side, side]) / ((WIDTH, HEIGHT) * 2)
     label.write_text(f"{class_id} {' '.join(map(str, box))}\n")
     return image
+
+
+def read_samples(list_path, classes):
+    """The samples of a list, as training reads them."""
+    data = list_path.with_suffix(".data")
+    data.write_text(f"classes={classes}\ntrain={list_path.name}\n")
+    return DETECTOR.read(read_data(data), ["train"]).samples
 
 
 def write_squares(folder, count=10, labels=None, first=0):

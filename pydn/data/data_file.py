@@ -2,7 +2,11 @@
 
 import logging
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from pydn.data.lists import listed_images
+from pydn.data.paths import Resolver
+from pydn.errors import PydnError
 from pydn.files.reading import exists, locate, locate_companion, missing, spellings
 from pydn.formats.cfg import read_options
 from pydn.formats.copied_paths import is_foreign, relocated
@@ -10,6 +14,9 @@ from pydn.formats.dialect import ALEXEYAB
 from pydn.formats.home import Home
 from pydn.formats.keys import Keyed, flag, integer, string
 from pydn.formats.stray_keys import review_keys
+
+if TYPE_CHECKING:
+    from pydn.data.dataset import Side
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +44,7 @@ class DataFile(Keyed, training=True):
     tag: bool = flag(False, "An image may have several classes.")
     difficult: str | None = string(None, "A list like `valid`, whose labels hold the boxes that mAP ignores.")
     test_difficult: str | None = string(None, "The same for `test`. darknet does not read it.")
+    crowds: bool = flag(False, "The boxes of those two lists are regions with many objects, as in COCO.")
     saveweights: int | None = integer(None, "Iterations between numbered checkpoints.", least=1)
     savelast: int | None = integer(None, "Iterations between saves of the last weights.", least=1)
 
@@ -45,7 +53,7 @@ class DataFile(Keyed, training=True):
         return self.section.path
 
     @property
-    def held_out(self) -> str:
+    def held_out(self) -> "Side":
         """The key of the list to score on."""
         return "test" if self.test else "valid"
 
@@ -73,6 +81,25 @@ class DataFile(Keyed, training=True):
             fix = fix or f"It was looked for {places}."
             raise self.section.error(f"the {key} file {written} is not there", key=key, fix=fix)
         return path
+
+    def images(self, key: str) -> list[tuple[int, Path]]:
+        """Each image of the list that `key` names, after the number of its line."""
+        written = (self.train, self.valid, self.test)
+        siblings = (self.locate(other) for other in written if other)
+        return listed_images(self.file(key), self.resolver, siblings)
+
+    def missing_image(self, image: Path, key: str, line: int | None) -> PydnError:
+        """The error for a line of a list whose image is not there."""
+        start = "the project's folder" if self.home else "the working directory"
+        fix = f"A path counts from {start}, or else from the list's folder."
+        return PydnError(f"there is no image {image}", path=self.file(key), line=line, fix=fix)
+
+    @property
+    def resolver(self) -> Resolver:
+        if self.home is None or self.home.record is None:
+            return Resolver(self.home.folder if self.home else Path())
+        starts = [self.home.folder.resolve(), *map(Path, filter(None, [self.home.record.made_in]))]
+        return Resolver(self.home.folder, self.home.record.links, starts)
 
     def folder(self, key: str) -> Path:
         """The folder for `backup` or `results`, which need not exist yet. Unset, it has the key's name.

@@ -3,19 +3,28 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from pydn.data.faults import Faults
 from pydn.data.labels import NO_LABELS, Labels
 
-if TYPE_CHECKING:
-    from pydn.data.identity import Identity
-
 Side = Literal["train", "valid", "test"]
 
 SIDES: tuple[Side, ...] = ("train", "valid", "test")
+
+
+class Identity(NamedTuple):
+    """What an image shows, wherever its file is. `identity.same_images` compares these."""
+
+    digest: bytes  # of the file's bytes
+    look: bytes  # a thumbnail, which hardly changes when the image is saved again or scaled
+    stamp: str  # the `file_stamp` that the file had then, so that it need not be looked at again
+
+
+UNSEEN = Identity(b"", b"", "")
+"""The identity of an image that has not been looked at."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -28,7 +37,12 @@ class Sample:
     side: Side | None = None  # None if nothing says where the image belongs
     label_file: Path | None = None  # the darknet label file that holds just these labels, if there is one
     is_draft: bool = False  # a model wrote the labels, and no person has touched them
-    identity: "Identity | None" = None  # what the image shows, once it has been looked at
+    identity: Identity = UNSEEN
+
+    @property
+    def class_id(self) -> int:
+        """The class of an image that is labelled as a whole."""
+        return int(self.labels[0, 0])
 
     @property
     def class_ids(self) -> list[int]:
@@ -46,6 +60,7 @@ class Dataset:
     names: list[str]
     samples: list[Sample]
     has_boxes: bool = True  # False if each image is labelled as a whole
+    has_crowds: bool = False  # the ignored boxes are regions with many objects, as in COCO
     faults: Faults = field(default_factory=Faults)
     form: str = "darknet"  # what it was read from, such as "COCO JSON"
     root: Path = Path()  # the folder of the set

@@ -1,10 +1,197 @@
-"""The one test of whether two files are the same image."""
+"""The one test of whether two files are the same image.
 
-from typing import NamedTuple
+They are if they have the same bytes. They also are if they look alike in a thumbnail, as a photo does that
+was saved again, scaled or stretched, and have their boxes in the same places. The boxes must agree because a
+thumbnail cannot tell a fixed camera's photos apart: a white pawn and a white rook on the same square differ
+by no more than JPEG's noise. A blank image looks like nothing, so it is known only by its bytes.
+"""
+
+import hashlib
+import math
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pydn import progress
+from pydn.data.dataset import Identity, Sample
+from pydn.data.faults import Faults
+from pydn.data.labels import Labels
+from pydn.errors import PydnError
+from pydn.files.reading import reading
+from pydn.vision.boxes import Floats
+from pydn.vision.images import ImageReader
+from pydn.vision.opencv import opencv
+
+Positions = NDArray[np.intp]
+
+_SIDE, _COLOUR_SIDE = 16, 4  # cells of a thumbnail's brightness, and of its colour
+_LEAST_CORRELATION = 0.97  # which tells apart images that have hardly any contrast
+_BLANK = 1  # levels: an image whose cells vary less than this shows nothing
+
+# The levels by which a cell of two copies may differ. A small image has more noise in each cell.
+_LEAST_NOISE, _MOST_NOISE, _NOISE_BY_SIDE = 3, 14, 900
+_SHIFT_PER_LEVEL = 0.0005  # of the image: boxes are rounded to pixels, so they too vary more in a small one
+
+_TREES, _LEAF = 8, 256  # for the search: see `_neighbourhoods`
+_THREADS, _CHUNK = 4, 64
+_READER = ImageReader(darknet_pixels=True)  # it gives no notices about levels
 
 
-class Identity(NamedTuple):
-    """What an image shows, wherever its file is."""
+def identified(samples: Sequence[Sample], known: Mapping[Path, Identity], faults: Faults) -> list[Sample]:
+    """The samples whose images can be read, each with its identity. The others are errors in `faults`.
 
-    digest: bytes  # of the file's bytes
-    look: bytes  # a thumbnail, which hardly changes when the image is saved again or scaled
+    A file is not decoded if it is unchanged since it had the identity in `known`.
+    """
+    images = list(dict.fromkeys(sample.image for sample in samples))
+    chunks = [images[start : start + _CHUNK] for start in range(0, len(images), _CHUNK)]
+    identities: dict[Path, Identity] = {}
+
+    def identify_all(chunk: list[Path]) -> list[Identity | PydnError]:
+        return [_identity_or_error(image, known.get(image)) for image in chunk]
+
+    with (
+        ThreadPoolExecutor(_THREADS, thread_name_prefix="pydn-identity") as pool,
+        progress.bar(len(images), "image", "checking") as show,
+    ):
+        for chunk, outcomes in zip(chunks, pool.map(identify_all, chunks), strict=True):
+            for image, outcome in zip(chunk, outcomes, strict=True):
+                if isinstance(outcome, PydnError):
+                    faults.errors.append(outcome)
+                else:
+                    identities[image] = outcome
+            show(len(identities))
+    return [replace(one, identity=identities[one.image]) for one in samples if one.image in identities]
+
+
+def same_images(samples: Sequence[Sample]) -> list[int]:
+    """For each identified sample, the position of the first one that is the same image."""
+    return _joined(samples, np.array([_box_summary(sample.labels) for sample in samples]))
+
+
+def look_alikes(samples: Sequence[Sample]) -> list[int]:
+    """Like `same_images`, whatever the boxes. These may be one image, so they are best kept together."""
+    return _joined(samples, np.zeros((len(samples), 1)))
+
+
+def likeness(first: Sample, second: Sample) -> float:
+    """The correlation between the thumbnails of two identified samples, from -1 to 1."""
+    one, other = _directions(_looks([first, second]))
+    return float(one @ other)
+
+
+def connected(count: int, pairs: Iterable[tuple[int, int]]) -> list[int]:
+    """For each of so many things, the first one that a chain of these pairs joins it to."""
+    parents = list(range(count))
+
+    def root(place: int) -> int:
+        while parents[place] != place:
+            parents[place] = parents[parents[place]]
+            place = parents[place]
+        return place
+
+    for one, other in pairs:
+        first, last = sorted((root(one), root(other)))
+        parents[last] = first
+    return [root(place) for place in range(count)]
+
+
+def file_stamp(status: os.stat_result) -> str:
+    """What changes whenever a file is written or replaced."""
+    return f"{status.st_size:x}.{status.st_mtime_ns:x}.{status.st_ino:x}"
+
+
+def _identity_or_error(image: Path, known: Identity | None) -> Identity | PydnError:
+    try:
+        with reading(image, "an image") as file:
+            stamp = file_stamp(os.fstat(file.fileno()))
+            if known and known.stamp == stamp:
+                return known
+            digest = hashlib.sha256(file.read()).digest()[:12]
+        if known and known.digest == digest:
+            return known._replace(stamp=stamp)
+        return Identity(digest, _thumbnail(image), stamp)
+    except PydnError as error:
+        # A fresh error, since this one's traceback holds the file's bytes.
+        return PydnError(error.cause, path=error.path, fix=error.fix)
+
+
+def _thumbnail(image: Path) -> bytes:
+    """Brightness, then colour (coarser, since JPEG keeps less of it), and last the noise to allow."""
+    cv2, pixels = opencv(), _READER.read(image)
+    small = cv2.resize(pixels, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
+    small = cv2.cvtColor(small, cv2.COLOR_RGB2YCrCb)
+    coarse = cv2.resize(small, (_COLOUR_SIDE, _COLOUR_SIDE), interpolation=cv2.INTER_AREA)
+    side = math.sqrt(pixels.shape[0] * pixels.shape[1])
+    noise = min(int(_LEAST_NOISE + _NOISE_BY_SIDE / side), _MOST_NOISE)
+    return small[..., 0].tobytes() + coarse[..., 1:].tobytes() + bytes([noise])
+
+
+def _joined(samples: Sequence[Sample], boxes: Floats) -> list[int]:
+    """For each sample, the first one with the same bytes, or with a like look and like `boxes`."""
+    first_with: dict[bytes, int] = {}
+    pairs = [(place, first_with.setdefault(one.identity.digest, place)) for place, one in enumerate(samples)]
+    looks = _looks(samples)
+    for places in _neighbourhoods(looks) if samples else ():
+        firsts = _first_alike(looks[places], boxes[places])
+        is_copy = firsts != np.arange(len(places))
+        pairs += zip(places[is_copy].tolist(), places[firsts[is_copy]].tolist(), strict=True)
+    return connected(len(samples), pairs)
+
+
+def _looks(samples: Sequence[Sample]) -> NDArray[np.uint8]:
+    joined = b"".join(sample.identity.look for sample in samples)
+    return np.frombuffer(joined, np.uint8).reshape(len(samples), _SIDE**2 + 2 * _COLOUR_SIDE**2 + 1)
+
+
+def _directions(looks: NDArray[np.uint8]) -> Floats:
+    """The brightness less its mean, as unit vectors, so that the product of two is their correlation."""
+    brightness = looks[:, : _SIDE**2].astype(np.float32)
+    brightness -= brightness.mean(1, keepdims=True)
+    lengths = np.linalg.norm(brightness, axis=1, keepdims=True)
+    return brightness / np.where(lengths < _BLANK * _SIDE, np.inf, lengths)
+
+
+def _box_summary(labels: Labels) -> list[float]:
+    """The number of boxes and the sums of their coordinates, scaled so that rounding moves them alike."""
+    rows = labels.tolist()
+    scale = math.sqrt(max(len(rows), 1))
+    return [len(rows), *(sum(row[column] for row in rows) / scale for column in range(1, 5))]
+
+
+def _neighbourhoods(looks: NDArray[np.uint8]) -> Iterator[Positions]:
+    """Small groups of positions, such that two thumbnails which look the same share one.
+
+    A small set is one group. A large one is halved again and again along random directions, so that its cost
+    does not grow with its square. One such tree seldom parts two copies, and all of them hardly ever do.
+    """
+    depth = max(len(looks) // _LEAF, 1).bit_length() - 1
+    trees = _TREES if depth else 1
+    axes = np.random.default_rng(0).standard_normal((_SIDE**2, trees * depth), np.float32)
+    parts = np.array_split(looks, 2**depth)
+    heights = np.concatenate([_directions(part) @ axes for part in parts])
+    for tree in range(trees):
+        groups = [np.arange(len(looks))]
+        for level in range(tree * depth, (tree + 1) * depth):
+            ordered = (group[heights[group, level].argsort()] for group in groups)
+            groups = [half for group in ordered for half in np.array_split(group, 2)]
+        yield from groups
+
+
+def _first_alike(looks: NDArray[np.uint8], boxes: Floats) -> Positions:
+    """For each thumbnail, the first one that a chain of look-alikes joins it to."""
+    directions = _directions(looks)
+    ones, others = np.nonzero(directions @ directions.T >= _LEAST_CORRELATION)
+    ones, others = ones[ones != others], others[ones != others]
+    noise = np.maximum(looks[ones, -1], looks[others, -1])
+    is_close = np.abs(looks[ones, :-1].astype(np.int16) - looks[others, :-1]).max(1) <= noise
+    is_close &= np.abs(boxes[ones] - boxes[others]).max(1) <= _SHIFT_PER_LEVEL * noise
+    ones, others = ones[is_close], others[is_close]
+    firsts = np.arange(len(looks))
+    while (firsts[others] < firsts[ones]).any():
+        np.minimum.at(firsts, ones, firsts[others])
+    return firsts

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydn.data.data_file import DataFile
+from pydn.data.dataset import SIDES
 from pydn.errors import PydnError
 from pydn.formats.lists import listed_images
 from pydn.network.loading import load_graph
@@ -14,8 +15,6 @@ from pydn.tasks import image_task_of, task_of_set
 from pydn.tasks.gallery import write_gallery
 
 log = logging.getLogger(__name__)
-
-LISTS = ("train", "valid", "test")
 
 
 @dataclass(frozen=True)
@@ -43,19 +42,19 @@ def check_set(data: DataFile, cfg: Path | None, report: Path | None = None) -> C
     graph = load_graph(cfg) if cfg else None
     task = image_task_of(graph) if graph else task_of_set(data)
     log.info("Checking %s as a %s's set%s.", data.path, task.noun, f", for {cfg}" if cfg else "")
-    found = task.check(data, graph, [key for key in LISTS if getattr(data, key)] or ["train"])
+    found = task.check(data, graph, [side for side in SIDES if getattr(data, side)] or ["train"])
     if data.home and data.home.record and (keys := list(found.lists)):
         with found.faults.collecting():
             listed = [image for key in keys for image in _listed(data, key)]
             found.faults.notices += pending(data.home, listed, task.has_boxes)
     if page:
-        write_gallery(page, data.path.stem, found, has_boxes=task.has_boxes)
+        write_gallery(page, data.path.stem, found)
     return Check(
         found.faults.errors,
         found.faults.notices,
-        {key: len(samples) for key, samples in found.lists.items()},
-        {key: dict(zip(found.names, found.counts(key), strict=False)) for key in found.lists},
-        found.table(graph) if found.lists else "",
+        {side: len(found.on(side).samples) for side in found.lists},
+        {key: dict(zip(found.names, found.on(key).counts(), strict=False)) for key in found.lists},
+        task.class_table(found, graph) if found.lists else "",
     )
 
 

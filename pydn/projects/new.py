@@ -43,7 +43,7 @@ from pydn.projects.start import (
     write_pretrained,
 )
 from pydn.projects.survey import Survey, survey
-from pydn.tasks.detector.check import no_boxes
+from pydn.tasks.detector.dataset import no_boxes
 from pydn.vision.boxes import Floats
 from pydn.vision.images import read_image
 

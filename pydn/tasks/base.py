@@ -16,10 +16,10 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from pydn.data.data_file import DataFile
+    from pydn.data.dataset import Dataset, Side
     from pydn.errors import OnError
     from pydn.models.files import ModelFiles
     from pydn.network.graph import Graph
-    from pydn.tasks.checks import CheckedSet
     from pydn.tasks.model import Model, Options
     from pydn.training.job import Job, Run
 
@@ -54,8 +54,19 @@ class ImageTask(Task):
         """What another program must know to feed an exported network and read its results as pydn does."""
 
     @abstractmethod
-    def check(self, data: DataFile, graph: Graph | None, keys: Sequence[str]) -> CheckedSet[Any]:
-        """Read the lists under `keys`, and find everything that is wrong with them or with the network."""
+    def read(self, data: DataFile, sides: Sequence[Side]) -> Dataset:
+        """Read some lists of a .data file under the set's own class names, without opening the images.
+
+        A list that cannot be read is an error. A bad image or row is left out, and is among the set's faults.
+        """
+
+    @abstractmethod
+    def check(self, data: DataFile, graph: Graph | None, sides: Sequence[Side]) -> Dataset:
+        """Read some lists, and find everything that is wrong with them or with the network."""
+
+    @abstractmethod
+    def class_table(self, dataset: Dataset, graph: Graph | None) -> str:
+        """A table of what each list of a checked set has of each class."""
 
     @abstractmethod
     def train(self, files: ModelFiles, options: Options, data: DataFile, run: Run) -> Job:

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
+from pydn.data.dataset import Dataset, Sample
 from pydn.data.faults import by_kind
-from pydn.data.labels import NO_LABELS, Labels
+from pydn.data.labels import Labels
+from pydn.errors import PydnError
 from pydn.reports.pages import Page
 from pydn.reports.pictures import Mark, Picture, Shot, take
-from pydn.tasks.checks import CheckedSet
 from pydn.vision.boxes import area
 from pydn.vision.drawing import class_colour
 
@@ -22,34 +23,37 @@ _CROPS, _CROPS_OF_A_CLASS, _CROP_SIDE = 1000, 20, 104
 _KINDS_OF_FAULT, _FAULTS_OF_A_KIND = 20, 5
 
 
-def write_gallery(page: Page, title: str, found: CheckedSet[Any], *, has_boxes: bool) -> None:
-    """However large the set, the page has a bounded sample of it, and only those images are read."""
-    broken = {error.path for error in found.faults.errors}
-    lists = {key: [one for one in found.labelled(key) if one[0] not in broken] for key in found.lists}
-    images = list(dict(one for own in lists.values() for one in own).items())
-    labels = np.concatenate([NO_LABELS, *(boxes for _, boxes in images)])
-    names = dict(enumerate(found.names)) or {int(i): f"class {i:g}" for i in np.unique(labels[:, 0])}
-
-    def shot(key: str, image: Path, boxes: Labels) -> Shot:
-        marks = [Mark(row[1:], "label", names[int(row[0])], _colour(int(row[0]))) for row in boxes]
-        return Shot(image, _IMAGE_SIDE, f"{key}, {len(boxes)} box{'es' * (len(boxes) != 1)}", marks)
-
-    shown = [(key, *one) for key, own in lists.items() for one in _spread(own, _IMAGES // len(lists))]
+def write_gallery(page: Page, title: str, dataset: Dataset) -> None:
+    """Write the page of a checked set. It shows a bounded sample, and only those images are read."""
+    parts = {side: dataset.on(side) for side in dataset.lists}
+    distinct = dataset.with_samples({sample.image: sample for sample in dataset.samples}.values())
+    shown = [sample for part in parts.values() for sample in _spread(part.samples, _IMAGES // len(parts))]
+    faults = {"error": dataset.faults.errors, "notice": dataset.faults.notices}
     page.write(
         "tasks/gallery.html",
-        [image for image, _ in images],
+        distinct.images,
         title=title,
-        found=found,
-        has_boxes=has_boxes,
-        names=names,
-        counts={key: found.counts(key) for key in lists},
-        faults={
-            noun: [(kind[:_FAULTS_OF_A_KIND], len(kind)) for kind in by_kind(faults)[:_KINDS_OF_FAULT]]
-            for noun, faults in (("error", found.faults.errors), ("notice", found.faults.notices))
-        },
-        pictures=take([shot(*one) for one in shown]) if has_boxes else [],
-        crops=_crops([image for image, boxes in images for _ in boxes], labels),
+        found=dataset,
+        parts=parts,
+        has_boxes=dataset.has_boxes,
+        names=dict(enumerate(dataset.names)),
+        counts={side: part.counts() for side, part in parts.items()},
+        faults={noun: _examples(found) for noun, found in faults.items()},
+        pictures=take([_shot(sample, dataset.names) for sample in shown]) if dataset.has_boxes else [],
+        crops=_crops([sample.image for sample in distinct.samples for _ in sample.labels], distinct.labels),
     )
+
+
+def _examples(faults: Sequence[PydnError]) -> list[tuple[list[PydnError], int]]:
+    """For each kind of fault, the first few and their number."""
+    return [(kind[:_FAULTS_OF_A_KIND], len(kind)) for kind in by_kind(faults)[:_KINDS_OF_FAULT]]
+
+
+def _shot(sample: Sample, names: Sequence[str]) -> Shot:
+    """An image with all of its boxes."""
+    marks = [Mark(row[1:], "label", names[int(row[0])], _colour(int(row[0]))) for row in sample.labels]
+    noun = "box" if len(marks) == 1 else "boxes"
+    return Shot(sample.image, _IMAGE_SIDE, f"{sample.side}, {len(marks)} {noun}", marks)
 
 
 def _crops(images: Sequence[Path], labels: Labels) -> dict[int, list[Picture]]:

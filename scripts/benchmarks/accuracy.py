@@ -44,7 +44,7 @@ def yolo11n(bench: Bench, project: Path, names: list[str], side: int, seconds: f
     data, folder = find_project(project).data, Path(tempfile.mkdtemp(dir=bench.workspace))
     lists = {
         key: [
-            (str(one.image.absolute()), one.boxes.tolist())
+            (str(one.image.absolute()), one.labels.tolist())
             for one in labelled(data, key, len(names), reraise)
         ]
         for key in SPLITS

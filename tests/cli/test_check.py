@@ -42,7 +42,7 @@ def test_neither_a_cfg_nor_names_are_needed(check, words):
     Path("net.cfg").unlink()
     Path("obj.data").write_text("train=train.txt")
     result = check(*words)
-    assert (result.status, rows(result)[1][:2]) == (0, ["0", "4"])
+    assert (result.status, rows(result)[1][:3]) == (0, ["0", "class0", "4"])
     assert "percent of the image" in result.out
 
 

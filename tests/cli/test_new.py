@@ -26,7 +26,8 @@ def opened(folder=SET):
     graph = load_graph(project.cfg)
     dataset = DETECTOR.check(project.data, graph, ["train", "valid"])
     dataset.faults.settle()
-    return graph, SimpleNamespace(names=dataset.names, faults=dataset.faults, **dataset.lists)
+    lists = {side: dataset.on(side).samples for side in dataset.lists}
+    return graph, SimpleNamespace(names=dataset.names, faults=dataset.faults, **lists)
 
 
 def stems(samples):
@@ -48,7 +49,7 @@ def test_a_folder_of_images_and_labels_becomes_a_project(cli):
     assert (run.status, dataset.names, dataset.faults.notices) == (0, ["red", "grün"], [])
     assert "2 classes (red, grün); images: 16 train, 4 valid" in run.out
     assert stems(dataset.train + dataset.valid) == list(range(20))
-    assert [sample.boxes[0, 0] for sample in dataset.valid].count(0) == 2
+    assert [sample.labels[0, 0] for sample in dataset.valid].count(0) == 2
     assert graph.input_shape[:2] == (64, 96)
     assert [head.mask for head in graph.detectors] == [(3, 4, 5), (0, 1, 2)]
     assert all(22 <= side < 30 for side in graph.detectors[0].anchors)
@@ -165,7 +166,7 @@ def test_a_folder_per_class_becomes_a_classifier(cli, side, flags, width, flip):
     graph = load_graph(project.cfg)
     dataset = CLASSIFIER.check(project.data, graph, ["train", "valid"])
     assert (dataset.names, dataset.faults.errors) == (classes, [])
-    assert (dataset.counts("train"), dataset.counts("valid")) == ([4, 4, 4], [1, 1, 1])
+    assert (dataset.on("train").counts(), dataset.on("valid").counts()) == ([4, 4, 4], [1, 1, 1])
     assert (graph.settings.width, graph.settings.min_crop, graph.settings.flip) == (width, width, flip)
 
 

@@ -11,7 +11,7 @@ import pytest
 import pydn
 from pydn.data.faults import Faults
 from pydn.models.project_folder import find_project
-from pydn.tasks.detector.check import read_list
+from pydn.tasks.detector.dataset import read_list
 from tests.data.readers.sets import BOX, ROW, coco, photo, voc, voc_object, write
 from tests.data.readers.test_exports import FORMS
 from tests.squares import write_cfg
@@ -130,7 +130,7 @@ def test_difficult_objects_are_neither_learnt_nor_scored(new):
     new(SET, "-out", "p")
     data = find_project(Path("p")).data
     samples = [read_list(data, key, 1, Faults())[0] for key in ("train", "valid", "test")]
-    assert [(len(one.boxes), len(one.difficult)) for one in samples] == [(1, 0), (1, 1), (1, 1)]
+    assert [(len(one.labels), len(one.ignored)) for one in samples] == [(1, 0), (1, 1), (1, 1)]
 
 
 def test_a_mistake_leaves_no_project_and_harms_none(new):

@@ -3,12 +3,12 @@
 import logging
 import math
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pydn.data.dataset import Sample
 from pydn.formats.tree import Tree
 from pydn.network.graph import Graph, Size
 from pydn.network.team import ALONE, Team
@@ -28,11 +28,6 @@ _SIZE_STREAM = 4  # of the seed: see `prefetch`
 _DEFAULT_BLUR = 15
 
 
-class Labelled(NamedTuple):
-    image: Path
-    class_id: int
-
-
 class ClassifierExample(NamedTuple):
     image: ByteImage
     shares: list[tuple[int, float]]  # each class that it shows, with its share of the image
@@ -44,7 +39,7 @@ class ClassifierBatches:
     def __init__(
         self,
         graph: Graph,
-        samples: Sequence[Labelled],
+        samples: Sequence[Sample],
         classes: int,
         tree: Tree | None,
         seed: int,
@@ -110,7 +105,7 @@ class ClassifierBatches:
         side = int(rng.choice(_RANDOM_SIDES))
         return side, side
 
-    def _example(self, sample: Labelled, size: Size, rng: np.random.Generator) -> ClassifierExample:
+    def _example(self, sample: Sample, size: Size, rng: np.random.Generator) -> ClassifierExample:
         image, shares = self._view(sample, size, rng), [(sample.class_id, 1.0)]
         if self._mixers and rng.random() < 0.5:
             mixer = self._mixers[rng.integers(len(self._mixers))]
@@ -122,7 +117,7 @@ class ClassifierBatches:
             image = colour.blur(image, _DEFAULT_BLUR if self.keys.blur == 1 else self.keys.blur)
         return ClassifierExample(image, shares)
 
-    def _view(self, sample: Labelled, size: Size, rng: np.random.Generator) -> ByteImage:
+    def _view(self, sample: Sample, size: Size, rng: np.random.Generator) -> ByteImage:
         """A window on the image: zoomed, stretched, turned and mirrored in one step, and black outside."""
         keys, cv2, image = self.keys, opencv(), self._cache.read(sample.image)
         (rows, columns, _), (width, height) = image.shape, size

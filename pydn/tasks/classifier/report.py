@@ -10,7 +10,7 @@ from pydn.errors import OnError
 from pydn.formats.tree import ROOT
 from pydn.reports.pages import Page
 from pydn.tasks import CLASSIFIER, Say
-from pydn.tasks.classifier.check import images_of
+from pydn.tasks.classifier.dataset import images_of
 from pydn.tasks.classifier.predict import Classifier, Namer, Prediction
 from pydn.tasks.classifier.review import with_page
 from pydn.tasks.classifier.score import running_accuracy, scan, scored_leaves
@@ -33,15 +33,15 @@ def report(
     running = running_accuracy(model, data, key, on_error, top, views)
     if report:
         running = with_page(Page(report), model, key, running)
-    for (image, class_id), scores, accuracy in running:
+    for sample, scores, accuracy in running:
         if model.options.fork == "pjreddie" and views is None:
-            say(f"{image}, {class_id}, " + "".join(f"{score:f}, " for score in scores[:2]))
+            say(f"{sample.image}, {sample.class_id}, " + "".join(f"{score:f}, " for score in scores[:2]))
         say(f"{accuracy.images - 1}: top 1: {accuracy.top1:f}, top {accuracy.top}: {accuracy.top_k:f}")
 
 
 def output_lines(model: Model, data: DataFile, on_error: OnError) -> Iterator[str]:
     """`classifier test`: every output for each image of the test list."""
-    images = [image for _, image in images_of(data.file("test"), data.home)]
+    images = [image for _, image in images_of(data, "test")]
     classifier = Classifier(model.ready_for(CLASSIFIER).network, "stretch", reader=model.reader)
     for image, outputs in zip(images, scan(classifier, images, on_error), strict=True):
         if outputs is not None:
@@ -50,7 +50,7 @@ def output_lines(model: Model, data: DataFile, on_error: OnError) -> Iterator[st
 
 def label_lines(model: Model, data: DataFile, on_error: OnError) -> Iterator[str]:
     """`classifier label`: the best class of each image of the test list, or nothing if it cannot be read."""
-    images = [image for _, image in images_of(data.file("test"), data.home)]
+    images = [image for _, image in images_of(data, "test")]
     network = model.ready_for(CLASSIFIER).network
     classifier = Classifier(network, "crop", scored_leaves(model.graph, data), model.reader)
     for outputs in scan(classifier, images, on_error):

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pydn.data.data_file import DataFile
+from pydn.data.dataset import Sample
 from pydn.errors import OnError, reraise
 from pydn.reports.confusion import Confusion
 from pydn.reports.pages import Page
 from pydn.reports.pictures import Shot, take
-from pydn.tasks.classifier.batches import Labelled
 from pydn.tasks.classifier.predict import Scores
 from pydn.tasks.classifier.score import Accuracy, overall, running_accuracy
 from pydn.tasks.model import Model
@@ -34,13 +34,14 @@ def review(model: Model, data: DataFile, key: str, folder: Path, on_error: OnErr
 
 
 def with_page(
-    page: Page, model: Model, key: str, running: Iterable[tuple[Labelled, Scores, Accuracy]]
-) -> Iterator[tuple[Labelled, Scores, Accuracy]]:
+    page: Page, model: Model, key: str, running: Iterable[tuple[Sample, Scores, Accuracy]]
+) -> Iterator[tuple[Sample, Scores, Accuracy]]:
     """Passes on each image's result, and after the last writes the report."""
     guesses = []
     for sample, scores, accuracy in running:
         best = int(np.argsort(-scores, kind="stable")[0])
-        guesses.append(Guess(*sample, best, *np.nan_to_num(scores[[best, sample.class_id]]).tolist()))
+        shares = np.nan_to_num(scores[[best, sample.class_id]]).tolist()
+        guesses.append(Guess(sample.image, sample.class_id, best, *shares))
         yield sample, scores, accuracy
     if guesses:
         _write(page, model, key, accuracy, guesses)

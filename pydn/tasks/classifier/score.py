@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from pydn.ahead import ahead
 from pydn.data.data_file import DataFile
+from pydn.data.dataset import Sample, Side
 from pydn.data.faults import Faults
 from pydn.errors import OnError, PydnError, reraise
 from pydn.formats.conventions import Conventions
@@ -18,8 +19,7 @@ from pydn.progress import tracked
 from pydn.tasks import CLASSIFIER
 from pydn.tasks.batch import each
 from pydn.tasks.classifier import class_tree
-from pydn.tasks.classifier.batches import Labelled
-from pydn.tasks.classifier.check import read_class_labels, read_labelled
+from pydn.tasks.classifier.dataset import read_class_labels, read_list
 from pydn.tasks.classifier.predict import Classifier, Framing, Mask, Scores
 from pydn.tasks.classifier.views import Views
 from pydn.tasks.model import Model
@@ -58,13 +58,13 @@ def score(model: Model, data: DataFile, key: str, on_error: OnError = reraise) -
     return overall(running_accuracy(model, data, key, on_error))
 
 
-def overall(running: Iterable[tuple[Labelled, Scores, Accuracy]]) -> Accuracy:
+def overall(running: Iterable[tuple[Sample, Scores, Accuracy]]) -> Accuracy:
     if accuracy := total(running):
         return accuracy
     raise PydnError("there is no image to score the classifier on")
 
 
-def total(running: Iterable[tuple[Labelled, Scores, Accuracy]]) -> Accuracy | None:
+def total(running: Iterable[tuple[Sample, Scores, Accuracy]]) -> Accuracy | None:
     return max((accuracy for _, _, accuracy in running), default=None)
 
 
@@ -75,11 +75,11 @@ def running_accuracy(
     on_error: OnError,
     top: int | None = None,
     views: Views | None = None,
-) -> Iterator[tuple[Labelled, Scores, Accuracy]]:
+) -> Iterator[tuple[Sample, Scores, Accuracy]]:
     """Each image of the list under `key`, with its scores and the totals so far."""
-    source, faults = data.file(key), Faults()
+    faults = Faults()
     classifier = validating(model.ready_for(CLASSIFIER).network, data, model.reader)
-    samples = read_labelled(source, read_class_labels(data, model.graph, faults), faults, data.home)
+    samples = read_list(data, cast(Side, key), read_class_labels(data, model.graph, faults), faults)
     if not samples:
         faults.settle()
     faults.hand_over(on_error)
@@ -90,15 +90,13 @@ def running_accuracy(
 
 
 def tally(
-    classifier: Classifier, samples: Sequence[Labelled], top: int, on_error: OnError
-) -> Iterator[tuple[Labelled, Scores, Accuracy]]:
+    classifier: Classifier, samples: Sequence[Sample], top: int, on_error: OnError
+) -> Iterator[tuple[Sample, Scores, Accuracy]]:
     outputs = zip(samples, scan(classifier, [one.image for one in samples], on_error), strict=True)
     return _counted(((one, classifier.scores(output)) for one, output in outputs if output is not None), top)
 
 
-def _counted(
-    scored: Iterable[tuple[Labelled, Scores]], top: int
-) -> Iterator[tuple[Labelled, Scores, Accuracy]]:
+def _counted(scored: Iterable[tuple[Sample, Scores]], top: int) -> Iterator[tuple[Sample, Scores, Accuracy]]:
     accuracy = Accuracy(top)
     for sample, scores in scored:
         yield sample, scores, (accuracy := accuracy.including(scores, sample.class_id))
@@ -106,15 +104,15 @@ def _counted(
 
 def _averaged(
     classifier: Classifier,
-    samples: Sequence[Labelled],
+    samples: Sequence[Sample],
     views: Views,
     conventions: Conventions,
     on_error: OnError,
-) -> Iterator[tuple[Labelled, Scores]]:
+) -> Iterator[tuple[Sample, Scores]]:
     """Each image that can be read, with the mean score of its views."""
     network = classifier.network
 
-    def load(sample: Labelled) -> list[Pixels]:
+    def load(sample: Sample) -> list[Pixels]:
         return views(classifier.reader.read(sample.image), network.graph.input_shape, conventions)
 
     for sample, batches in each(samples, load, lambda _, batches: batches, on_error):

@@ -14,10 +14,10 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from pydn.data.data_file import DataFile
+    from pydn.data.dataset import Dataset, Side
     from pydn.errors import OnError
     from pydn.models.files import ModelFiles
     from pydn.network.graph import Graph
-    from pydn.tasks.classifier.check import ClassifierSet
     from pydn.tasks.classifier.score import Accuracy
     from pydn.tasks.model import Model, Options
     from pydn.training.job import Job, Run
@@ -44,10 +44,20 @@ class ClassifierTask(ImageTask):
     def metadata(self, graph: Graph) -> dict[str, str]:
         return {"fit": graph.dialect.classifier_fit}
 
-    def check(self, data: DataFile, graph: Graph | None, keys: Sequence[str]) -> ClassifierSet:
+    def read(self, data: DataFile, sides: Sequence[Side]) -> Dataset:
+        from pydn.tasks.classifier.dataset import read
+
+        return read(data, sides)
+
+    def check(self, data: DataFile, graph: Graph | None, sides: Sequence[Side]) -> Dataset:
         from pydn.tasks.classifier.check import check
 
-        return check(data, graph, keys)
+        return check(data, graph, sides)
+
+    def class_table(self, dataset: Dataset, graph: Graph | None) -> str:
+        from pydn.tasks.classifier.check import class_table
+
+        return class_table(dataset)
 
     def train(self, files: ModelFiles, options: Options, data: DataFile, run: Run) -> Job:
         from pydn.tasks.classifier.train import train

@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from pydn.data.data_file import DataFile
+from pydn.data.dataset import Sample
 from pydn.errors import reraise
 from pydn.models.files import ModelFiles
 from pydn.tasks.classifier import class_tree, classes
-from pydn.tasks.classifier.batches import ClassifierBatches, Labelled
+from pydn.tasks.classifier.batches import ClassifierBatches
 from pydn.tasks.classifier.check import check
 from pydn.tasks.classifier.predict import Classifier
 from pydn.tasks.classifier.score import Accuracy, tally, total, validating
@@ -37,8 +38,8 @@ def train(files: ModelFiles, options: Options, data: DataFile, run: Run, *, top:
     data.ignore("the tree of the cfg's [softmax] counts", "tree")
     data.ignore("it is for detectors", "saveweights", "savelast")
     dataset = check(data, graph, ["train", "valid"] if run.scores else ["train"], run.skips_bad)
-    dataset.settle()
-    samples = dataset.lists["train"]
+    dataset.faults.settle()
+    samples = dataset.on("train").samples
     log.info("Training on %d images of %d classes.", len(samples), outputs)
     latest = Accuracy(min(top or data.top or 5, outputs))
 
@@ -49,7 +50,7 @@ def train(files: ModelFiles, options: Options, data: DataFile, run: Run, *, top:
         make, iterations = source(seed), count(first, team.batches)
         return prefetch(lambda i, rng: Batch(*make(i, rng)), seed, iterations, loaders_for(network.backend))
 
-    def top1(classifier: Classifier, some: Sequence[Labelled]) -> float:
+    def top1(classifier: Classifier, some: Sequence[Sample]) -> float:
         """The best weights are chosen by this, since top-5 soon stops telling them apart."""
         nonlocal latest
         own = total(tally(classifier, team.share(some), latest.top, reraise)) or Accuracy(latest.top)
@@ -58,11 +59,12 @@ def train(files: ModelFiles, options: Options, data: DataFile, run: Run, *, top:
 
     source(0).explain_unused_keys()
     if run.shows_images and team.leads:
-        _show(source(seed := secrets.randbits(32) if run.seed is None else run.seed), seed, dataset.names)
+        seed = secrets.randbits(32) if run.seed is None else run.seed
+        _show(source(seed), seed, dataset.names, run.folder)
     epoch = len(samples) // graph.settings.rows
     naming, evaluation = conventions.classifier_saves(epoch), None
     if run.scores:
-        classifier, held_out = validating(network, data, options.reader), dataset.lists["valid"]
+        classifier, held_out = validating(network, data, options.reader), dataset.on("valid").samples
         evaluation = Evaluation(
             "top1",
             lambda: top1(classifier, held_out),
@@ -85,8 +87,8 @@ def train(files: ModelFiles, options: Options, data: DataFile, run: Run, *, top:
     )
 
 
-def _show(source: ClassifierBatches, seed: int, names: Sequence[str]) -> None:
+def _show(source: ClassifierBatches, seed: int, names: Sequence[str], folder: Path) -> None:
     """Save a batch like those that training will see."""
     for number, (image, shares) in enumerate(source.examples(1, np.random.default_rng(seed))):
-        write_image(path := Path(f"aug_{number}.jpg"), image)
+        write_image(path := folder / f"aug_{number}.jpg", image)
         log.info("%s: %s", path, ", ".join(f"{names[class_id]} {share:.0%}" for class_id, share in shares))

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pydn.data.dataset import Sample
 from pydn.data.labels import NO_LABELS
 from pydn.layers.heads.anchored import Anchored
 from pydn.network.graph import Graph
 from pydn.network.team import ALONE, Team
 from pydn.tasks.detector import placement
-from pydn.tasks.detector.dataset import Sample
 from pydn.tasks.detector.placement import Rectangle
 from pydn.tasks.detector.sizes import Sizes, View
 from pydn.training import colour
@@ -100,8 +100,8 @@ class DetectorBatches:
         labels: list[Floats] = [NO_LABELS]
         for sample, tile in zip(samples, tiles, strict=True):
             image = self._cache.read(sample.image)
-            place, mirror = self._place(np.array(image.shape[1::-1], float), sample.boxes, tile, view, rng)
-            patch = placement.paste(image, sample.boxes, place, tile, window, mirror)
+            place, mirror = self._place(np.array(image.shape[1::-1], float), sample.labels, tile, view, rng)
+            patch = placement.paste(image, sample.labels, place, tile, window, mirror)
             pixels = colour.distort(patch.pixels, self.keys, rng) if patch else image
             self._pad(canvas, tile, pixels)
             if patch:

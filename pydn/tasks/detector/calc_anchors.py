@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from pydn.data.data_file import DataFile
+from pydn.data.dataset import Dataset
+from pydn.data.faults import Faults
 from pydn.errors import PydnError
 from pydn.files.writing import Guard, replacing
 from pydn.layers.heads.anchored import Anchored
@@ -14,8 +16,7 @@ from pydn.layers.heads.yolo import Yolo
 from pydn.network.graph import Graph, Size
 from pydn.tasks import Say
 from pydn.tasks.detector.anchors import fit_anchors, mean_iou, sort_into_masks
-from pydn.tasks.detector.check import all_boxes, no_boxes
-from pydn.tasks.detector.dataset import read_samples
+from pydn.tasks.detector.dataset import no_boxes, read_list
 from pydn.vision.boxes import Floats
 
 log = logging.getLogger(__name__)
@@ -24,7 +25,6 @@ ANCHORS, COUNTERS = Path("anchors.txt"), Path("counters_per_class.txt")
 
 _DEFAULT_COUNT = 5
 _WIDEST_GRID = 32  # a width up to this is in cells, as [region] counts, and so needs decimals
-_MOST_CLASSES = 100_000
 
 
 def calc_anchors(
@@ -50,7 +50,9 @@ def calc_anchors(
 
     guard = Guard(data.path, data.file("train"), force=force)
     outputs = [guard.check(path) for path in (ANCHORS, COUNTERS)]
-    boxes = all_boxes(read_samples(data.file("train"), data.classes or _MOST_CLASSES, home=data.home))
+    faults = Faults()
+    boxes = Dataset([], read_list(data, "train", data.classes, faults)).labels
+    faults.settle()
     if not len(boxes):
         raise no_boxes(data.file("train"))
     sizes = boxes[:, 3:] * size

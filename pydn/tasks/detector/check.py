@@ -1,103 +1,77 @@
 """Checking a detector's data set, so that no fault in it shows only after hours of training."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
 
-from pydn.data.data_file import DIFFICULT_KEYS, DataFile
+from pydn.data.check import Findings, absent_classes, check_lists, some_classes
+from pydn.data.data_file import DataFile
+from pydn.data.dataset import Dataset, Sample, Side
 from pydn.data.faults import Faults
-from pydn.data.labels import NO_LABELS, Labels, NextClassError, label_path
 from pydn.errors import PydnError
 from pydn.formats.lists import read_names, renumbered
 from pydn.models.files import ModelFiles
 from pydn.models.names import class_names, with_data
 from pydn.network.graph import Graph
 from pydn.tables import table
-from pydn.tasks.checks import CheckedSet, check_backup, check_network, some_classes
+from pydn.tasks.checks import check_backup, check_network
 from pydn.tasks.detector.clips import clips
-from pydn.tasks.detector.dataset import Sample, read_samples, with_difficult
+from pydn.tasks.detector.dataset import no_boxes, read_list, with_all_names
 from pydn.tasks.detector.sizes import check_windows
 from pydn.vision.boxes import Floats
 
 _PERCENTILES = (10, 50, 90)
 
 
-class DetectorSet(CheckedSet[Sample]):
-    def counts(self, key: str) -> list[int]:
-        return np.bincount(all_boxes(self.lists[key])[:, 0].astype(int), minlength=len(self.names)).tolist()
-
-    def labelled(self, key: str) -> list[tuple[Path, Labels]]:
-        return [(sample.image, sample.boxes) for sample in self.lists[key]]
-
-    def is_spoiled(self, item: Sample, faulty: Container[object]) -> bool:
-        return not len(item.boxes) and label_path(item.image) in faulty
-
-    def table(self, graph: Graph | None) -> str:
-        """For each class, its boxes in each list, and how large they are."""
-        lists = [all_boxes(samples) for samples in self.lists.values()]
-        boxes, shape = np.concatenate(lists), graph.input_shape if graph else None
-        sides = np.sqrt((boxes[:, 3:] * ((shape.width, shape.height) if shape else 100)).prod(1))
-
-        def spread(some: Floats) -> list[str]:
-            return [f"{np.percentile(some, share):.1f}" if len(some) else "" for share in _PERCENTILES]
-
-        classes = dict(enumerate(self.names)) or dict.fromkeys(map(int, np.unique(boxes[:, 0])), "")
-        rows = [
-            [str(class_id), name]
-            + [f"{np.count_nonzero(own[:, 0] == class_id):,}" for own in lists]
-            + spread(sides[boxes[:, 0] == class_id])
-            for class_id, name in classes.items()
-        ]
-        rows.append(["", "all boxes", *(f"{len(own):,}" for own in lists), *spread(sides)])
-        rows.append(["", "images", *(f"{len(own):,}" for own in self.lists.values()), "", "", ""])
-        unit = f"pixels at {shape.width}x{shape.height}" if shape else "percent of the image"
-        legend = f"Sizes are the square root of a box's area, in {unit}. A tenth are small, a tenth large."
-        return f"{table(['id', 'class', *self.lists, 'small', 'median', 'large'], rows, '><')}\n{legend}"
-
-
-def check(data: DataFile, graph: Graph | None, keys: Sequence[str], skips_bad: bool = False) -> DetectorSet:
-    found = DetectorSet()
-    faults = found.faults
+def check(data: DataFile, graph: Graph | None, sides: Sequence[Side], skips_bad: bool = False) -> Dataset:
+    """Read these lists, and find everything that is wrong with them or with the network."""
+    findings = Findings()
+    names: list[str] = []
     classes = max(head.classes for head in graph.detectors) if graph else data.classes
-    with faults.collecting():
-        found.names = _names(data, graph, classes)
-        classes = classes or len(found.names) or None
+    with findings.collecting():
+        names = _names(data, graph, classes)
+        classes = classes or len(names) or None
     if graph:
-        _check_cfg(data, graph, faults)
-    with faults.collecting():
+        _check_cfg(data, graph, findings)
+    with findings.collecting():
         check_backup(data)
-    found.read_lists(keys, lambda key, bad: read_list(data, key, classes, bad), skips_bad)
-    if not faults.errors:
-        _check_counts(data, found)
-        _check_numbering(found)
-    if graph:
-        _check_fit(found.lists.get("train", []), graph, faults)
-    if graph and found.lists.get("train"):
-        _check_clips(found.lists["train"], data.file("train"), graph, faults)
-    faults.drop_repeats()
-    return found
+
+    def read(side: Side, bad: Faults) -> list[Sample]:
+        return read_list(data, side, classes, bad)
+
+    dataset = check_lists(data, sides, read, findings, skips_bad=skips_bad)
+    dataset = with_all_names(replace(dataset, names=names, has_crowds=data.crowds), classes)
+    if not findings.errors:
+        _check_counts(dataset)
+        _check_numbering(dataset)
+    if graph and "train" in dataset.sides:
+        _check_fit(dataset.on("train"), graph)
+        _check_clips(dataset.on("train"), graph)
+    findings.drop_repeats()
+    return dataset
 
 
-def read_list(data: DataFile, key: str, classes: int | None, faults: Faults) -> list[Sample]:
-    earlier = len(faults.errors)
-    samples = read_samples(data.file(key), classes, faults, data.home)
-    for error in faults.errors[earlier:] if data.home and data.home.record else []:
-        if isinstance(error, NextClassError):
-            error.fix = f"{error.fix} If it is a new one, run `pydn new PROJECT -update`."
-    if key in DIFFICULT_KEYS and getattr(data, DIFFICULT_KEYS[key]):
-        return with_difficult(samples, data, key, classes, faults)
-    return samples
+def class_table(dataset: Dataset, graph: Graph | None) -> str:
+    """For each class, its boxes in each list, and how large they are."""
+    parts = [dataset.on(side) for side in dataset.lists]
+    counts = [part.counts() for part in parts]
+    labels, shape = dataset.labels, graph.input_shape if graph else None
+    sizes = np.sqrt((labels[:, 3:] * ((shape.width, shape.height) if shape else 100)).prod(1))
 
+    def spread(some: Floats) -> list[str]:
+        return [f"{np.percentile(some, share):.1f}" if len(some) else "" for share in _PERCENTILES]
 
-def all_boxes(samples: Sequence[Sample]) -> Labels:
-    return np.concatenate([NO_LABELS, *(sample.boxes for sample in samples)])
-
-
-def no_boxes(list_path: Path) -> PydnError:
-    fix = "The boxes of a.jpg go in a.txt: beside it, or in labels/ beside images/."
-    return PydnError("no image in this list has a box", path=list_path, fix=fix)
+    rows = []
+    for class_id, name in enumerate(dataset.names):
+        boxes = [f"{column[class_id]:,}" for column in counts]
+        rows.append([str(class_id), name, *boxes, *spread(sizes[labels[:, 0] == class_id])])
+    rows.append(["", "all boxes", *(f"{sum(column):,}" for column in counts), *spread(sizes)])
+    rows.append(["", "images", *(f"{len(part.samples):,}" for part in parts), "", "", ""])
+    unit = f"pixels at {shape.width}x{shape.height}" if shape else "percent of the image"
+    legend = f"Sizes are the square root of a box's area, in {unit}. A tenth are small, a tenth large."
+    return f"{table(['id', 'class', *dataset.lists, 'small', 'median', 'large'], rows, '><')}\n{legend}"
 
 
 def _names(data: DataFile, graph: Graph | None, classes: int | None) -> list[str]:
@@ -130,31 +104,36 @@ def _check_cfg(data: DataFile, graph: Graph, faults: Faults) -> None:
         )
 
 
-def _check_counts(data: DataFile, found: DetectorSet) -> None:
-    for key, samples in found.lists.items():
-        if not len(all_boxes(samples)):
-            (found.faults.errors if key == "train" else found.faults.notices).append(no_boxes(data.file(key)))
-        elif absent := found.absent(key):
-            effect = "cannot be learnt" if key == "train" else f"counts as 0 in the mAP on {key}"
-            fix = f"A class without boxes {effect}."
-            found.faults.notices.append(
-                PydnError(f"there is no box of {some_classes(absent)}", path=data.file(key), fix=fix)
-            )
+def _check_counts(dataset: Dataset) -> None:
+    """Find the lists without boxes, and the classes that a list lacks."""
+    faults = dataset.faults
+    for side, list_path in dataset.lists.items():
+        part = dataset.on(side)
+        if not len(part.labels):
+            (faults.errors if side == "train" else faults.notices).append(no_boxes(list_path))
+        elif absent := absent_classes(part):
+            effect = "cannot be learnt" if side == "train" else f"counts as 0 in the mAP on {side}"
+            cause, fix = f"there is no box of {some_classes(absent)}", f"A class without boxes {effect}."
+            faults.notices.append(PydnError(cause, path=list_path, fix=fix))
 
 
-def _check_numbering(found: DetectorSet) -> None:
-    """Against the classes.txt that a labelling tool keeps with its labels. It may be out of date."""
-    one_in_each = {sample.image.parent: sample.image for own in found.lists.values() for sample in own}
-    for labels in filter(None, map(label_path, one_in_each.values())):
+def _check_numbering(dataset: Dataset) -> None:
+    """Compare the names with the classes.txt that a labelling tool keeps with its labels."""
+    folders = dict.fromkeys(sample.label_file.parent for sample in dataset.samples if sample.label_file)
+    for path in (folder / "classes.txt" for folder in folders):
         with suppress(PydnError):  # most folders have none
-            own = read_names(path := labels.with_name("classes.txt"))
-            if (class_id := renumbered(found.names, own)) is not None:
-                cause = f"class {class_id} is {own[class_id]} here, but is taken for {found.names[class_id]}"
+            theirs = read_names(path)
+            class_id = renumbered(dataset.names, theirs)
+            if class_id is not None:
+                ours = dataset.names[class_id]
+                cause = f"class {class_id} is {theirs[class_id]} here, but is taken for {ours}"
                 fix = "Renumber this folder's labels, or delete this file if it is out of date."
-                found.faults.notices.append(PydnError(cause, path=path, fix=fix))
+                dataset.faults.notices.append(PydnError(cause, path=path, fix=fix))
 
 
-def _check_clips(samples: Sequence[Sample], list_path: Path, graph: Graph, faults: Faults) -> None:
+def _check_clips(train: Dataset, graph: Graph) -> None:
+    """Find what would keep a recurrent detector from learning on clips."""
+    faults, list_path = train.faults, train.lists["train"]
     keys = graph.settings
     if graph.is_recurrent and not (keys.track and keys.time_steps > 1):
         cause = "the recurrent layers cannot learn to remember"
@@ -163,7 +142,7 @@ def _check_clips(samples: Sequence[Sample], list_path: Path, graph: Graph, fault
     if not keys.track:
         return
     run = keys.time_steps * keys.run_updates
-    lengths = [len(clip) for clip in clips([sample.image for sample in samples])]
+    lengths = [len(clip) for clip in clips(train.images)]
     fix = "A clip's frames share a folder and a name, but for its last number: cat_01.jpg, cat_02.jpg."
     if max(lengths) == 1 < run:
         cause = f"{graph.path} has track=1, but no two of these images are frames of one clip"
@@ -173,14 +152,14 @@ def _check_clips(samples: Sequence[Sample], list_path: Path, graph: Graph, fault
         faults.notices.append(PydnError(cause, path=list_path, fix=fix))
 
 
-def _check_fit(samples: Sequence[Sample], graph: Graph, faults: Faults) -> None:
-    """The boxes that training would drop."""
-    head, shape = graph.detectors[-1], graph.input_shape
-    sizes = all_boxes(samples)[:, 3:] * (shape.width, shape.height)
+def _check_fit(train: Dataset, graph: Graph) -> None:
+    """Find the boxes that training would drop."""
+    head, shape, notices = graph.detectors[-1], graph.input_shape, train.faults.notices
+    sizes = train.labels[:, 3:] * (shape.width, shape.height)
     if tiny := int((sizes.min(1) < 1).sum()):
         cause = f"{tiny:,} of {len(sizes):,} training boxes are under a pixel at {shape.width}x{shape.height}"
-        faults.notices.append(graph.settings.section.error(cause, key="width", fix="They cannot be learnt."))
-    for sample in samples:
-        if len(sample.boxes) > head.max_:
-            cause = f"this image has {len(sample.boxes)} boxes, and training takes {head.max_} at a time"
-            faults.notices.append(PydnError(cause, path=sample.image, fix="Raise max in the cfg's heads."))
+        notices.append(graph.settings.section.error(cause, key="width", fix="They cannot be learnt."))
+    for sample in train.samples:
+        if len(sample.labels) > head.max_:
+            cause = f"this image has {len(sample.labels)} boxes, and training takes {head.max_} at a time"
+            notices.append(PydnError(cause, path=sample.image, fix="Raise max in the cfg's heads."))

@@ -54,7 +54,7 @@ class Reviewed(NamedTuple):
 
 def review_image(judged: Judged, thresh: float, iou_thresh: float) -> Reviewed:
     sample, _, (guesses, scores, boxes), verdicts = judged
-    truths, labels = sample.boxes[:, 0].astype(int), sample.boxes[:, 1:]
+    truths, labels = sample.labels[:, 0].astype(int), sample.labels[:, 1:]
     shown = np.flatnonzero(verdicts.counted & (scores > thresh)).tolist()
 
     def case(fate: Fate, row: int, label: int | None = None) -> Case:
@@ -127,7 +127,7 @@ class Band(NamedTuple):
 def by_size(scored: DetectorScore) -> Iterator[Band]:
     """Sizes are in the network's input. As in COCO, a box has the size of the object that it found."""
     every = joined([one.verdicts for one in scored.judged])
-    classes = np.concatenate([one.sample.boxes[:, 0] for one in scored.judged]).astype(int)
+    classes = np.concatenate([one.sample.labels[:, 0] for one in scored.judged]).astype(int)
     label_sides, box_sides = map(np.concatenate, zip(*map(_sides, scored.judged), strict=True))
     order = np.argsort(-every.scores, kind="stable")
     for name, (low, high) in SIZES.items():
@@ -144,7 +144,7 @@ def _sides(judged: Judged) -> Sequence[Floats]:
     """The sizes of an image's labels, and those that count for its boxes."""
     labels, boxes = (
         np.sqrt(area(some) * np.prod(judged.scale))
-        for some in (judged.sample.boxes[:, 1:], judged.found.boxes)
+        for some in (judged.sample.labels[:, 1:], judged.found.boxes)
     )
     found = judged.verdicts.truths
     boxes[found >= 0] = labels[found[found >= 0]]

@@ -13,7 +13,6 @@ import numpy as np
 from pydn.data.data_file import DataFile
 from pydn.errors import OnError, PydnError, did_you_mean
 from pydn.files.writing import Guard, replacing
-from pydn.formats.lists import listed_images
 from pydn.formats.submissions import SUBMISSIONS, Submitted
 from pydn.reports.pages import Page
 from pydn.tasks import Say
@@ -86,7 +85,7 @@ def write_submission(
     stem = stem and stem.removesuffix(submission.suffix)
     paths = submission.paths(data.folder("results"), stem, model.names)
     _guard(model, data, key, paths)
-    images = [image for _, image in listed_images(data.file(key), data.home)]
+    images = [image for _, image in data.images(key)]
     ids = submission.image_ids(images)
     criteria = Criteria(conventions.submission_thresh, conventions.submission_nms)
 
@@ -104,7 +103,7 @@ def write_submission(
 
 def _guard(model: Model, data: DataFile, key: str, outputs: Sequence[Path]) -> None:
     if outputs:
-        images = (image for _, image in listed_images(data.file(key), data.home))
+        images = (image for _, image in data.images(key))
         guard = Guard(*model.files.paths, data.path, data.file(key), *images, force=model.options.force)
         for path in outputs:
             guard.check(path)

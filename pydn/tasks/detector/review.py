@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydn.data.data_file import DataFile
+from pydn.data.dataset import Sample
 from pydn.errors import OnError, argument, reraise
 from pydn.reports.confusion import Confusion, Pair
 from pydn.reports.pages import Page
 from pydn.reports.pictures import Mark, Shot, take
-from pydn.tasks.detector.dataset import Sample
 from pydn.tasks.detector.mistakes import SURE, THRESHOLDS, Case, Fate, Sweep, by_size, review_image
 from pydn.tasks.detector.plots import precision_url, sweep_url
 from pydn.tasks.detector.score import DetectorScore, Judged, score
@@ -39,7 +39,7 @@ class _Summary(NamedTuple):
         return self.fates.total() - self.fates[Fate.FOUND]
 
     def row(self) -> list[str | int]:
-        image, labels, _ = self.judged.sample
+        image, labels = self.judged.sample.image, self.judged.sample.labels
         return [str(image), len(labels), self.mistakes, *(self.fates[fate] for fate in Fate), self.doubts]
 
 
@@ -108,7 +108,7 @@ def _close_up(sample: Sample, case: Case, names: Sequence[str]) -> Shot:
     labelled = f"labelled {names[case.truth]}" if case.fate is Fate.CONFUSED else "no label"
     caption = f"{names[case.guess]} {case.score:.0%}, but {labelled}"
     marks = [mark._replace(caption="") for mark in _marks([case], names)]
-    marks += [Mark(row[1:], Fate.FOUND.value, names[int(row[0])]) for row in sample.boxes]
+    marks += [Mark(row[1:], Fate.FOUND.value, names[int(row[0])]) for row in sample.labels]
     return Shot(sample.image, _DOUBT_SIDE, caption, marks, case.box, _DOUBT_MARGIN)
 
 

@@ -5,20 +5,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from pydn.data.data_file import DataFile
+from pydn.data.dataset import Dataset, Sample, Side
 from pydn.data.faults import Faults
 from pydn.errors import OnError, PydnError, reraise
 from pydn.layers.heads.box_head import Candidates
 from pydn.tables import table
 from pydn.tasks import DETECTOR
 from pydn.tasks.batch import each
-from pydn.tasks.detector.check import all_boxes, no_boxes, read_list
 from pydn.tasks.detector.clips import Screening, viewings
-from pydn.tasks.detector.dataset import Sample
+from pydn.tasks.detector.dataset import no_boxes, read_list
 from pydn.tasks.detector.predict import Criteria, Detector
 from pydn.tasks.model import Model
 from pydn.vision.boxes import Ranked, iou
@@ -141,8 +141,8 @@ def list_detector(model: Model, data: DataFile, key: str, letterbox: bool | None
 
 def labelled(data: DataFile, key: str, classes: int, on_error: OnError) -> list[Sample]:
     """The samples of a list that can be read."""
-    samples = read_list(data, key, classes, faults := Faults())
-    if not len(all_boxes(samples)):
+    samples = read_list(data, cast(Side, key), classes, faults := Faults())
+    if not any(len(sample.labels) for sample in samples):
         faults.settle()
         raise no_boxes(data.file(key))
     faults.hand_over(on_error)
@@ -180,21 +180,21 @@ def mean_average_precision(
     hundred of each image, which can only lower the score.
     """
     names, team = detector.names, detector.network.team
-    fullest = max((len(sample.boxes) for sample in samples), default=0)
+    fullest = max((len(sample.labels) for sample in samples), default=0)
     criteria = replace(_MAP, most=max(_QUICK_CANDIDATES, _QUICK_PER_OBJECT * fullest) if quick else None)
     clips = team.share(viewings(detector.network.graph, [sample.image for sample in samples]))
     own = [samples[place] for place in chain(*clips)]
     judged, errors = list[Judged](), list[PydnError]()
     for place, seen in scan(detector, [sample.image for sample in own], criteria, errors.append):
         sample, found = own[place], detector.select(seen.candidates, criteria)
-        verdicts = judge(found, sample.boxes, sample.difficult, iou_thresh)
+        verdicts = judge(found, sample.labels, sample.ignored, iou_thresh)
         judged.append(Judged(sample, _fitted_size(detector, *seen.size), found, verdicts))
     for error in chain(*team.gather(errors)):
         on_error(error)
     if not (judged := list(chain(*team.gather(judged)))):
         raise PydnError("there is no image to score the detector on")
-    truths = np.bincount(all_boxes([one.sample for one in judged])[:, 0].astype(int), minlength=len(names))
-    classes = score_classes([one.verdicts for one in judged], names, truths.tolist(), thresh, points)
+    truths = Dataset(list(names), [one.sample for one in judged]).counts()
+    classes = score_classes([one.verdicts for one in judged], names, truths, thresh, points)
     return DetectorScore(classes, judged, iou_thresh, thresh, points)
 
 
@@ -221,7 +221,7 @@ def recall(detector: Detector, samples: Sequence[Sample], on_error: OnError) -> 
         boxes, objectness, _ = seen.candidates
         rows, _ = suppress(boxes, objectness[:, None], _RECALL.nms)
         proposals = boxes[rows[objectness[rows] > _RECALL.thresh]]
-        truths = samples[place].boxes[:, None, 1:]
+        truths = samples[place].labels[:, None, 1:]
         best = np.nan_to_num(iou(truths, proposals)).max(1, initial=0)
         totals = Recall(
             totals.images + 1,

@@ -8,10 +8,10 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from pydn.data.dataset import Sample
 from pydn.data.labels import NO_LABELS
 from pydn.tasks.detector.batches import DetectorBatches, Example
 from pydn.tasks.detector.clips import Clip, clips
-from pydn.tasks.detector.dataset import Sample
 from pydn.tasks.detector.placement import Rectangle
 from pydn.tasks.detector.sizes import View
 from pydn.training import colour

@@ -13,10 +13,10 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from pydn.data.data_file import DataFile
+    from pydn.data.dataset import Dataset, Side
     from pydn.errors import OnError
     from pydn.models.files import ModelFiles
     from pydn.network.graph import Graph
-    from pydn.tasks.detector.check import DetectorSet
     from pydn.tasks.detector.score import DetectorScore
     from pydn.tasks.model import Model, Options
     from pydn.training.job import Job, Run
@@ -38,10 +38,20 @@ class DetectorTask(ImageTask):
         fit = "letterbox" if letterboxes(graph) else "stretch"
         return {"fit": fit, "nms_kind": graph.detectors[-1].nms_kind}
 
-    def check(self, data: DataFile, graph: Graph | None, keys: Sequence[str]) -> DetectorSet:
+    def read(self, data: DataFile, sides: Sequence[Side]) -> Dataset:
+        from pydn.tasks.detector.dataset import read
+
+        return read(data, sides)
+
+    def check(self, data: DataFile, graph: Graph | None, sides: Sequence[Side]) -> Dataset:
         from pydn.tasks.detector.check import check
 
-        return check(data, graph, keys)
+        return check(data, graph, sides)
+
+    def class_table(self, dataset: Dataset, graph: Graph | None) -> str:
+        from pydn.tasks.detector.check import class_table
+
+        return class_table(dataset, graph)
 
     def train(self, files: ModelFiles, options: Options, data: DataFile, run: Run) -> Job:
         from pydn.tasks.detector.train import train

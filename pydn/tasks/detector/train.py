@@ -10,13 +10,13 @@ from functools import partial
 from pathlib import Path
 
 from pydn.data.data_file import DataFile
+from pydn.data.dataset import Sample
 from pydn.layers.heads.yolo_aligned import is_aligned
 from pydn.models.files import ModelFiles
 from pydn.tasks import DETECTOR
 from pydn.tasks.detector import letterboxes
 from pydn.tasks.detector.batches import DetectorBatches, Example
 from pydn.tasks.detector.check import check
-from pydn.tasks.detector.dataset import Sample
 from pydn.tasks.detector.predict import Detector
 from pydn.tasks.detector.score import mean_average_precision
 from pydn.tasks.detector.sequences import SequenceBatches
@@ -53,8 +53,9 @@ def train(
     dataset = check(
         data, graph, ["train", "valid"] if data.valid and run.scores else ["train"], run.skips_bad
     )
-    dataset.settle()
-    samples, detector = dataset.lists["train"], Detector(network, dataset.names, letterbox, options.reader)
+    dataset.faults.settle()
+    samples = dataset.on("train").samples
+    detector = Detector(network, dataset.names, letterbox, options.reader)
     log.info("Training on %d images at %s.", len(samples), detector)
 
     def batches(seed: int, first: int) -> Generator[Batch, None, None]:
@@ -76,7 +77,7 @@ def train(
 
     if run.scores and not data.valid:
         log.warning("%s names no valid list, so the mAP is that of the training images.", data.path)
-    held_out = dataset.lists.get("valid") or samples
+    held_out = dataset.on("valid").samples or samples
     windows = math.prod(max(side / (settings.window or side), 1) for side in graph.input_shape.sides)
     evaluation = Evaluation(
         f"mAP@{iou_thresh:.2f}" + ":0.95" * is_strict,

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
+from pydn.data.dataset import Sample, whole_image
 from pydn.formats.tree import Tree
 from pydn.network.loading import load_graph
-from pydn.tasks.classifier.batches import ClassifierBatches, Labelled
+from pydn.tasks.classifier.batches import ClassifierBatches
 from pydn.vision.images import write_image
 from tests.networks import write_cfg
 
@@ -22,7 +23,7 @@ def batch(tmp_path):
         plain = {"flip": 0, "min_crop": SIDE, "max_crop": SIDE, "batch": 24}
         settings = " ".join(f"{key}={value}" for key, value in (plain | keys).items())
         graph = load_graph(write_cfg(tmp_path, f"width={SIDE} height={SIDE} channels=3 {settings} | avgpool"))
-        samples = [Labelled(tmp_path / f"{i}.png", i) for i in range(len(images))]
+        samples = [Sample(tmp_path / f"{i}.png", whole_image(i)) for i in range(len(images))]
         for sample, image in zip(samples, images, strict=True):
             write_image(sample.image, image)
         x, truth = ClassifierBatches(graph, samples, 3, tree, seed=0)(iteration, np.random.default_rng(0))

@@ -4,10 +4,9 @@ import pytest
 from pydn.formats.dialect import DIALECTS
 from pydn.network.loading import load_graph
 from pydn.tasks.detector.batches import DetectorBatches
-from pydn.tasks.detector.dataset import read_samples
 from pydn.tasks.detector.sizes import Sizes
 from pydn.vision.boxes import pixel_span
-from tests.squares import write_cfg, write_squares
+from tests.squares import read_samples, write_cfg, write_squares
 
 
 @pytest.fixture
@@ -71,13 +70,13 @@ def test_without_augmentation_an_epoch_is_the_samples_themselves(batches):
     plain = batches("flip=0", "jitter=0", batch=10, height=64)
     x, truth, _ = plain.batch(1, np.random.default_rng(0))
     assert (x.shape, x.dtype, x.max()) == ((10, 64, 96, 3), np.uint8, 255)
-    expected = [sample.boxes[0].tolist() for sample in plain.samples]
+    expected = [sample.labels[0].tolist() for sample in plain.samples]
     np.testing.assert_allclose(sorted(labels[0].tolist() for labels in truth), sorted(expected), atol=1e-6)
 
 
 def test_half_of_the_images_are_mirrored(batches):
     mirroring = batches("", "jitter=0")
-    own = np.array([sample.boxes[0, 1:3] for sample in mirroring.samples])
+    own = np.array([sample.labels[0, 1:3] for sample in mirroring.samples])
     kept = [np.isclose(own, example.labels[0, 1:3]).all(1).any() for example in examples(mirroring)]
     assert 10 < sum(kept) < 30
 

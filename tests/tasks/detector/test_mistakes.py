@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pydn.tasks.detector.dataset import Sample
+from pydn.data.dataset import Sample
 from pydn.tasks.detector.mistakes import THRESHOLDS, Fate, Sweep, by_size, review_image
 from pydn.tasks.detector.score import DetectorScore, Judged
 from pydn.vision.boxes import Ranked
@@ -27,7 +27,7 @@ def judged(labels, boxes, difficult=()):
 
 
 def scored(images, thresh=0.25):
-    truths = [sum(int((one.sample.boxes[:, 0] == i).sum()) for one in images) for i in (0, 1)]
+    truths = [sum(int((one.sample.labels[:, 0] == i).sum()) for one in images) for i in (0, 1)]
     classes = score_classes([one.verdicts for one in images], "ab", truths, thresh, 0)
     return DetectorScore(classes, images, 0.5, thresh, 0)
 

@@ -8,11 +8,10 @@ import pydn
 from pydn.network.loading import load_graph
 from pydn.network.team import Team
 from pydn.tasks.detector.clips import clips
-from pydn.tasks.detector.dataset import read_samples
 from pydn.tasks.detector.sequences import SequenceBatches
 from pydn.vision.images import write_image
 from tests.networks import write_cfg
-from tests.squares import write_square
+from tests.squares import read_samples, write_square
 
 HEAD = "conv filters=6 activation=linear | yolo classes=1 anchors=8,8"
 
