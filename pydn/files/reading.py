@@ -19,24 +19,24 @@ def reading(path: Path, kind: str) -> Iterator[BufferedReader]:
     """Open a file that should be `kind`, such as "a cfg file"."""
     refuse_nul(path)
     try:
-        if path.is_dir():
-            raise PydnError(f"this is a folder, not {kind}", path=path)
         with path.open("rb") as file:
             yield file
     except FileNotFoundError:
         raise missing(path, kind) from None
     except OSError as error:
+        if exists(path) and path.is_dir():
+            raise PydnError(f"this is a folder, not {kind}", path=path) from None
         raise PydnError(f"cannot read {kind}: {reason(error)}", path=path) from error
 
 
 def read_at_most(file: BufferedReader, count: int) -> bytes:
-    """`file.read(count)` would first allocate it all, which under Windows can cost more than a small file."""
+    """Read up to `count` bytes. Unlike `file.read`, this does not first allocate them all, which is slow."""
     head = file.read(min(count, _SMALL_BYTES))
     return head + file.read(count - len(head)) if len(head) == _SMALL_BYTES else head
 
 
 def missing(path: Path, kind: str) -> PydnError:
-    """The error for a file that is not there, with the nearest name in its folder."""
+    """Make the error for a file that is not there. It offers the nearest name in the same folder."""
     try:
         neighbours = [entry.name for entry in path.parent.iterdir()]
     except (OSError, ValueError):
@@ -46,12 +46,12 @@ def missing(path: Path, kind: str) -> PydnError:
 
 
 def exists(path: Path) -> bool:
-    """Whether anything is at `path`. Unlike `Path.exists`, a name too long to look up is simply absent."""
+    """Tell whether anything is at `path`. Unlike with `Path.exists`, a name that is too long is absent."""
     return os.path.exists(path)  # noqa: PTH110
 
 
 def identity(path: Path) -> tuple[int, int] | None:
-    """What two names of the same file have in common, or None if there is no such file."""
+    """Return what all names of one file have in common, or None if there is no such file."""
     try:
         status = path.stat()
     except (OSError, ValueError):
@@ -61,28 +61,44 @@ def identity(path: Path) -> tuple[int, int] | None:
 
 
 def files_under(folder: Path, skips: Callable[[Path], bool] = lambda inner: False) -> list[Path]:
-    """At any depth, a folder's own before those of its subfolders, but not in a subfolder that it `skips`.
+    """List a folder's own files, and then those of each subfolder that it does not `skip`, at any depth.
 
-    Hidden files and folders are skipped: macOS leaves a ._photo.jpg, which is no image, beside photo.jpg.
+    Hidden files and folders are left out: macOS leaves a ._photo.jpg, which is no image, beside photo.jpg.
     """
     # os.walk would not notice a link that leads back up, and rglob would not follow a link to a folder.
-    files, pending, visited = [], [folder], set()
+    files: list[Path] = []
+    pending = [folder]
+    visited = set()
     while pending:
-        if (known := identity(current := pending.pop())) in visited:
+        current = pending.pop()
+        if identity(current) in visited:
             continue
-        visited.add(known)
-        try:
-            entries = sorted(path for path in current.iterdir() if not path.name.startswith("."))
-            folders = {path: None for path in entries if path.is_dir()}
-        except OSError as error:
-            raise PydnError(f"cannot read this folder: {reason(error)}", path=current) from error
-        files += [path for path in entries if path not in folders]
-        pending += [inner for inner in reversed(folders) if not skips(inner)]
+        visited.add(identity(current))
+        file_names, folder_names = _names_in(current)
+        files += [current / name for name in file_names]
+        subfolders = [current / name for name in reversed(folder_names)]
+        pending += [inner for inner in subfolders if not skips(inner)]
     return files
 
 
+def _names_in(folder: Path) -> tuple[list[str], list[str]]:
+    """Return the sorted names of a folder's visible files, and those of its visible subfolders."""
+    files: list[str] = []
+    folders: list[str] = []
+    try:
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                if not entry.name.startswith("."):
+                    # Only a link needs another look, and that must not fail if it leads nowhere.
+                    is_folder = Path(entry).is_dir() if entry.is_symlink() else entry.is_dir()
+                    (folders if is_folder else files).append(entry.name)
+    except OSError as error:
+        raise PydnError(f"cannot read this folder: {reason(error)}", path=folder) from error
+    return sorted(files, key=os.path.normcase), sorted(folders, key=os.path.normcase)
+
+
 def natural_order(path: str) -> list[str]:
-    """A key to sort by, with which frame2 comes before frame10."""
+    """Return a key to sort by, with which frame2 comes before frame10."""
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", path)]
 
 
@@ -123,7 +139,7 @@ def refuse_nul(path: Path) -> None:
 
 
 def reason(error: OSError) -> str:
-    """The operating system's failure, as the end of a sentence."""
+    """Word the operating system's failure as the end of a sentence."""
     if isinstance(error, FileExistsError | NotADirectoryError):
         return "a part of its path is a file, not a folder"
     return (error.strerror or str(error)).lower()

@@ -3,82 +3,126 @@
 import codecs
 import logging
 import math
-import os
 import re
-from collections.abc import Iterator
-from contextlib import suppress
-from io import BufferedReader, TextIOWrapper
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from pydn.errors import PydnError
+from pydn.errors import OnError, PydnError
 from pydn.files.reading import read_at_most, reading
 
 log = logging.getLogger(__name__)
 
 MAX_TEXT_BYTES = 16 << 20
+WESTERN = "latin_1"
 
-# Given every code page to choose from, a guess from a few words takes "grün" for Chinese.
-_WIDE = ["utf_32", "utf_16", "utf_16_le", "utf_16_be"]
-_NARROW = ["utf_16", "cp1252", "latin_1"]  # UTF-16 only by its mark; Latin-1 has the bytes that 1252 lacks
+_UNICODE = ("utf_8", "utf_16", "utf_32")
 _LINE_END = re.compile(r"\r{0,2}\n|\r")  # CRLF that was converted once more has two CRs
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
 # Byte order marks (also in the middle of joined files), zero-width spaces and DOS's end-of-file mark.
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\x1a"))
+_INVISIBLE = re.compile("[\ufeff\u200b\x1a]")
+# Windows-1252 is Latin-1 with these letters from 0x80 on. Python's codec for it refuses five of the bytes.
+_WINDOWS_LETTERS = dict(enumerate("€\x81‚ƒ„…†‡ˆ‰Š‹Œ\x8dŽ\x8f\x90‘’“”•–—˜™š›œ\x9džŸ", start=0x80))
 _WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|\?xml|meta|script|!--)", re.IGNORECASE)
 
 
 class TextLine(NamedTuple):
-    """A line that is not blank, less the white space around it."""
+    """A line that is not blank, without the white space around it."""
 
     number: int
     text: str
 
 
-def read_lines(path: Path, kind: str, limit: int = MAX_TEXT_BYTES) -> list[TextLine]:
-    """The lines of a text file that should be `kind`, such as "a cfg file", numbered from 1."""
-    texts = _LINE_END.split(read_text(path, kind, limit))
-    lines = (TextLine(number, line.strip()) for number, line in enumerate(texts, start=1))
-    return [line for line in lines if line.text]
+class Decoded(NamedTuple):
+    text: str
+    is_unicode: bool  # otherwise the bytes were read in a code page
 
 
-def read_text(path: Path, kind: str, limit: int = MAX_TEXT_BYTES) -> str:
-    """All of such a file, for a format in which white space counts."""
+def decode(data: bytes, code_page: str = WESTERN) -> Decoded | None:
+    """Turn bytes into text, or return None if they are none.
+
+    They are UTF-8, or UTF-16 or UTF-32 with a byte order mark, or else in `code_page`. A few class names are
+    too little to tell a language by, so the library is given no sample of them to judge: it takes the first
+    encoding in which all of the bytes are valid.
+    """
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(
+        data,
+        cp_isolation=[*_UNICODE, code_page],
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        preemptive_behaviour=False,
+    ).best()
+    return None if match is None else Decoded(str(match), match.encoding in _UNICODE)
+
+
+def log_notice(notice: PydnError) -> None:
+    log.warning("%s", notice)
+
+
+def read_lines(
+    path: Path, kind: str, limit: int = MAX_TEXT_BYTES, on_notice: OnError = log_notice
+) -> list[TextLine]:
+    """Return the lines of a text file that should be `kind`, such as "a cfg file", numbered from 1."""
+    texts = map(str.strip, _LINE_END.split(read_text(path, kind, limit, on_notice)))
+    return [TextLine(number, text) for number, text in enumerate(texts, start=1) if text]
+
+
+def read_text(path: Path, kind: str, limit: int = MAX_TEXT_BYTES, on_notice: OnError = log_notice) -> str:
+    """Return all of a text file, for a format in which white space counts."""
     with reading(path, kind) as file:
         data = read_at_most(file, limit + 1)
     refuse_web_page(data, path, kind)
-    text = _decode(data, path)
-    if text is None or _CONTROL.search(text := text.translate(_INVISIBLE)):
-        raise PydnError(f"this file is not text, so it cannot be {kind}", path=path)
+    text = file_text(data, path, kind, on_notice)
     if len(data) > limit:
         raise PydnError(f"this file is over {limit >> 20} MiB, the limit for {kind}", path=path)
     return text
 
 
-def stream_paths(stream: BufferedReader) -> Iterator[str]:
-    """The lines of a stream of paths as they come, cleaned like a file's. PowerShell's lists are UTF-16."""
-    is_wide = stream.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for line in TextIOWrapper(stream, "utf-16", "replace") if is_wide else map(_decode_path, stream):
-        yield line.replace("\0", "").translate(_INVISIBLE).strip()
+def file_text(data: bytes, path: Path, kind: str, on_notice: OnError, code_page: str = WESTERN) -> str:
+    """Return a file's contents as text. `on_notice` is told if their code page had to be assumed."""
+    decoded = decode(data, code_page)
+    text = _INVISIBLE.sub("", decoded.text) if decoded else ""
+    if decoded is None or _CONTROL.search(text):
+        fix = "If it is meant to be, save it as UTF-8."
+        raise PydnError(f"this file is not text, so it cannot be {kind}", path=path, fix=fix)
+    if decoded.is_unicode or code_page != WESTERN:
+        return text
+    line = next(number for number, own in enumerate(data.splitlines(), start=1) if not own.isascii())
+    fix = "If it is in another code page, such as GBK or Shift-JIS, its letters are wrong: save it as UTF-8."
+    on_notice(PydnError("not UTF-8, so read as Windows-1252", path=path, line=line, fix=fix))
+    return text.translate(_WINDOWS_LETTERS)
 
 
-def undecoded(path: str) -> str:
-    """A path from a file that was not UTF-8, as its own bytes. Linux keeps an old zip's names so."""
-    for encoding in _NARROW[1:]:
-        with suppress(UnicodeError):
-            return os.fsdecode(path.encode(encoding))
-    return path
+def stream_lines(stream: Iterable[bytes]) -> Iterator[str]:
+    """Yield the lines of a stream as they arrive. It is UTF-8, unless a byte order mark says otherwise.
+
+    Bytes that are not UTF-8 are kept as Python keeps them in a file's name.
+    """
+    from charset_normalizer.utils import identify_sig_or_bom
+
+    pieces = iter(stream)
+    first = next(pieces, b"")
+    marked, _ = identify_sig_or_bom(first)
+    errors = "replace" if marked else "surrogateescape"
+    unfinished = ""
+    for text in codecs.iterdecode(chain([first], pieces), marked or "utf_8", errors):
+        *lines, unfinished = (unfinished + _INVISIBLE.sub("", text)).split("\n")
+        yield from lines
+    if unfinished:
+        yield unfinished
 
 
-def _decode_path(data: bytes) -> str:
-    try:
-        return os.fsdecode(data)
-    except UnicodeDecodeError:  # only on Windows, whose older programs write its ANSI code page
-        return data.decode("mbcs", "replace")
+def stream_paths(stream: Iterable[bytes]) -> Iterator[str]:
+    """Yield the paths of a stream that has one on each line."""
+    return (line.replace("\0", "").strip() for line in stream_lines(stream))
 
 
 def excerpt(text: str) -> str:
-    """The user's text, quoted and short enough for a message."""
+    """Quote the user's text, and cut it short enough for a message."""
     return f'"{text}"' if len(text) <= 60 else f'"{text[:57]}..."'
 
 
@@ -89,23 +133,3 @@ def refuse_web_page(head: bytes, path: Path, kind: str) -> None:
         raise PydnError(f"this is a web page, not {kind}", path=path, fix=fix)
     if head.startswith(b"version https://git-lfs"):
         raise PydnError(f"this is a Git LFS pointer, not {kind}", path=path, fix="Run `git lfs pull`.")
-
-
-def _decode(data: bytes, path: Path) -> str | None:
-    """UTF-8 needs no guess, which spares a start the import and a data set a guess for each label file."""
-    is_wide = b"\0" in data
-    if not is_wide:
-        with suppress(UnicodeDecodeError):
-            return data.decode()
-    from charset_normalizer import from_bytes
-
-    # These files are not prose, so none is too messy, and the likeliest reading has the most ASCII.
-    guesses = from_bytes(data, cp_isolation=_WIDE if is_wide else _NARROW, threshold=math.inf)
-    if not guesses:
-        return None
-    guess = max(guesses, key=lambda guess: len(str(guess).encode("ascii", "ignore")))
-    if not guess.encoding.startswith("utf"):
-        line = next(number for number, own in enumerate(data.splitlines(), start=1) if not own.isascii())
-        message = "%s:%d: not UTF-8, so read as Windows-1252. Save it as UTF-8 if text looks wrong."
-        log.warning(message, path, line)
-    return str(guess)

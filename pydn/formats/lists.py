@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pydn.errors import PydnError
-from pydn.files.reading import exists, locate
-from pydn.files.text import excerpt, read_lines, undecoded
+from pydn.files.reading import locate
+from pydn.files.text import excerpt, read_lines
 from pydn.formats.copied_paths import relocated
 from pydn.formats.home import Home
 
@@ -55,14 +55,7 @@ def listed_images(list_path: Path, home: Home | None = None) -> list[tuple[int, 
         raise PydnError("this list is empty", path=list_path, fix="Write one image path on each line.")
     numbers, texts = zip(*lines, strict=True)
     home = home or Home.around(list_path)
-
-    def located(texts: Sequence[str]) -> list[Path]:
-        return home.locate_all(texts, list_path) if home else [locate(text, list_path) for text in texts]
-
-    images = located(texts)
-    if not all(map(str.isascii, texts)):
-        pairs = zip(images, located(list(map(undecoded, texts))), strict=True)
-        images = [raw if not exists(image) and exists(raw) else image for image, raw in pairs]
+    images = home.locate_all(texts, list_path) if home else [locate(text, list_path) for text in texts]
     return list(zip(numbers, relocated(texts, images, list_path), strict=True))
 
 

@@ -1,10 +1,8 @@
 """What a text model reads and writes: bytes, or the ids of tokens."""
 
-import codecs
 import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,16 +12,13 @@ from numpy.typing import NDArray
 from pydn import errors
 from pydn.errors import PydnError, did_you_mean
 from pydn.files.reading import PathLike, reading
-from pydn.files.text import excerpt, read_lines
+from pydn.files.text import decode, excerpt, read_lines, stream_lines
 
 log = logging.getLogger(__name__)
 
 Symbols = NDArray[np.unsignedinteger]
 
 _NEWLINE = "<NEWLINE>"
-# UTF-32's little-endian mark starts with UTF-16's, so it must be tried first.
-_MARKED = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8")
-_WIDE_MARKS = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE
 
 
 @dataclass(frozen=True)
@@ -37,7 +32,7 @@ class Alphabet:
             return self.parse(file.read(), path)
 
     def parse(self, saved: bytes, source: PathLike) -> Symbols:
-        """The symbols of a file's contents."""
+        """Return the symbols of a file's contents."""
         text = plain_text(saved)
         if len(text) != len(saved):
             log.info("%s: read as UTF-8 with LF line ends and no byte order mark.", source)
@@ -53,8 +48,10 @@ class Alphabet:
         return symbols
 
     def seed(self, text: bytes | None) -> Symbols:
-        """darknet's is two newlines, for a network that has that symbol."""
-        return self.encode(b"\n\n" * (self.size > ord("\n")) if text is None else text, _start())
+        """Return the symbols to start from. As in darknet, the default is two newlines."""
+        if text is None:
+            text = b"\n\n" if self.size > ord("\n") else b""
+        return self.encode(text, _start())
 
     def spell(self, symbol: int) -> bytes:
         return bytes([symbol]) if symbol < 256 else b" %d " % symbol
@@ -105,7 +102,10 @@ class Tokens(Ids):
 
 
 def read_tokens(path: Path, size: int) -> Tokens:
-    """A token's id is its line's number, from 0. Blank lines are empty tokens, unless the others suffice."""
+    """Read a file of tokens, in which a token's id is its line's number, from 0.
+
+    Blank lines are empty tokens, unless the other lines are enough for the network's `size` inputs.
+    """
     lines = read_lines(path, "a file of tokens")
     if not lines:
         raise PydnError("this file of tokens is empty", path=path, fix="Write one token on each line.")
@@ -119,23 +119,19 @@ def read_tokens(path: Path, size: int) -> Tokens:
 
 
 def plain_text(saved: bytes) -> bytes:
-    """Any bytes are a text. But a byte order mark, or CRLF on every line, is the editor's doing."""
-    for encoding in _MARKED:
-        if saved.startswith(mark := "\ufeff".encode(encoding)):
-            with suppress(UnicodeError):
-                saved = saved[len(mark) :].decode(encoding).encode()
-                break
-    return saved.replace(b"\r\n", b"\n") if saved.count(b"\r\n") == saved.count(b"\n") else saved
+    """Return a text without what its editor added: a byte order mark, UTF-16, or CRLF on every line.
+
+    Any bytes are a text to a model, so those that are not Unicode stay as they are.
+    """
+    decoded = decode(saved)
+    text = decoded.text.encode() if decoded and decoded.is_unicode else saved
+    is_all_crlf = text.count(b"\r\n") == text.count(b"\n")
+    return text.replace(b"\r\n", b"\n") if is_all_crlf else text
 
 
 def plain_lines(stream: Iterable[bytes]) -> Iterator[bytes]:
-    """Each line as it arrives, unless the stream is in an encoding whose lines do not end at a byte."""
-    lines = iter(stream)
-    for line in lines:
-        if line.startswith(_WIDE_MARKS):
-            yield from plain_text(line + b"".join(lines)).splitlines()
-        else:
-            yield plain_text(line)
+    """Yield each line of a stream as it arrives, in UTF-8 if the stream is Unicode."""
+    return (line.encode(errors="surrogateescape") for line in stream_lines(stream))
 
 
 def _line_at(text: bytes, offset: int) -> int:
@@ -143,5 +139,5 @@ def _line_at(text: bytes, offset: int) -> int:
 
 
 def _start() -> str:
-    """What the user calls the text to start from."""
+    """Return the user's name for the text to start from."""
     return "-seed" if errors.speaks_of_flags else "text"

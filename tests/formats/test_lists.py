@@ -1,7 +1,5 @@
 """Names, image lists, class maps and trees."""
 
-import os
-import sys
 from functools import partial
 
 import numpy as np
@@ -68,13 +66,3 @@ five_classes = partial(read_class_map, classes=5)
 def test_mistakes(tmp_path, reader, text, message):
     with pytest.raises(PydnError, match=message):
         reader(write(tmp_path, text))
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a file's name is Unicode")
-def test_a_listed_name_that_is_not_utf8(tmp_path):
-    names = [b"caf\xe9.jpg", "grün.jpg".encode()]
-    images = [tmp_path / os.fsdecode(name) for name in names]
-    for image in images:
-        image.touch()
-    (tmp_path / "train.txt").write_bytes(b"\n".join(names))
-    assert read_image_list(tmp_path / "train.txt") == list(map(str, images))
