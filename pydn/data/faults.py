@@ -2,9 +2,11 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 
 from pydn.errors import OnError, PydnError, reporting
 
@@ -18,17 +20,32 @@ class Faults:
     errors: list[PydnError] = field(default_factory=list)  # these stop training
     notices: list[PydnError] = field(default_factory=list)  # these were worked round
 
-    def collecting(self) -> AbstractContextManager[None]:
+    def add_error(self, error: PydnError, path: Path | None = None, line: int | None = None) -> None:
+        """Keep an error. If it does not say where it was found, it was at `path` and `line`."""
+        if error.path is None:
+            error.path = path
+            error.line = error.line or line
+        self.errors.append(error.with_traceback(None))
+
+    def collecting(self, path: Path | None = None, line: int | None = None) -> AbstractContextManager[None]:
         """An error inside the `with` block ends the block, and is kept."""
-        return reporting(lambda error: self.errors.append(error.with_traceback(None)))
+        return reporting(partial(self.add_error, path=path, line=line))
+
+    def note(self, cause: str, path: Path | None = None, line: int | None = None) -> None:
+        """Keep a notice."""
+        self.notices.append(PydnError(cause, path=path, line=line))
+
+    def noting(self, path: Path, line: int | None = None) -> Callable[[str], None]:
+        """Return a function that keeps notices about one place."""
+        return partial(self.note, path=path, line=line)
 
     def drop_repeats(self) -> None:
-        """A file that two lists name is read twice."""
+        """Keep each fault once, though a file that two lists name is read twice."""
         self.errors[:] = {str(error): error for error in self.errors}.values()
         self.notices[:] = {str(notice): notice for notice in self.notices}.values()
 
     def log_notices(self) -> None:
-        """One line for each kind: the first of that kind, and how many more there are."""
+        """Log one line for each kind of notice: the first of that kind, and how many more there are."""
         for first, *rest in by_kind(self.notices):
             log.warning("%s%s", first, f" There are {len(rest):,} more like it." if rest else "")
 
@@ -49,7 +66,7 @@ class Faults:
 
 
 def by_kind(faults: Iterable[PydnError]) -> list[list[PydnError]]:
-    """Faults with the same fix are of one kind. So are those without a fix that have the same cause."""
+    """Group the faults that have the same fix or, if they have none, the same cause."""
     kinds = defaultdict(list)
     for fault in faults:
         kinds[fault.fix or fault.cause].append(fault)

@@ -1,65 +1,100 @@
-"""What a label row of more than five numbers means: a box with more columns, or a polygon.
+"""The rows of a label file, and what one of more than five numbers means.
 
 After `class cx cy w h`, tools write a score, a track id, both, or key points as `x y` or `x y visibility`.
-Others write `class x y x y x y ...`. No file says which, so its numbers must.
+Others write a polygon, as `class x y x y x y ...`. The two are told apart by counting, and never by shape:
+a polygon is pairs of fractions, and a box is followed by as many numbers in one row as in the next.
 """
 
-from collections.abc import Iterable, Sequence
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from enum import Flag, auto
+from functools import lru_cache
+from pathlib import Path
 
+from pydn.errors import PydnError
+from pydn.files.text import excerpt, read_lines
+
+KIND = "a label file"
+FORMAT = "Write `class cx cy w h` on each line, with spaces between them."
 PIXELS = 2  # a coordinate so large is no fraction of the image
 ROUNDING = 0.01  # how far past an edge a tool's arithmetic may put a point
 
+_DECIMAL_COMMA = re.compile(r"\s-?\d+,\d+(\s|$)")
+_VISIBILITIES = {0, 1, 2}
+
 
 class Meaning(Flag):
+    NEITHER = 0
     BOX = auto()
     POLYGON = auto()
     EITHER = BOX | POLYGON
 
 
-def meanings(coordinates: Sequence[float]) -> Meaning:
-    """What the numbers after a row's class could be, which may be nothing."""
+def rows_in(line: str) -> list[list[float]]:
+    """Return a line's rows, each a class and its coordinates. As in darknet, boxes may share a line."""
+    words = line.partition("#")[0].split()
+    try:
+        numbers = list(map(float, words))
+    except ValueError:
+        if _DECIMAL_COMMA.search(line):
+            raise PydnError(f"{excerpt(line)} has decimal commas", fix="Write 0.5, not 0,5.") from None
+        raise PydnError(f"expected five numbers, but found {excerpt(line)}", fix=FORMAT) from None
+    if not all(map(math.isfinite, numbers)):
+        raise PydnError(f"{excerpt(line)} holds a value that is not a finite number", fix=FORMAT)
+    if len(words) != 5 and _are_whole_boxes(words):
+        return [numbers[start : start + 5] for start in range(0, len(numbers), 5)]
+    return [numbers]
+
+
+def _are_whole_boxes(words: Sequence[str]) -> bool:
+    """Tell whether every fifth word is a class's number, and no other word is a whole number."""
+    return len(words) % 5 == 0 and all(word.isdecimal() == (i % 5 == 0) for i, word in enumerate(words))
+
+
+def meaning_of_row(coordinates: Sequence[float]) -> Meaning:
+    """Return what the numbers after a row's class could be, taken alone."""
     if len(coordinates) < 6:
-        return Meaning.BOX if len(coordinates) >= 4 else Meaning(0)
-    is_paired = len(coordinates) % 2 == 0
-    if not _could_be_box(*coordinates):
-        return Meaning.POLYGON if is_paired else Meaning(0)
-    return Meaning.EITHER if is_paired and max(coordinates) < PIXELS else Meaning.BOX
+        return Meaning.BOX if len(coordinates) >= 4 else Meaning.NEITHER
+    rest = coordinates[4:]
+    if len(rest) % 2 == 0:
+        return Meaning.EITHER if max(coordinates) < PIXELS else Meaning.BOX
+    has_visibilities = len(rest) % 3 == 0 and set(rest[2::3]) <= _VISIBILITIES
+    return Meaning.BOX if has_visibilities else Meaning.NEITHER
 
 
-def meaning_in_file(rows: Iterable[Sequence[float]]) -> Meaning:
-    """That of a file's long rows, if those that can be only one thing agree. One tool wrote them all."""
-    certain = {meanings(row) for row in rows if len(row) >= 6} & {Meaning.BOX, Meaning.POLYGON}
-    return certain.pop() if len(certain) == 1 else Meaning.EITHER
+def meaning_of_rows(rows: Iterable[Sequence[float]]) -> Meaning:
+    """Return what one tool meant by its long rows, which are given without their classes.
+
+    They are polygons if two that could be differ in length, and boxes if one can be nothing else.
+    """
+    lengths = set()
+    for row in rows:
+        if len(row) < 6 or max(row[:4]) >= PIXELS:
+            continue
+        meaning = meaning_of_row(row)
+        if meaning is Meaning.BOX:
+            return Meaning.BOX
+        if meaning is Meaning.EITHER:
+            lengths.add(len(row))
+        if len(lengths) > 1:
+            return Meaning.POLYGON
+    return Meaning.EITHER
 
 
-def _could_be_box(x: float, y: float, width: float, height: float, *rest: float) -> bool:
-    def holds(point: Sequence[float]) -> bool:
-        return abs(point[0] - x) <= width / 2 + ROUNDING and abs(point[1] - y) <= height / 2 + ROUNDING
-
-    def are_key_points(step: int) -> bool:
-        points = [point for start in range(0, len(rest), step) if any(point := rest[start : start + 2])]
-        if len(rest) % step or not all(map(holds, points)):
-            return False
-        # A small polygon lies inside the box that its first two corners spell, but with its second corner,
-        # and not all round its first.
-        return not holds((width, height)) or len({(px < x, py < y) for px, py in points}) == 4
-
-    is_outline = len(rest) > 2 and len(rest) % 2 == 0
-    if min(width, height) <= 0 or (is_outline and rest[-2:] == (x, y)):
-        return False
-    if len(rest) == 2 and any(value.is_integer() for value in rest):  # a score and a track id
-        return True
-    if len(rest) % 3 == 0 and set(rest[2::3]) <= {0, 1, 2}:  # visibilities
-        return True
-    if not (are_key_points(2) or are_key_points(3)):
-        return False
-    return not (is_outline and _is_convex((x, y, width, height, *rest)))
+def meaning_in_folder(folder: Path) -> Meaning:
+    """Return what the long rows of a folder's label files mean. Only as many are read as it takes to tell."""
+    return _meaning_in_folder(folder.absolute(), folder.stat().st_mtime_ns)
 
 
-def _is_convex(outline: Sequence[float]) -> bool:
-    """Whether it turns the same way at every corner."""
-    corners = [complex(*corner) for corner in zip(outline[::2], outline[1::2], strict=True)]
-    sides = [corner - corners[i - 1] for i, corner in enumerate(corners)]
-    turns = [(side * sides[i - 1].conjugate()).imag for i, side in enumerate(sides)]
-    return len({turn > 0 for turn in turns if abs(turn) > 1e-9}) == 1
+@lru_cache(maxsize=1024)
+def _meaning_in_folder(folder: Path, changed_at: int) -> Meaning:
+    return meaning_of_rows(_rows_in_folder(folder))
+
+
+def _rows_in_folder(folder: Path) -> Iterator[list[float]]:
+    for path in sorted(folder.glob("[!.]*.[tT][xX][tT]")):
+        with suppress(PydnError):  # whoever needs that file will report it
+            for line in read_lines(path, KIND, on_notice=lambda notice: None):
+                yield from (row[1:] for row in rows_in(line.text))

@@ -3,8 +3,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from pydn.data.drafts import as_draft
 from pydn.data.faults import Faults
-from pydn.data.labels import label_path, read_labels
+from pydn.data.labels import LabelFinder, label_path, read_label_file, read_labels
 
 BOX = [1, 0.5, 0.5, 0.2, 0.4]
 
@@ -37,7 +38,6 @@ def test_boxes_may_share_a_line(read):
 @pytest.mark.parametrize(
     ("line", "boxes", "notice"),
     [
-        ("1 0.4 0.3 0.6 0.3 0.5 0.7", [BOX], "polygon"),
         ("1 0.5 0.5 0 0.4", [], "no area"),
         ("1 0.95 0.5 0.2 0.4", [[1, 0.95, 0.5, 0.2, 0.4]], "past the image's edge"),
         ("1 0.5 0.5 1.2 0.4", [[1, 0.5, 0.5, 1, 0.4]], "past the image's edge"),
@@ -62,26 +62,42 @@ def test_what_follows_a_box_is_not_used(read, rest):
     assert not faults.errors
 
 
+@pytest.mark.parametrize("other_file", [False, True])
 @pytest.mark.parametrize(
     ("other", "box"),
-    [("1 .5 .5 .2 .4 0.8 2", [0.7, 0.7, 0.1, 0.1]), ("1 .4 .3 .6 .3 .5 .7", [0.5, 0.55, 0.8, 0.9])],
+    [("1 .5 .5 .2 .4 0.8 2", [0.7, 0.7, 0.1, 0.1]), ("1 .4 .3 .6 .3 .6 .7 .4 .7", [0.5, 0.55, 0.8, 0.9])],
+    ids=["one that is no polygon", "one of another length"],
 )
-def test_the_other_rows_of_a_file_settle_an_ambiguous_one(read, other, box):
-    labels, faults = read(f"0 .7 .7 .1 .1 0.9 1\n{other}")
-    assert (labels, faults.errors) == (pytest.approx(np.array([[0, *box], BOX])), [])
+def test_another_row_settles_an_unclear_one(read, tmp_path, other_file, other, box):
+    (tmp_path / "b.txt").write_text(other if other_file else "")
+    labels, faults = read(f"0 .7 .7 .1 .1 0.9 1\n{'' if other_file else other}")
+    assert labels[0] == pytest.approx([0, *box])
+    assert not faults.errors
 
 
 @pytest.mark.parametrize(
-    ("points", "box"),
+    "numbers",
     [
-        (".7 .7 .1 .1 .9 1 .7 .7", [0.5, 0.55, 0.8, 0.9]),
-        (".5 .5 .52 .5 .53 .52 .51 .54 .49 .52", [0.51, 0.52, 0.04, 0.04]),
-        (".3 .5 .6 .8 .55 .85 .25 .55", [0.425, 0.675, 0.35, 0.35]),
+        ".5 .5 .6 .6 .3 .3 .7 .7",
+        ".5 .5 .1 .1 .9 .9 .2 .9",
+        ".3 .5 .6 .8 .55 .85 .25 .55",
+        ".5 .5 .2 .2 .45 .45 .5 .5",
     ],
-    ids=["closed", "small", "a rotated rectangle"],
+    ids=["points inside", "points outside", "convex", "closed"],
 )
-def test_polygons_are_not_taken_for_key_points(read, points, box):
-    assert read(f"0 {points}")[0] == pytest.approx(np.array([[0, *box]]))
+def test_no_shape_tells_a_polygon_from_key_points(read, tmp_path, numbers):
+    (tmp_path / "b.txt").write_text(f"1 {numbers}")
+    labels, faults = read(f"0 {numbers}")
+    (error,) = faults.errors
+    assert not len(labels)
+    assert "kpt_shape" in str(error)
+
+
+def test_a_draft_is_known_as_it_is_read(tmp_path):
+    (path := tmp_path / "a.txt").write_text(as_draft("1 0.5 0.5 0.2 0.400000\n"))
+    assert read_label_file(path, 2, Faults()).is_draft
+    path.write_text("1 0.5 0.5 0.2 0.400000\n")
+    assert not read_label_file(path, 2, Faults()).is_draft
 
 
 @pytest.mark.parametrize(
@@ -123,6 +139,8 @@ def test_a_bad_line_is_named_and_the_others_are_kept(read, line, message):
 def test_only_whole_folder_names_and_the_last_suffix_are_swapped(tmp_path, monkeypatch, image, label):
     monkeypatch.chdir(tmp_path)
     assert label_path(Path(image)) is None
+    assert LabelFinder().find(Path(image)) is None
     Path(label).parent.mkdir(parents=True, exist_ok=True)
     Path(label).touch()
     assert label_path(Path(image)) == Path(label)
+    assert LabelFinder().find(Path(image)) == Path(label)

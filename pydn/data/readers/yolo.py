@@ -1,18 +1,17 @@
 """The forms with a darknet label file for each image and a file of names: CVAT, Roboflow, Label Studio."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
-from pydn.data.label_rows import Meaning, meaning_in_file, meanings
-from pydn.data.labels import box_of, meant, row_numbers
+from pydn.data.faults import Faults
+from pydn.data.label_rows import Meaning
+from pydn.data.labels import read_rows as read_label_rows
 from pydn.data.readers.collector import Collector, Entry
 from pydn.data.readers.documents import marks_in, read_json
 from pydn.data.readers.shapes import LabelShape, around
 from pydn.errors import PydnError
-from pydn.files.text import read_lines
 from pydn.formats.lists import read_names
 
 Names = Mapping[int, str]
@@ -80,27 +79,17 @@ def _read_labels(paths: Iterable[Path], names: Names, found: Collector) -> None:
 
 
 def read_rows(path: Path, names: Names, found: Collector, has_key_points: bool = False) -> list[LabelShape]:
-    """A label file's boxes. A fraction has no thousands, so its comma is a decimal one."""
-    rows, shapes = [], []
-    with found.reading(path):
-        for line, text in read_lines(path, "a label file"):
-            with found.reading(path, line):
-                rows += [(line, row) for row in row_numbers(text.replace(",", "."))]
-    usual, notify = meaning_in_file(row[1:] for _, row in rows), partial(found.note, path=path)
-    for line, (class_id, *numbers) in rows:
+    faults, shapes = Faults(), []
+    rows, _ = read_label_rows(path, faults, Meaning.BOX if has_key_points else Meaning.POLYGON)
+    for notice in faults.notices:
+        found.note(notice.cause, path)
+    for error in faults.errors:
+        with found.reading(path):
+            raise error
+    for line, class_id, (x, y, w, h) in rows:
         with found.reading(path, line):
-            coordinates = numbers[:4] if has_key_points and numbers[4:] else _meant(numbers, usual, notify)
-            x, y, w, h = box_of(coordinates, notify)
             shapes.append(around(_name(class_id, names), (x - w / 2, x + w / 2), (y - h / 2, y + h / 2)))
     return shapes
-
-
-def _meant(numbers: list[float], usual: Meaning, notify: Callable[[str], None]) -> list[float]:
-    """Unlike in a darknet set, a row that nothing decides is a polygon, unless it ends as a track's does."""
-    if len(numbers) > 6 and len(numbers) % 2 and not meanings(numbers):
-        return numbers[:-1]  # a polygon, and its track's id
-    is_polygon = usual is Meaning.EITHER and numbers[5:] != [1]
-    return meant(numbers, Meaning.POLYGON if is_polygon else usual, notify)
 
 
 def _name(class_id: float, names: Names) -> str:

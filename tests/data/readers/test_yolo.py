@@ -108,7 +108,6 @@ def test_images_and_labels_without_their_partner(tmp_path):
         ({"dataset.yaml": YAML}, "Name the one to read"),
         ({"train/labels/a.txt": f"{ROW}1 .5 .5 .1 .1"}, "a.txt:2: class 1 has no name"),
         ({"train/labels/a.txt": "0 50 50 10 10"}, "a.txt:1: 50 looks like pixels"),
-        ({"train/labels/a.txt": "0 .7 .7 .1 .1 0.91 1"}, "a box with more columns, or a polygon"),
         ({"train/labels/a.txt": "0 .5 .5 -.1 .1"}, "negative size"),
         ({"train/labels/a.txt": "0 .5 .5 nan .1"}, "not a finite number"),
         ({"train/labels/a.txt": "0 .5 .5\ncat .5 .5 .1 .1"}, "have 2 errors"),
