@@ -8,15 +8,16 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
-_BEFORE_HOST = re.compile(r"(\w\w://?[^\s/:]*:)\S+@")  # a `Path` keeps only one of the slashes
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_IN_QUERY = re.compile(
-    r"([?&;_/](?:pass(?:word|wd|phrase)?|pwd|loginpas|token|secret|key)=)[^\s&]+", re.IGNORECASE
-)
+_URL = re.compile(r"(\b[a-zA-Z][a-zA-Z0-9+]+://?)(.+)")  # a `Path` keeps only one of the slashes
+_URL_SETTINGS = re.compile(r"[?#]\S|/[^/\s?]*=")  # some cameras take their password in the path
 
 
 class PydnError(Exception):
-    """A fault in the user's input. It prints as `file:line: cause. fix`, less the parts it lacks."""
+    """A fault in the user's input. It prints as `file:line: cause. fix`, less the parts it lacks.
+
+    It keeps no URL's user name, password or query.
+    """
 
     def __init__(
         self,
@@ -26,11 +27,19 @@ class PydnError(Exception):
         line: int | None = None,
         fix: str | None = None,
     ) -> None:
-        super().__init__(cause)
-        self.cause = cause
+        self.cause = without_secrets(cause)
+        super().__init__(self.cause)
         self.path = path
         self.line = line
-        self.fix = fix
+        self.fix = fix and without_secrets(fix)
+
+    @property
+    def path(self) -> str | os.PathLike[str] | None:
+        return self._path
+
+    @path.setter
+    def path(self, path: str | os.PathLike[str] | None) -> None:
+        self._path = without_secrets(str(path)) if _URL.search(str(path)) else path
 
     def __str__(self) -> str:
         place = ":".join(str(part) for part in (self.path, self.line) if part is not None)
@@ -80,9 +89,19 @@ def printable(text: str) -> str:
     return CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
 
 
-def without_password(text: str) -> str:
-    """With the password of any URL in it hidden, be it before the host or in the query."""
-    return _IN_QUERY.sub(r"\1***", _BEFORE_HOST.sub(r"\1***@", text))
+def without_secrets(text: str) -> str:
+    """Return the text with any URL cut down to its scheme, host and path.
+
+    A password may hold any character, even a space, so a URL is taken to run to the end of its line.
+    """
+    return _URL.sub(lambda url: url[1] + _host_and_path(url[2]), text)
+
+
+def _host_and_path(address: str) -> str:
+    user, _, place = address.rpartition("@")
+    if _URL_SETTINGS.search(user):  # the @ may be in the query, or the ? in the password
+        return "***"
+    return _URL_SETTINGS.split(place)[0]
 
 
 def did_you_mean(word: str, known: Iterable[str], template: str = "{}") -> str | None:

@@ -3,9 +3,13 @@
 import re
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from fractions import Fraction
+
+import numpy as np
 
 from pydn.video import serving
+from pydn.video.capture import open_video
 from pydn.vision.opencv import opencv
 from tests.tiny_detector import photo
 
@@ -19,6 +23,37 @@ def write_video(path, frames, fps=12, codec="FFV1"):
         writer.write(photo(number)[..., ::-1].copy())
     writer.release()
     return path
+
+
+def recording(path, times, codec="libx264", sound=None, seconds=0, picture=photo, prepare=None, **opening):
+    """A frame at each of these milliseconds, and `seconds` of a 440 Hz tone in the codec `sound`."""
+    import av
+
+    with av.open(str(path), "w", **opening) as container:
+        video = container.add_stream(codec, 25)
+        video.height, video.width = picture(1).shape[:2]
+        video.time_base = video.codec_context.time_base = Fraction(1, 25 if path.suffix == ".avi" else 1000)
+        video.gop_size = 10
+        if prepare:
+            prepare(video)
+        if sound:
+            track = container.add_stream(sound, 48000, layout="mono")
+            wave = np.sin(np.arange(int(48000 * seconds)) * 2 * np.pi * 440 / 48000) / 2
+            tone = av.AudioFrame.from_ndarray(wave[None].astype("f4"), "flt", "mono")
+            tone.sample_rate, tone.pts, tone.time_base = 48000, 0, Fraction(1, 48000)
+            container.mux(track.encode(tone) + track.encode(None))
+        for number, milliseconds in enumerate(times, 1):
+            frame = av.VideoFrame.from_ndarray(picture(number), "rgb24")
+            frame.pts, frame.time_base = int(milliseconds), Fraction(1, 1000)
+            container.mux(video.encode(frame))
+        container.mux(video.encode(None))
+    return path
+
+
+def captured(source, skip=0):
+    """The frames that pydn reads, and the video that they came from."""
+    with closing(open_video(str(source))) as video:
+        return list(video.frames(skip, lambda: True)), video
 
 
 def damaged_video(path, frames):

@@ -28,7 +28,9 @@ _WEIGHTS_HEADER = re.compile(rb"\0{4}[\1\2]\0{3}.\0{3}|\0{12}.{4}\0{4}(?!\0{4})"
 
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".mkv", ".avi", ".webm", ".mpg", ".mpeg", ".ts", ".mts", ".wmv", ".flv", ".ogv"}
-    | {".3gp", ".h264", ".264", ".h265", ".265", ".hevc", ".mjpg", ".mjpeg"}
+    | {".3gp", ".h264", ".264", ".h265", ".265", ".hevc", ".mjpg", ".mjpeg", ".m2v", ".y4m", ".ivf"}
+    | {".m2ts", ".m2t", ".mxf", ".vob", ".mod", ".tod", ".dv", ".dav", ".asf", ".3g2", ".f4v", ".lrv"}
+    | {".qt", ".divx", ".rm", ".rmvb", ".wtv", ".nut", ".m3u8"}
 )
 LIVE = re.compile(r"[a-z][a-z0-9+.-]+://|/dev/video", re.IGNORECASE)
 FRAME_NUMBER = re.compile(r"%(?:0[1-9]\d?)?d")

@@ -12,9 +12,10 @@ from pydn.ahead import ahead
 from pydn.files.writing import Guard, make_folder
 from pydn.formats.results import json_array
 from pydn.video import serving
-from pydn.video.capture import Captured, Video
+from pydn.video.formats import video_format
+from pydn.video.frames import Captured, Video
 from pydn.video.options import Playing
-from pydn.video.writer import check_video_name, video_writer
+from pydn.video.writer import video_writer
 from pydn.vision import display
 from pydn.vision.images import ByteImage, encode_image, write_image
 
@@ -43,7 +44,7 @@ def check_outputs(options: Playing, guard: Guard) -> None:
     for path in filter(None, (options.out_filename, options.json_file_output)):
         make_folder(guard.check(path).parent)
     if options.out_filename:
-        check_video_name(options.out_filename)
+        video_format(options.out_filename)
 
 
 def play(
@@ -96,10 +97,9 @@ def prepared(
 
 class _Outputs:
     def __init__(self, stack: ExitStack, video: Video, options: Playing) -> None:
-        self._options, self._last_number = options, 0
-        self._is_live = video.is_live
-        path, fps = options.out_filename, video.fps / (1 if video.is_live else options.skip + 1)
-        self._film = stack.enter_context(video_writer(path, fps)) if path else None
+        self._options = options
+        path, rate = options.out_filename, video.rate / (options.skip + 1)
+        self._film = stack.enter_context(video_writer(path, rate, video.sound)) if path else None
         records = options.json_file_output
         self._json = stack.enter_context(json_array(records)) if records else None
         self._pictures = self._serve(stack, serving.MJPEG, options.mjpeg_port, "frames")
@@ -127,10 +127,7 @@ class _Outputs:
             return None
         picture = frame.image if self._options.dontdraw_bbox else report.draw()
         if self._film:
-            # In place of the live frames that were dropped, so that the film plays at the speed of life.
-            for _ in range(frame.number - self._last_number if self._is_live and self._last_number else 1):
-                self._film(picture)
-            self._last_number = frame.number
+            self._film.add(picture, frame.seconds, frame.end, frame.sound)
         if self._options.prefix:
             write_image(Path(f"{self._options.prefix}_{frame.number:08}.jpg"), picture)
         if viewers:

@@ -138,7 +138,7 @@ def test_tracking_a_live_stream_until_the_time_limit(cli):
     assert "hunter2" not in result.out + result.err + Path("out.json").read_text()
 
     refused = cli("detector", "demo", "tiny", url)
-    assert "me:***@" in refused.err
+    assert f"http://127.0.0.1:{port}: this source does not open" in refused.err
     assert "hunter2" not in refused.err + cli("detector", "demo", "tiny", "a.avi", url).err
 
 
@@ -161,7 +161,7 @@ def test_a_signal_leaves_a_playable_video_and_valid_json_on_disk_and_on_the_wire
         assert process.wait() == 128 + number
     assert last == records()[-1]
     frames, _ = read_video("out.mp4")
-    assert len(frames) == records()[-1]["frame_id"] - records()[0]["frame_id"] + 1
+    assert len(frames) == len(records())
     assert np.shape(frames[0]) == (80, 120, 3)
 
 

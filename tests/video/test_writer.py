@@ -1,12 +1,17 @@
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from pydn.errors import PydnError
+from pydn.video.capture import open_video
 from pydn.video.writer import video_writer
 from pydn.vision.opencv import opencv
-from tests.videos import read_video
+from tests.videos import captured, read_video, recording
 
 RED = np.full((33, 49, 3), (200, 0, 0), np.uint8)
 
@@ -82,8 +87,78 @@ def test_a_failure_before_the_first_frame_keeps_the_old_file(tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
-def test_frames_that_opencv_drops_are_an_error(tmp_path, monkeypatch):
-    monkeypatch.setattr(opencv(), "cvtColor", lambda frame, code: frame[:16, :16])  # a size that it ignores
-    with pytest.raises(PydnError, match="lost frames"), video_writer(tmp_path / "a.mp4", 10) as add:
-        add(RED)
-    assert not list(tmp_path.iterdir())
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs a limit on the size of a file")
+def test_a_write_that_fails_is_an_error_and_keeps_the_old_file(tmp_path):
+    import resource
+
+    (tmp_path / "a.mp4").write_text("old")
+    noise = np.random.default_rng(0).integers(0, 256, (20, 400, 400, 3), np.uint8)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
+    try:
+        with pytest.raises(PydnError, match="file too large"), video_writer(tmp_path / "a.mp4", 10) as add:
+            for picture in noise:
+                add(picture)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs a named pipe")
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])
+def test_a_video_goes_through_a_pipe(tmp_path, name):
+    os.mkfifo(tmp_path / name)
+    with ThreadPoolExecutor() as pool:
+        reading = pool.submit(captured, tmp_path / name)
+        write(tmp_path / name, 3)
+    assert len(reading.result()[0]) == 3
+
+
+def copy(source, path, skip=0):
+    video = open_video(str(source), with_sound=True)
+    with closing(video), video_writer(path, video.rate / (skip + 1), video.sound) as film:
+        for frame in video.frames(skip, lambda: True):
+            film.add(frame.image, frame.seconds, frame.end, frame.sound)
+    return path
+
+
+def opened(path):
+    import av
+
+    return av.open(str(path))
+
+
+def test_an_mp4_is_what_browsers_play(tmp_path):
+    source = recording(tmp_path / "a.mkv", range(0, 400, 40), "ffv1", "pcm_s16le", 0.4)
+    path = copy(source, tmp_path / "a.mp4")
+    with opened(path) as container:
+        video, sound = container.streams
+        assert (video.name, video.pix_fmt, sound.name) == ("h264", "yuv420p", "aac")
+    assert path.read_bytes().index(b"moov") < path.read_bytes().index(b"mdat")
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".webm"])
+def test_a_varying_rate_is_kept(tmp_path, suffix):
+    times = [0, 22, 69, 100, 140, 900, 933, 2000, 2040]
+    frames, _ = captured(copy(recording(tmp_path / "a.mkv", times), tmp_path / f"b{suffix}"))
+    assert [1000 * frame.seconds for frame in frames] == pytest.approx(times)
+
+
+@pytest.mark.parametrize("skip", [0, 6])
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".avi", ".webm"])
+@pytest.mark.parametrize("codec", ["aac", "libopus", "ac3"])
+def test_the_sound_and_the_length_are_kept(tmp_path, codec, suffix, skip):
+    source = recording(tmp_path / "a.mkv", range(0, 1080, 40), sound=codec, seconds=1.08)
+    with opened(copy(source, tmp_path / f"b{suffix}", skip)) as container:
+        assert container.duration / 1e6 == pytest.approx(1.08, abs=0.06)
+        samples = np.hstack([frame.to_ndarray()[0] for frame in container.decode(audio=0)])
+    assert len(samples) / 48000 == pytest.approx(1.08, abs=0.06)
+    assert np.abs(np.fft.rfft(samples[:48000])).argmax() == 440
+
+
+@pytest.mark.parametrize("codec", ["aac", "libopus"])
+def test_sound_that_starts_early_and_ends_late_keeps_its_place(tmp_path, codec):
+    source = recording(tmp_path / "a.mkv", range(1000, 1400, 40), sound=codec, seconds=3)
+    with opened(copy(source, tmp_path / "b.mp4")) as container:
+        assert container.duration / 1e6 == pytest.approx(3, abs=0.05)
+        assert next(container.decode(video=0)).time == pytest.approx(1, abs=0.03)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import TextIO
 
 from pydn import errors, progress
-from pydn.errors import CONTROL, PydnError, printable, without_password
+from pydn.errors import CONTROL, PydnError, printable, without_secrets
 
 is_muted = False
 """On every MPI rank but the first."""
@@ -70,7 +70,8 @@ def clear_screen() -> None:
 
 
 def report(error: object) -> None:
-    say(without_password(f"error: {error}"))
+    text = str(error) if isinstance(error, PydnError) else without_secrets(str(error))
+    say(f"error: {text}")
 
 
 def fail(error: PydnError) -> None:
@@ -82,7 +83,7 @@ def fail(error: PydnError) -> None:
 
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        say(("notice: " if record.levelno >= logging.WARNING else "") + without_password(record.getMessage()))
+        say(("notice: " if record.levelno >= logging.WARNING else "") + without_secrets(record.getMessage()))
 
 
 @contextmanager

@@ -14,7 +14,8 @@ from pydn.files.writing import Guard
 from pydn.models.files import ModelFiles
 from pydn.signals import catching_signals, stopped_status
 from pydn.tasks.model import Options
-from pydn.video.capture import Video, open_video
+from pydn.video.capture import open_video
+from pydn.video.frames import Video
 from pydn.video.options import Playing
 from pydn.video.pipeline import Watcher, check_outputs, play
 
@@ -50,7 +51,7 @@ def open_source(words: list[str], files: ModelFiles, options: Options, playing: 
         raise PydnError(f"this command takes one video, so it has no use for {words[1]}")
     source = playing.camera if not words else int(words[0]) if words[0].isdecimal() else words[0]
     check_outputs(playing, Guard(*map(locate, words), *files.paths, force=options.force))
-    return open_video(source, options.reader)
+    return open_video(source, options.reader, with_sound=bool(playing.out_filename))
 
 
 def play_aloud(video: Video, watcher: Watcher, playing: Playing) -> int:

@@ -2,7 +2,7 @@
 
 from pydn.tasks.classifier.predict import Namer
 from pydn.tasks.classifier.report import predictions_record
-from pydn.video.capture import Captured
+from pydn.video.frames import Captured
 from pydn.video.pipeline import Report
 from pydn.vision.drawing import Painter
 from pydn.vision.fitting import Pixels

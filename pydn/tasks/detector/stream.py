@@ -10,8 +10,9 @@ from pydn.formats.results import frame_record
 from pydn.tasks.batch import each
 from pydn.tasks.detector.outputs import detection_lines, found
 from pydn.tasks.detector.predict import Criteria, Detector
-from pydn.video.capture import Captured, Source, open_video
+from pydn.video.capture import Source, open_video
 from pydn.video.crossings import Crossings, Line, draw_line, in_words
+from pydn.video.frames import Captured
 from pydn.video.pipeline import Report, prepared
 from pydn.video.tracking import WEAKEST, Tracker
 from pydn.vision.boxes import Detection
@@ -62,7 +63,8 @@ class ObjectWatcher:
         return self._detector.prepare(image)
 
     def see(self, name: str, captured: Captured, fitted: Fitted) -> Frame:
-        (number, image, seconds), tracker, crossings = captured, self._tracker, self._crossings
+        number, image, seconds = captured.number, captured.image, captured.seconds
+        tracker, crossings = self._tracker, self._crossings
         detections = self._detector.detect(image, self._criteria, fitted).detections
         ids = tracker.update(detections, seconds) if tracker else {}
         detections, track_ids = (list(ids), list(ids.values())) if tracker else (detections, None)
