@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING
 
 from pydn.data.data_file import DataFile, read_data
 from pydn.errors import PydnError
-from pydn.files.reading import PathLike, exists, locate
+from pydn.files.kinds import Kind, kind_of
+from pydn.files.reading import exists, locate, missing
 from pydn.models.files import ModelFiles
-from pydn.models.finding import SHAKESPEARE, bundled_model, find_cfg, find_file, find_model, weights_beside
+from pydn.models.finding import find_cfg, find_file, find_model, find_weights, weights_beside
 from pydn.models.names import with_data
+from pydn.models.origin import cfg_of, project_of
 from pydn.models.project_folder import ProjectFolder, find_data_set, find_project, is_project
 
 if TYPE_CHECKING:
@@ -24,90 +26,128 @@ class Choice:
     """The parts of a model that the user has named."""
 
     data: DataFile | None = None
-    model: str | None = None  # a cfg, a stem or a name in the catalogue
+    model: str | None = None  # a cfg, a stem, a folder or a name in the catalogue
     weights: str | None = None
     names: str | None = None
     project: ProjectFolder | None = None  # if the data and the model are both its
 
     @classmethod
     def of(cls, project: ProjectFolder, weights: str | None = None) -> "Self":
+        """A project's data and cfg, with its best weights unless others are named."""
         return cls(project.data, str(project.cfg), weights, project=project)
 
     @property
     def names_no_model(self) -> bool:
+        """Whether no part at all is named, so that a default model may run."""
         return not (self.model or self.weights or self.data or self.names)
 
     def required_data(self) -> DataFile:
+        """The .data file, for a command that cannot do without one."""
         if self.data is None:
             fix = "Name one, or a project's folder. `pydn new` makes one."
             raise PydnError("no .data file is named", fix=fix)
         return self.data
 
-    def with_namesake(self) -> "Self":
-        """With no model named, the cfg is the namesake of the weights or the data, or is in the project."""
+    def completed(self) -> "Self":
+        """Fill in what follows from the named parts: the project of weights, or the cfg of a .data file."""
         if self.model:
             return self
-        if cfg := cfg_beside(self.weights) or cfg_beside(self.data.path if self.data else None):
-            return replace(self, model=cfg)
-        if self.data and self.data.home:
-            return replace(self, model=str(find_project(self.data.home.folder).cfg))
-        return self
+        weights = find_file(self.weights) if self.weights else None
+        if weights and self.data is None and (project := project_of(weights)):
+            return replace(self, data=project.data, model=str(project.cfg), project=project)
+        cfg = cfg_of(weights) if weights else None
+        if cfg is None and self.data:
+            cfg = _cfg_of_data(self.data)
+        return replace(self, model=str(cfg)) if cfg else self
 
     def files(self, *, needs_weights: bool = True) -> ModelFiles:
-        """The model's files, downloaded if need be. A cfg or weights left out are sought beside the other."""
-        model = self.model or cfg_beside(self.weights)
-        if needs_weights and self.project and self.weights:
-            model = str(self.project.cfg_for(Path(self.weights)))
+        """The model's files, downloaded if need be.
+
+        As in darknet, a plain .data file names the model's classes. A project's only names those of a model
+        that has no names of its own, since they are the names of its set.
+        """
+        files = self.own_files(needs_weights=needs_weights)
+        if self.data is None:
+            return files
+        if self.names:
+            return files._replace(data=self.data)
+        if self.data.home is None:
+            return with_data(files, self.data)
+        return files if files.names or files.data else files._replace(data=self.data)
+
+    def own_files(self, *, needs_weights: bool = True) -> ModelFiles:
+        """The model's files, without the .data file that it is to be scored on."""
+        files = self._cfg_and_weights(needs_weights)
+        if needs_weights and files.weights is None:
+            raise PydnError("no weights are named, and there are none beside this cfg", path=files.cfg)
+        return files._replace(names=find_file(self.names)) if self.names else files
+
+    def _cfg_and_weights(self, needs_weights: bool) -> ModelFiles:
+        if self.project and needs_weights:
+            return _project_files(self.project, self.weights)
+        model = self.completed().model if self.data else self.model
+        if model is None and self.weights:
+            return _weights_files(find_file(self.weights))
         if model is None:
             fix = "Name a cfg and its weights, or one of the models that `pydn models` lists."
             raise PydnError("no model is named", fix=fix)
         files = model_named(model, self.weights)
-        if needs_weights and files.weights is None:
-            weights = self.project.trained_weights() if self.project else weights_beside(files.cfg)
-            if weights is None:
-                raise PydnError("no weights are named, and there are none beside this cfg", path=files.cfg)
+        if needs_weights and files.weights is None and (weights := weights_beside(files.cfg)):
             log.info("Weights: %s.", weights)
-            files = files._replace(weights=weights)
-        if self.names:
-            return files._replace(names=find_file(self.names), data=self.data)
-        return with_data(files, self.data) if self.data else files
-
-
-def cfg_beside(file: PathLike | None) -> str | None:
-    return str(cfg) if file and exists(cfg := Path(file).with_suffix(".cfg")) else None
+            return files._replace(weights=weights)
+        return files
 
 
 def model_named(word: str, weights: str | None = None) -> ModelFiles:
-    """A project's folder, with its best weights unless others are given, or any other model."""
-    if not is_project(folder := locate(word)):
-        return find_model(word, weights)
-    project = find_project(folder)
-    path = project.trained_weights() if weights is None else find_file(weights)
-    return with_data(ModelFiles(project.cfg_for(path), path), project.data)
+    """The model that one word stands for: a project's folder, a weights file, or what `find_model` finds."""
+    path = locate(word)
+    if is_project(path):
+        return _project_files(find_project(path), weights)
+    if weights is None and kind_of(path) is Kind.WEIGHTS:
+        return _weights_files(find_file(word))
+    return find_model(word, weights)
 
 
 def cfg_named(word: str) -> Path:
-    return find_project(folder).cfg if is_project(folder := locate(word)) else find_cfg(word)
+    """A cfg, by its project's folder or as `find_cfg` finds it."""
+    folder = locate(word)
+    return find_project(folder).cfg if is_project(folder) else find_cfg(word)
 
 
 def data_named(word: str) -> DataFile:
     """A .data file, by its path or by its project's folder."""
     path = find_file(word)
-    return find_data_set(path)[0] if exists(path) and path.is_dir() else read_data(path)
+    if exists(path) and path.is_dir():
+        data, _ = find_data_set(path)
+        return data
+    return read_data(path)
 
 
-def text_model_files(choice: Choice, *, needs_weights: bool) -> ModelFiles:
-    """With no cfg named or beside the weights, it is the bundled text model's."""
-    if unused := choice.names or (choice.data and choice.data.path):
-        raise PydnError(f"a text model has no use for {unused}")
-    own, has_cfg = bundled_model(SHAKESPEARE), choice.model or cfg_beside(choice.weights)
-    files = (choice if has_cfg else replace(choice, model=str(own.cfg))).files(needs_weights=False)
-    if files.weights or not needs_weights:
-        return files
-    # `rnn train` writes to the working directory's backup folder, wherever the cfg is.
-    trained = choice.model and (weights_beside(files.cfg) or weights_beside(Path(files.cfg.name)))
-    if not (weights := trained or (files.cfg.resolve() == own.cfg.resolve() and own.weights)):
-        fix = "Name its weights, or train some with `pydn rnn train`."
-        raise PydnError("no weights are named, and there are none for this cfg", path=files.cfg, fix=fix)
+def _project_files(project: ProjectFolder, named_weights: str | None) -> ModelFiles:
+    """Weights from another run or another place keep the cfg and the names that they were trained with."""
+    if named_weights:
+        weights = find_weights(named_weights)
+        return ModelFiles(cfg_of(weights) or project.cfg, weights, data=project.data)
+    weights = project.trained_weights()
     log.info("Weights: %s.", weights)
-    return files._replace(weights=weights)
+    return with_data(ModelFiles(project.cfg_for(weights), weights), project.data)
+
+
+def _weights_files(weights: Path) -> ModelFiles:
+    if not exists(weights):
+        raise missing(weights, "a weights file")
+    cfg = cfg_of(weights)
+    if cfg is None:
+        raise PydnError(
+            "no cfg is named, and none is called after these weights", path=weights, fix="Name it."
+        )
+    return ModelFiles(cfg, weights)
+
+
+def _cfg_of_data(data: DataFile) -> Path | None:
+    namesake = data.path.with_suffix(".cfg")
+    if exists(namesake):
+        return namesake
+    if data.home and is_project(data.path.parent):
+        return find_project(data.path.parent).cfg
+    return None

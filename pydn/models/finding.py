@@ -4,12 +4,14 @@ import logging
 from pathlib import Path
 
 from pydn.errors import PydnError, misspelling_of
+from pydn.files.kinds import Kind, kind_of
 from pydn.files.reading import exists, locate, missing
 from pydn.formats.checkpoint_names import BY_MERIT, PLAIN, first_saved
 from pydn.models.bundled import bundled, shipped
 from pydn.models.catalog import MODELS
 from pydn.models.download import fetch, is_cached
 from pydn.models.files import ModelFiles
+from pydn.models.foreign import refuse_foreign
 
 log = logging.getLogger(__name__)
 
@@ -21,9 +23,11 @@ _PATIENCE_SECONDS = 4.0  # with a download that the user has not asked for
 
 
 def bundled_model(name: str = STARTER) -> ModelFiles:
-    """The starter is a detector whose backbone also dreams, and starts new projects."""
-    cfg, weights = shipped(f"cfg/{name}.cfg"), shipped(f"data/{name}.weights")
-    return ModelFiles(cfg, weights, shipped("data/coco.names") if name == STARTER else None)
+    """The files of a model that ships with pydn. The starter is a detector that also dreams."""
+    cfg = shipped(f"cfg/{name}.cfg")
+    weights = shipped(f"data/{name}.weights")
+    names = shipped("data/coco.names") if name == STARTER else None
+    return ModelFiles(cfg, weights, names)
 
 
 def default_detector(*, downloads: bool) -> str:
@@ -58,12 +62,21 @@ def is_model_name(word: str) -> bool:
     return exists(locate(f"{word}.cfg")) or word.lower() in (*MODELS, *BUNDLED)
 
 
+def is_model_folder(path: Path) -> bool:
+    """Whether a folder has a cfg and weights in it, as a download of one model does."""
+    return exists(path) and path.is_dir() and any(path.glob("*.cfg")) and any(path.glob("*.weights"))
+
+
 def find_cfg(written: str) -> Path:
-    """A cfg, by its path, by that without the suffix, or by a bundled one's name."""
+    """A cfg, by its path, by that without the suffix, by its model's folder, or by a bundled one's name."""
+    if kind_of(locate(written)) is not Kind.CFG:
+        refuse_foreign(Path(written))
     for candidate in (written, f"{written}.cfg", f"cfg/{written}", f"cfg/{written}.cfg"):
         path = find_file(candidate)
         if exists(path) and not path.is_dir():
             return path
+    if is_model_folder(locate(written)):
+        return _only_cfg(locate(written))
     if Path(written).suffix.lower() == ".cfg":
         raise missing(Path(written), "a cfg file")
     guess = misspelling_of(written, [*MODELS, *BUNDLED])
@@ -72,21 +85,44 @@ def find_cfg(written: str) -> Path:
 
 
 def find_model(model: str, weights: str | None = None) -> ModelFiles:
-    """A cfg's path means just that file. A stem or a name in the catalogue brings weights, unless given."""
-    given = None if weights is None else find_file(weights)
-    is_path = Path(model).suffix.lower() == ".cfg" or (exists(locate(model)) and not locate(model).is_dir())
-    if is_path:
+    """Find a model's files. A cfg's path means just that file, and any other word brings its weights."""
+    given = None if weights is None else find_weights(weights)
+    path = locate(model)
+    if path.suffix.lower() == ".cfg" or (exists(path) and not path.is_dir()):
         return ModelFiles(find_cfg(model), given)
-    stem = locate(f"{model}.cfg")
-    if exists(stem) and (found := given or weights_beside(stem)):
-        return ModelFiles(stem, found)
-    if model.lower() in BUNDLED or (model.lower() in MODELS and not given):
-        return (files := zoo_model(model.lower()))._replace(weights=given or files.weights)
+
+    by_stem = locate(f"{model}.cfg")
+    if exists(by_stem) and (found := given or weights_beside(by_stem)):
+        return ModelFiles(by_stem, found)
+    if is_model_folder(path):
+        cfg = _only_cfg(path)
+        return ModelFiles(cfg, given or weights_beside(cfg))
+    name = model.lower()
+    if name in BUNDLED or (name in MODELS and not given):
+        files = zoo_model(name)
+        return files._replace(weights=given or files.weights)
     return ModelFiles(find_cfg(model), given)
+
+
+def find_weights(written: str) -> Path:
+    """Like `find_file`, for weights. Another program's model is an error."""
+    path = find_file(written)
+    if kind_of(path) is not Kind.WEIGHTS:
+        refuse_foreign(path)
+    return path
 
 
 def weights_beside(cfg: Path) -> Path | None:
     """The weights that carry the cfg's name, beside it or in a backup folder there."""
-    places = cfg.parent, cfg.parent / "backup"
-    found = (first_saved(place, cfg.stem, (PLAIN, *BY_MERIT)) for place in places)
-    return next(filter(None, found), None)
+    for folder in (cfg.parent, cfg.parent / "backup"):
+        if weights := first_saved(folder, cfg.stem, (PLAIN, *BY_MERIT)):
+            return weights
+    return None
+
+
+def _only_cfg(folder: Path) -> Path:
+    cfgs = sorted(folder.glob("*.cfg"))
+    if len(cfgs) > 1:
+        cause = f"this folder holds more than one model ({cfgs[0].name}, {cfgs[1].name})"
+        raise PydnError(cause, path=folder, fix="Name a cfg in place of the folder.")
+    return cfgs[0]

@@ -9,32 +9,38 @@ from pydn.data.data_file import DataFile, read_data
 from pydn.errors import PydnError
 from pydn.files.reading import exists, missing, spellings
 from pydn.formats.lists import read_names
-from pydn.models.bundled import bundled, is_bundled
+from pydn.models.bundled import bundled, is_bundled, shipped
 from pydn.models.files import ModelFiles
+from pydn.models.origin import project_of, trained_name
 
 log = logging.getLogger(__name__)
 
 Name = TypeVar("Name", bound=str | bytes)
 
+_NAMESAKE_SUFFIXES = (".names", ".data")
+
 
 def with_data(files: ModelFiles, data: DataFile) -> ModelFiles:
-    """With the names that a .data file points to."""
+    """Give a model the class names that a .data file points to."""
     written = data.names or data.labels
     if written is None:
         return files._replace(data=data)
     path = data.companion(written)
-    if not exists(path) and not exists(path := bundled(spellings(written)[-1]) or path):
-        key, fix = "names" if data.names else "labels", missing(path, "the class names").fix
+    if not exists(path):
+        path = bundled(spellings(written)[-1]) or path
+    if not exists(path):
+        key = "names" if data.names else "labels"
+        fix = missing(path, "the class names").fix
         raise data.section.error(f"the names file {written} is not there", key=key, fix=fix)
     return files._replace(names=path, data=data)
 
 
 def darknets_names(files: ModelFiles, data_path: Path, classes: int) -> list[str] | None:
-    """Those of the .data file that one of darknet's short commands reads, if it is there and fits.
+    """The names in the .data file that one of darknet's short commands reads, if it is there and fits.
 
-    Names that were given, or that carry the model's stem, come first.
+    Names that were given, or that are called after the model, come first.
     """
-    if files.names or not exists(data_path) or any(map(exists, _namesakes(files))):
+    if files.names or files.data or not exists(data_path) or any(map(exists, _namesakes(files))):
         return None
     try:
         return _listed_names(with_data(files, read_data(data_path)), classes)
@@ -44,17 +50,35 @@ def darknets_names(files: ModelFiles, data_path: Path, classes: int) -> list[str
 
 
 def checked_names(names: Sequence[Name], classes: int) -> Sequence[Name]:
+    """Return `names`, if there is one for each class."""
     if len(names) != classes:
         raise PydnError(f"there are {len(names)} names, but the network has {classes} classes")
     return names
 
 
-def class_names(files: ModelFiles, classes: int, given: Sequence[str] | None = None) -> list[str]:
-    """The names given, or else the model's own, or else the class numbers with a notice."""
-    if given is not None:
-        return [str(name) for name in checked_names(given, classes)]
-    if names := _listed_names(files, classes) or _own_names(files, classes):
-        return names
+def class_names(files: ModelFiles, classes: int) -> list[str]:
+    """A name for each class: the model's own, or else a guess with a notice."""
+    return own_names(files, classes) or guessed_names(files, classes)
+
+
+def own_names(files: ModelFiles, classes: int) -> list[str] | None:
+    """The names that are known to belong to a model, from the surest source that has any."""
+    return (
+        _listed_names(files, classes)
+        or _trained_names(files, classes)
+        or _namesake_names(files, files.cfg, classes)
+        or _nearby_names(files, classes)
+        or _data_names(files, files.data, classes)
+    )
+
+
+def guessed_names(files: ModelFiles, classes: int) -> list[str]:
+    """COCO's names for a model with as many classes, and the class numbers for any other."""
+    coco = read_names(shipped("data/coco.names"))
+    if len(coco) == classes:
+        message = "%s: no class names were found beside it. It has 80 classes, so COCO's are used."
+        log.warning(message, files.cfg)
+        return coco
     log.warning("%s: no class names were found beside it, so classes go by number.", files.cfg)
     return [str(number) for number in range(classes)]
 
@@ -67,36 +91,61 @@ def _listed_names(files: ModelFiles, classes: int) -> list[str] | None:
     return read_names(files.names, classes, may_have_more=agrees and not is_bundled(files.names))
 
 
+def _trained_names(files: ModelFiles, classes: int) -> list[str] | None:
+    """The names that are kept with the weights, or else those of the project that trained them."""
+    if files.weights is None:
+        return None
+    if names := _namesake_names(files, files.weights, classes):
+        return names
+    of_the_run = _names_if_readable(files.weights.with_name(f"{trained_name(files.weights)}.names"))
+    if len(of_the_run) == classes:
+        return of_the_run
+    project = project_of(files.weights)
+    return _data_names(files, project and project.data, classes)
+
+
 def _namesakes(files: ModelFiles) -> list[Path]:
-    paths = filter(None, (files.cfg, files.weights))
-    return [path.with_suffix(suffix) for path in paths for suffix in (".names", ".data")]
+    paths = filter(None, (files.weights, files.cfg))
+    return [path.with_suffix(suffix) for path in paths for suffix in _NAMESAKE_SUFFIXES]
 
 
-def _own_names(files: ModelFiles, classes: int) -> list[str] | None:
-    for path in filter(exists, _namesakes(files)):
-        named = with_data(files, read_data(path)) if path.suffix == ".data" else files._replace(names=path)
-        if names := _listed_names(named, classes):
-            return names
-
-    # A names file under another name counts if it is the only one in the folder that fits.
-    folders = dict.fromkeys(path.parent for path in _namesakes(files))
-    patterns = "*.names", "classes.txt"
-    nearby = [file for folder in folders for pattern in patterns for file in sorted(folder.glob(pattern))]
-    fitting = {tuple(found): file for file in nearby if len(found := _names_if_readable(file)) == classes}
-    if len(fitting) == 1:
-        ((only, file),) = fitting.items()
-        log.info("Class names: %s.", file)
-        return list(only)
-    coco = bundled("data/coco.names")
-    if not fitting and coco and len(found := read_names(coco)) == classes:
-        message = "%s: no class names were found beside it. It has 80 classes, so COCO's are used."
-        log.warning(message, files.cfg)
-        return found
+def _namesake_names(files: ModelFiles, path: Path, classes: int) -> list[str] | None:
+    """The names in the .names or the .data file that has the stem of `path`."""
+    names_file, data_file = (path.with_suffix(suffix) for suffix in _NAMESAKE_SUFFIXES)
+    if exists(names_file):
+        return _listed_names(files._replace(names=names_file), classes)
+    if exists(data_file):
+        return _listed_names(with_data(files, read_data(data_file)), classes)
     return None
+
+
+def _nearby_names(files: ModelFiles, classes: int) -> list[str] | None:
+    """A names file under another name counts if it is the only one in the model's folders that fits."""
+    fitting: dict[tuple[str, ...], Path] = {}
+    for folder in dict.fromkeys(path.parent for path in _namesakes(files)):
+        for file in [*sorted(folder.glob("*.names")), folder / "classes.txt"]:
+            names = _names_if_readable(file)
+            if len(names) == classes:
+                fitting[tuple(names)] = file
+    if len(fitting) != 1:
+        return None
+    ((only, file),) = fitting.items()
+    log.info("Class names: %s.", file)
+    return list(only)
+
+
+def _data_names(files: ModelFiles, data: DataFile | None, classes: int) -> list[str] | None:
+    """The names that a .data file points to, if they fit."""
+    if data is None:
+        return None
+    try:
+        return _listed_names(with_data(files, data), classes)
+    except PydnError:
+        return None
 
 
 def _names_if_readable(path: Path) -> list[str]:
     try:
-        return read_names(path)
+        return read_names(path) if exists(path) else []
     except PydnError:
         return []

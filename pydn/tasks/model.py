@@ -12,7 +12,7 @@ from pydn.formats.conventions import CONVENTIONS, Conventions
 from pydn.formats.dialect import ALEXEYAB, Dialect, Fork
 from pydn.models.files import ModelFiles
 from pydn.models.finding import weights_beside
-from pydn.models.names import class_names
+from pydn.models.names import checked_names, guessed_names, own_names
 from pydn.network.graph import Graph, Size
 from pydn.network.loading import load_graph, load_network
 from pydn.network.network import Network
@@ -75,10 +75,19 @@ class Model:
             return False
 
     @cached_property
+    def own_names(self) -> list[str] | None:
+        """The class names that were given or that belong to its files, or None if there are none."""
+        classes = self.task.classes(self.graph)
+        if self.given_names is not None:
+            return [str(name) for name in checked_names(self.given_names, classes)]
+        return own_names(self.files, classes)
+
+    @cached_property
     def names(self) -> list[str]:
-        names = class_names(self.files, self.task.classes(self.graph), self.given_names)
+        """A name for each class. Where it has none of its own, they are guessed, with a notice."""
+        names = self.own_names or guessed_names(self.files, self.task.classes(self.graph))
         data = self.files.data
-        if data and data.classes not in (None, len(names)):
+        if self.files.names and data and data.classes not in (None, len(names)):
             log.warning("%s says classes=%s, but the cfg has %d.", data.path, data.classes, len(names))
         return names
 

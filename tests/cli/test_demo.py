@@ -171,7 +171,7 @@ def test_a_signal_leaves_a_playable_video_and_valid_json_on_disk_and_on_the_wire
         ("detector demo tiny a.avi -out_filename a.avi", "one of the inputs"),
         ("detector demo tiny a.avi -out_filename a.gif", "End the name with .mp4"),
         ("detector demo tiny b.avi", "Did you mean a.avi?"),
-        ("detector demo tiny tiny.cfg a.avi a.avi", "takes one video"),
+        ("detector demo tiny.cfg a.avi a.avi", "takes one video"),
         ("detector test tiny a.avi a.avi", "this is a video"),
         ("detector test tiny a.png -track", "-track needs a video"),
         ("detector test tiny a.png -line 5,0,5,9", "-line needs a video"),

@@ -46,7 +46,7 @@ def test(words: Sequence[str], options: Options, file: str | None, dont_show: bo
     """
     options, arguments = ranks.shared(options), Arguments.sort(words, file)
     arguments = arguments if _are_pictures(arguments) else arguments.with_model()
-    cfg = None if arguments.names_no_model else arguments.files(needs_weights=False).cfg
+    cfg = None if arguments.names_no_model else arguments.own_files(needs_weights=bool(arguments.weights)).cfg
     task = task_of(graph_in(cfg, options)) if cfg else DETECTOR
     if task is not DETECTOR and not options.team.leads:
         return 0

@@ -58,11 +58,13 @@ viewing_flags = gathered("viewing", Viewing, top_flag, letterbox_flags, layers_f
 
 
 def classifier_files(arguments: Arguments) -> ModelFiles:
-    is_named = arguments.model or arguments.weights
+    """The files of the named classifier, or else of ResNet-18."""
+    is_named = arguments.completed().model or arguments.weights
     return (arguments if is_named else replace(arguments, model=RESNET18.name)).files()
 
 
 def classify(arguments: Arguments, options: Options, viewing: Viewing, out: Path | None) -> None:
+    arguments = arguments.for_images()
     images = Images(arguments.rest, guard := Guard(force=options.force))
     if arguments.rest and not images.paths:
         return

@@ -106,6 +106,7 @@ search_flags = gathered(
 
 def with_default(arguments: Arguments, team: Team = ALONE, *, sample: bool = False) -> Arguments:
     """With `sample`, no image means the sample photo. With a model, it means stdin, as in darknet."""
+    arguments = arguments.for_images()
     if not arguments.names_no_model:
         return arguments
     rest = arguments.rest or [str(shipped(SAMPLE))] * sample

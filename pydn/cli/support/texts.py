@@ -14,8 +14,8 @@ from pydn.cli.support.training import run_training
 from pydn.cli.support.training_log import text_line
 from pydn.errors import PydnError
 from pydn.files.reading import exists, locate
-from pydn.models.choice import text_model_files
 from pydn.tasks.model import Options, load_model
+from pydn.tasks.text.files import text_model_files
 from pydn.tasks.text.generate import TextModel
 from pydn.tasks.text.score import running_score
 from pydn.tasks.text.train import train

@@ -21,6 +21,6 @@ def demo(words: Sequence[str], options: Options, playing: Playing, viewing: View
 
     VIDEO is a file or a URL; without one, it is the camera. Esc or Ctrl-C stops.
     """
-    files = classifier_files(arguments := Arguments.sort(words))
+    files = classifier_files(arguments := Arguments.sort(words).for_images())
     with closing(open_source(arguments.rest, files, options, playing)) as video:
         return play_aloud(video, ClassWatcher(viewing.load(files, options)), playing)

@@ -29,7 +29,7 @@ def yolo(words: Sequence[str], **flags: Any) -> int:
 
     `detector demo`, with the classes of data/voc.names and a threshold of 0.2.
     """
-    return watch(Arguments.sort(words).or_names("data/voc.names"), habits=YOLOV1, **flags)
+    return watch(Arguments.sort(words).for_images().or_names("data/voc.names"), habits=YOLOV1, **flags)
 
 
 @command("demo", _flags)
@@ -38,4 +38,4 @@ def coco(words: Sequence[str], **flags: Any) -> int:
 
     `detector demo`, with the classes of data/coco.names and a threshold of 0.2.
     """
-    return watch(Arguments.sort(words).or_names("data/coco.names"), habits=YOLOV1, **flags)
+    return watch(Arguments.sort(words).for_images().or_names("data/coco.names"), habits=YOLOV1, **flags)

@@ -82,5 +82,5 @@ def _run(
     habits: Habits, names: str | None, words: Sequence[str], options: Options, search: Search, wanted: Wanted
 ) -> int:
     return detecting.detect(
-        Arguments.sort(words).or_names(names), ranks.shared(options), search, wanted, habits
+        Arguments.sort(words).for_images().or_names(names), ranks.shared(options), search, wanted, habits
     )

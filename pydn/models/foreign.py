@@ -1,0 +1,37 @@
+"""Recognising the model files of other programs, so that none is taken for an image or for weights."""
+
+from pathlib import Path
+
+from pydn.errors import PydnError
+
+_SUFFIXES = {
+    "PyTorch": (".pt", ".pth", ".pt2", ".ckpt", ".torchscript"),
+    "ONNX": (".onnx", ".ort"),
+    "TensorRT": (".engine", ".trt", ".plan"),
+    "TensorFlow": (".pb", ".tflite"),
+    "Keras": (".h5", ".keras"),
+    "Core ML": (".mlmodel", ".mlpackage"),
+    "Caffe": (".caffemodel", ".prototxt"),
+    "PaddlePaddle": (".pdmodel", ".pdparams", ".pdiparams"),
+    "ncnn": (".param",),
+    "RKNN": (".rknn",),
+    "Hailo": (".hef",),
+    "safetensors": (".safetensors",),
+}
+_FORMATS = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes}
+
+
+def foreign_format(path: Path) -> str | None:
+    """The other program's format that a file's suffix stands for, if any."""
+    return _FORMATS.get(path.suffix.lower())
+
+
+def refuse_foreign(path: Path) -> None:
+    """Raise an error if a file is another program's model."""
+    name = foreign_format(path)
+    if name is None:
+        return
+    fix = "Name a cfg and its weights, a project, or one of the models that `pydn models` lists."
+    if name == "safetensors":
+        fix = "`pydn import` converts a timm ResNet or EfficientNet."
+    raise PydnError(f"this is a model in the {name} format, which pydn does not run", path=path, fix=fix)
