@@ -17,7 +17,7 @@ from pydn.tasks.devices import check_card
 DOUBLE = Path(__file__).with_name("double")
 KINDS = ["double", pytest.param("gpu", marks=pytest.mark.gpu)]
 
-_MODULES = ("cupy", "cupy.cuda", "cupy.cuda.nccl", "cupy.machine", "cuda.pathfinder")
+_MODULES = ("cupy", "cupy.cuda", "cupy.cuda.nccl", "cupy.machine", "cuda.pathfinder", "cudnn")
 
 
 def require_compiler():
@@ -59,7 +59,7 @@ def _double():
     """Imported beside any real CuPy, and then taken out of `sys.modules` again."""
 
     def taken_out():
-        names = [name for name in sys.modules if name.partition(".")[0] in ("cupy", "cuda")]
+        names = [name for name in sys.modules if name.partition(".")[0] in ("cupy", "cuda", "cudnn")]
         return {name: sys.modules.pop(name) for name in names}
 
     real = taken_out()

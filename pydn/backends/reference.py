@@ -1,5 +1,6 @@
 """The reference backend: each operation as short array code, which the tuned backends are tested against."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -35,6 +36,19 @@ class Update(NamedTuple):
     momentum: float
     square_momentum: float = 0.0
     epsilon: float = 0.0
+
+
+class Descent(NamedTuple):
+    """One parameter's step. SGD has one buffer, its velocity, and Adam has two, its moments."""
+
+    value: Array
+    gradient: Array  # or the number 0, if no gradient reached it
+    buffers: Sequence[Array]
+    step: Update
+
+
+Recorder = Callable[[Callable[[], object]], Callable[[], None]]
+"""From a function to a recording of what it asks of the device, which is only done when that is called."""
 
 
 class Screen(NamedTuple):
@@ -161,6 +175,27 @@ class Backend:
                 stage()
 
         return run
+
+    def recorder(self) -> Recorder | None:
+        """None for a backend that computes at once. A recorder's recordings are played in their order."""
+        return None
+
+    # Many arrays at once, which on a GPU is one launch
+
+    def copies(self, arrays: Sequence[Array]) -> list[Array]:
+        return [array.copy() for array in arrays]
+
+    def accumulate(self, totals: Sequence[Array], terms: Sequence[Array]) -> None:
+        for total, term in zip(totals, terms, strict=True):
+            total += term
+
+    def approach(self, averages: Sequence[Array], values: Sequence[Array], share: float) -> None:
+        """Move each average this share of the way to its value."""
+        for average, value in zip(averages, values, strict=True):
+            average += share * (value - average)
+
+    def are_finite(self, arrays: Sequence[Array]) -> bool:
+        return math.isfinite(sum(float(array.sum()) for array in arrays))
 
     # Joining tensors
 
@@ -306,6 +341,13 @@ class Backend:
         return self.scatter(claim, window, len(x), Shape.of(x))
 
     # Optimisers, which change their arrays in place
+
+    def descend(self, descents: Sequence[Descent]) -> None:
+        for value, gradient, buffers, step in descents:
+            if len(buffers) == 1:
+                self.sgd(value, gradient, buffers[0], step)
+            else:
+                self.adam(value, gradient, buffers[0], buffers[1], step)
 
     def sgd(self, value: Array, gradient: Array, velocity: Array, step: Update) -> None:
         velocity[...] = step.momentum * velocity + (gradient + step.decay * value)

@@ -30,6 +30,10 @@ class MiniBatches:
         self._fixed = (3 + buffers_per_parameter) * weights * self._width
         self._most_streams = sys.maxsize  # in one, as running out of memory has shown
 
+    @property
+    def are_equal(self) -> bool:
+        return len(self.members[0]) == len(self.members[-1])
+
     def split(self, streams: int, asked: int, shapes: dict[int, Shape]) -> None:
         """Into as many as asked, or more if those would not fit in memory."""
         values = self._graph.settings.time_steps * sum(shape.size for shape in shapes.values())

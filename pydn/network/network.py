@@ -87,6 +87,8 @@ class Network:
         key = (rows, shape, *wanted)
         plan = self._plans.pop(key, None)
         if plan is None:
+            if "trainer" in vars(self):
+                self.trainer.free_memory()
             lowering = Lowering(self.inference_pass(rows, shape), self._folded, carried={})
             plan = Plan(self.graph, wanted, rows, shape, lowering)
         self._plans[key] = plan

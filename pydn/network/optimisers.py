@@ -2,9 +2,10 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 
 from pydn.backends.geometry import Array
-from pydn.backends.reference import Backend, Update
+from pydn.backends.reference import Backend, Descent, Update
 from pydn.layers.parameters import Parameter, Role
 from pydn.network.settings import Settings
 
@@ -18,27 +19,32 @@ class Optimiser(ABC):
         self.buffers: dict[Parameter, list[Array]] = {}
         self.updates: dict[Parameter, int] = {}
 
-    def update(self, parameter: Parameter, gradient: Array, rate: float, rows: int) -> None:
-        if parameter not in self.buffers:
-            self.buffers[parameter] = [
-                self.backend.zeros(*parameter.shape) for _ in range(self.buffers_per_parameter)
-            ]
-        self.updates[parameter] = self.updates.get(parameter, 0) + 1
-        self._apply(parameter, gradient, rate, rows)
+    def update(
+        self, rates: Mapping[Parameter, float], gradients: Mapping[Parameter, Array], rows: int
+    ) -> None:
+        """Move each parameter that has a rate. One that no gradient reached still decays."""
+        descents = []
+        for parameter, rate in rates.items():
+            if parameter not in self.buffers:
+                self.buffers[parameter] = [
+                    self.backend.zeros(*parameter.shape) for _ in range(self.buffers_per_parameter)
+                ]
+            self.updates[parameter] = self.updates.get(parameter, 0) + 1
+            gradient = gradients.get(parameter, 0.0)
+            step = self._step(parameter, rate, rows)
+            descents.append(Descent(parameter.value, gradient, self.buffers[parameter], step))
+        self.backend.descend(descents)
 
     @abstractmethod
-    def _apply(self, parameter: Parameter, gradient: Array, rate: float, rows: int) -> None: ...
+    def _step(self, parameter: Parameter, rate: float, rows: int) -> Update: ...
 
 
 class Sgd(Optimiser):
     buffers_per_parameter = 1
 
-    def _apply(self, parameter: Parameter, gradient: Array, rate: float, rows: int) -> None:
-        (velocity,) = self.buffers[parameter]
+    def _step(self, parameter: Parameter, rate: float, rows: int) -> Update:
         decay = self.settings.decay * rows if parameter.role is Role.WEIGHT else 0.0
-        self.backend.sgd(
-            parameter.value, gradient, velocity, Update(rate / rows, decay, self.settings.momentum)
-        )
+        return Update(rate / rows, decay, self.settings.momentum)
 
 
 class Adam(Optimiser):
@@ -46,13 +52,12 @@ class Adam(Optimiser):
 
     buffers_per_parameter = 2
 
-    def _apply(self, parameter: Parameter, gradient: Array, rate: float, rows: int) -> None:
-        (m, v), t = self.buffers[parameter], self.updates[parameter]
+    def _step(self, parameter: Parameter, rate: float, rows: int) -> Update:
+        t = self.updates[parameter]
         b1, b2 = self.settings.b1, self.settings.b2
         # Both moments start from 0. As in the paper's section 2, the correction goes into the rate and ε.
         root = math.sqrt(1 - b2**t)
-        step = Update(rate * root / (1 - b1**t), self.settings.decay * rows, b1, b2, self.settings.eps * root)
-        self.backend.adam(parameter.value, gradient, m, v, step)
+        return Update(rate * root / (1 - b1**t), self.settings.decay * rows, b1, b2, self.settings.eps * root)
 
 
 def optimiser_for(settings: Settings, backend: Backend) -> Optimiser:

@@ -20,10 +20,9 @@ from pydn.network.graph import Graph
 from pydn.network.mini_batches import MiniBatches
 from pydn.network.optimisers import optimiser_for
 from pydn.network.passes import Tape
+from pydn.network.recording import Gradients, Heads, Tapes
 from pydn.network.stem import Stem
 from pydn.network.team import ALONE, Team
-
-Gradients = dict[Parameter, Array]
 
 
 class _Work(NamedTuple):
@@ -58,14 +57,20 @@ class Trainer:
         self.mini_batches = MiniBatches(graph, backend, self.optimiser.buffers_per_parameter)
         self.rate = 0.0  # of the last update
         self._stem: Stem | None = None
+        self._tapes = Tapes(backend)
         keep_freed_memory()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_stem": None}
+        return {**vars(self), "_stem": None, "_tapes": Tapes(self.backend)}
 
     def weights_changed(self) -> None:
         """By any other means than a step."""
         self._stem = None
+        self._tapes.forget()
+
+    def free_memory(self) -> None:
+        """Give up what is only kept to make the next step quicker."""
+        self._tapes.forget()
 
     def step(self, x: Array, truth: Any, seen: int, team: Team = ALONE) -> tuple[float, int]:
         """Update on this rank's part of a batch, `seen` samples into training.
@@ -93,17 +98,18 @@ class Trainer:
 
     def _finite_gradients(self, work: _Work, team: Team) -> tuple[float, Gradients]:
         """Of the whole team. Each attempt that fails leaves the network as it was."""
-        statistics = {p: p.value.copy() for p in self.graph.parameters if not p.role.is_learned}
+        statistics = [parameter for parameter in self.graph.parameters if not parameter.role.is_learned]
+        saved = self.backend.copies([parameter.value for parameter in statistics])
         states, scale = {number: dict(own) for number, own in self.states.items()}, self.backend.loss_scale
         while True:
             if attempt := self._gradients_if_they_fit(work):
-                cost, gradients = self._pooled(*attempt, list(statistics), team)
-                if math.isfinite(cost + float(sum(gradient.sum() for gradient in gradients.values()))):
+                cost, gradients = self._pooled(*attempt, statistics, team)
+                if math.isfinite(cost) and self.backend.are_finite(list(gradients.values())):
                     if scale:
                         scale.note_success()
                     return cost, gradients
-            for parameter, value in statistics.items():
-                parameter.value = value.copy()
+            for parameter, value in zip(statistics, saved, strict=True):
+                parameter.value[...] = value
             self.states = {number: dict(own) for number, own in states.items()}
             if not attempt:
                 self.mini_batches.halve()
@@ -150,7 +156,7 @@ class Trainer:
         own = [self.backend.array([cost]), *(p.value for p in statistics), *(gradients[p] for p in learned)]
         total, *sums = team.add_up(self.backend, own)
         for parameter, value in zip(statistics, sums, strict=False):
-            parameter.value = value / team.size
+            parameter.value[...] = value / team.size
         return float(total[0]), dict(zip(learned, sums[len(statistics) :], strict=True))
 
     def _learn(
@@ -163,18 +169,23 @@ class Trainer:
         if self._stem is None or self._stem.frozen != fixed:
             self._stem = Stem(self.graph, self.backend, fixed)
 
-        def pass_for(layer: Layer) -> Pass:
-            if layer.index <= fixed:
-                return replace(run, fixed_statistics=True)
-            return replace(run, gradients=gradients) if layer in learning else run
+        layers = self.graph.layers[self._stem.length :]
+        earlier = self._stem.outputs(x)
 
-        tape = Tape(
-            self.graph.layers[self._stem.length :],
-            x,
-            pass_for,
-            blocks=lambda layer: layer.index <= frozen or layer.onlyforward,
-            earlier=self._stem.outputs(x),
-        )
+        def blocks(layer: Layer) -> bool:
+            return layer.index <= frozen or layer.onlyforward
+
+        def forward(x: Array, gradients: Gradients) -> Tape:
+            def pass_for(layer: Layer) -> Pass:
+                if layer.index <= fixed:
+                    return replace(run, fixed_statistics=True)
+                return replace(run, gradients=gradients) if layer in learning else run
+
+            return Tape(layers, x, pass_for, blocks=blocks, earlier=earlier)
+
+        # Mini-batches of two sizes would be recorded anew at each change of size.
+        self._tapes.expect(layers, (x.shape, frozen, list(learning)), self.mini_batches.are_equal)
+        tape = self._tapes.forward(forward, x, gradients, Heads(list(truths), self.heads))
         losses = losses_of(run, tape.outputs, truths)
         tape.backward([(head.loss_source, losses[head].gradient) for head in self.heads])
         return sum(losses[head].cost for head in self.reported) / len(self.reported)
@@ -183,13 +194,19 @@ class Trainer:
         self.rate = batches * self.graph.settings.rate(iteration, self.rng)
         # In pjreddie's dialect a frozen layer gets no gradient, yet still decays.
         frozen = self.graph.last_frozen(iteration) if self.graph.dialect.freezes_wholly else -1
-        for layer in self._learning(iteration, frozen):
-            for parameter in layer.parameters:
-                if parameter.role.is_learned:
-                    gradient = gradients.get(parameter, 0.0)
-                    self.optimiser.update(parameter, gradient, self.rate * layer.learning_rate, rows)
-                if parameter.role is Role.WEIGHT and (limit := layer.clip or self.graph.settings.clip):
-                    parameter.value.clip(-limit, limit, out=parameter.value)
+        layers = self._learning(iteration, frozen)
+        rates = {
+            parameter: self.rate * layer.learning_rate
+            for layer in layers
+            for parameter in layer.parameters
+            if parameter.role.is_learned
+        }
+        self.optimiser.update(rates, gradients, rows)
+        for layer in layers:
+            if limit := layer.clip or self.graph.settings.clip:
+                for parameter in layer.parameters:
+                    if parameter.role is Role.WEIGHT:
+                        parameter.value.clip(-limit, limit, out=parameter.value)
 
     def _learning(self, iteration: int, frozen: int) -> dict[Layer, None]:
         """The layers whose parameters this iteration updates, as an ordered set."""

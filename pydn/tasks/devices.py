@@ -8,7 +8,7 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from pydn.backends.cuda.cards import find_cards
+from pydn.backends.cuda.cards import find_card, find_cards
 from pydn.backends.devices import backend_for, device_named
 from pydn.backends.precision import Precision, Rounding
 from pydn.backends.reference import Backend
@@ -57,12 +57,24 @@ class Hardware:
         is_worth_trying = device == "auto" and find_spec("cupy") and _gpu_pays(graph, passes, trains)
         if device != "cuda" and not is_worth_trying:
             return None
-        precision = Precision.FLOAT16 if Rounding.HALF in self.rounding else Precision.TF32
-        if device == "auto" and not self._is_trusted(team, precision):
+        try:
+            card = find_card(self._card(team))
+            uses_half = Rounding.HALF in self.rounding and not card.has_tf32
+            precision = Precision.FLOAT16 if uses_half else Precision.TF32
+            if device == "auto":
+                check_card(card.number, precision)
+        except PydnError as error:
+            if device == "cuda":
+                raise
+            log.warning("The CPU is used, since %s. `pydn devices` says more.", error.cause)
             return None
+        if Rounding.HALF in self.rounding and not uses_half:
+            log.warning(
+                "%s is ignored: this card's TF32 has as many digits, and is quicker.", argument("half")
+            )
         if Rounding.INT8 in self.rounding:
             log.warning("%s is ignored: it is for the CPU.", argument("int8"))
-        return backend_for("cuda", card=self._card(team), precision=precision)
+        return backend_for("cuda", card=card.number, precision=precision)
 
     def _cpu(self, graph: Graph, team: Team, passes: float, trains: bool, timed: bool) -> Backend:
         device = device_named(self.device)
@@ -84,14 +96,6 @@ class Hardware:
 
     def _card(self, team: Team) -> int:
         return team.local_rank % len(find_cards()) if self.card is None else self.card
-
-    def _is_trusted(self, team: Team, precision: Precision) -> bool:
-        try:
-            check_card(self._card(team), precision)
-        except PydnError as error:
-            log.warning("The CPU is used, since %s. `pydn devices` says more.", error.cause)
-            return False
-        return True
 
 
 def _obstacle(precision: Precision, device: str, trains: bool) -> str | None:
@@ -137,7 +141,7 @@ def check_card(card: int, precision: Precision = Precision.TF32) -> None:
 
 
 def _exercise(backend: Backend) -> list[np.ndarray]:
-    """The outputs for two batches, since a GPU replays the second from a graph, then an update's effect."""
+    """The outputs for two batches, then two updates' effect. A GPU replays each second one from a graph."""
     graph, rng = load_graph(shipped("cfg/self-check.cfg")), np.random.default_rng(0)
     storage.assign(graph, {}, backend, seed=0)
     network, shape, results = Network(graph, backend), graph.input_shape, []
@@ -150,5 +154,6 @@ def _exercise(backend: Backend) -> list[np.ndarray]:
         return np.concatenate([backend.to_host(parameter.value).ravel() for parameter in learned])
 
     before = weights()
-    network.train_step(x, [[(0, 0.4, 0.6, 0.3, 0.5)]] * len(x))
+    for _ in range(2):
+        network.train_step(x, [[(0, 0.4, 0.6, 0.3, 0.5)]] * len(x))
     return [*results, weights() - before]

@@ -26,8 +26,8 @@ class Average:
         self.updates += 1
         # A plain mean at first: otherwise a short run would end with little but the half-way weights.
         share = max(1 - settings.ema_alpha, 1 / self.updates)
-        for parameter, average in self.values.items():
-            average += share * (parameter.value - average)
+        current = [parameter.value for parameter in self.values]
+        self.network.backend.approach(list(self.values.values()), current, share)
 
     @contextmanager
     def applied(self) -> Iterator[None]:

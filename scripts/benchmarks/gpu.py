@@ -4,11 +4,11 @@ import numpy as np
 
 from benchmarks import tables
 from benchmarks.bench import Bench, MissingError
-from benchmarks.contenders import race, worker
+from benchmarks.contenders import Entry, race, worker
 from benchmarks.description import write_description
 from benchmarks.models import prepared
 from benchmarks.training import training_batch
-from pydn.backends.cuda.cards import find_card
+from pydn.backends.cuda.cards import Card, find_card
 from pydn.errors import PydnError
 
 WORK = (
@@ -21,37 +21,54 @@ TOLERANCE = 5e-2  # each rounds the operands of a hundred layers to 11 bits, in 
 
 
 def against_pytorch(bench: Bench) -> None:
-    """The first GPU, against PyTorch with cuDNN in eager mode, at the same precision."""
+    """The first GPU, against PyTorch with cuDNN in eager mode, by default and in float16."""
     try:
         card = find_card(0)
     except PydnError as error:
         raise MissingError("a GPU") from error
-    has_peer = "torch" in bench.environments
-    if not has_peer:
+    if "torch" not in bench.environments:
         print("\nPyTorch is left out: name an environment with a CUDA build of it, as --env torch=VENV.")
-    tables.heading(card.name, "Precision", "pydn, ms", "pytorch, ms", "pydn's speed")
+    peers = (f"{peer}, ms (pydn's speed)" for peer in ("pytorch", "pytorch in float16"))
+    tables.heading(card.name, "pydn, ms", "pydn -half, ms", *peers)
     for task, name, rows in WORK:
         if not bench.chosen(name):
             continue
-        model, batch, x = prepared(bench, name), bench.workspace / "batch.npz", bench.workspace / "input.npy"
-        network = model.load()
-        arrays = training_batch(network, model.photo, min(rows, 2) if bench.quick else rows)
-        np.savez(batch, **arrays)
-        np.save(x, arrays["x"])
-        cfg = prepared(bench, name, len(arrays["x"])).cfg if task == "train" else model.cfg
-        description = write_description(model.cfg.with_suffix(".npz"), network.graph)
-        for half in (False, True):
-            given = {"x": x, "half": half} if task == "forward" else {"batch": batch, "half": half}
-            own = {"maps": []} if task == "forward" else {}
-            files = {"cfg": cfg, "weights": model.weights}
-            entries = {"pydn": worker(bench, "pydn", task, device="cuda", **files, **given, **own)}
-            if has_peer:
-                entries["pytorch"] = worker(
-                    bench, "pytorch", f"{task}_on_gpu", description=description, **given
-                )
-            times = {name: result.milliseconds for name, result in race(bench, entries, TOLERANCE).items()}
-            cells = ["", ""]
-            if has_peer:
-                cells = [f"{times['pytorch']:.2f}", tables.ratio(times["pytorch"], times["pydn"])]
-            label = f"{name}, {task}, batch {rows}"
-            tables.row(label, "float16" if half else "TF32", f"{times['pydn']:.2f}", *cells)
+        results = race(bench, _entries(bench, card, task, name, rows), TOLERANCE)
+        times = {entry: result.milliseconds for entry, result in results.items()}
+        ours, in_half = times["pydn"], times.get("pydn -half")
+        tables.row(
+            f"{name}, {task}, batch {rows}",
+            f"{ours:.2f}",
+            f"{in_half:.2f}" if in_half else "",
+            _compared(times.get("pytorch"), ours),
+            _compared(times.get("pytorch -half"), in_half or ours),
+        )
+
+
+def _entries(bench: Bench, card: Card, task: str, name: str, rows: int) -> dict[str, Entry]:
+    """A card with TF32 ignores pydn's -half, so there it has no entry."""
+    model = prepared(bench, name)
+    network = model.load()
+    arrays = training_batch(network, model.photo, min(rows, 2) if bench.quick else rows)
+    if task == "forward":
+        np.save(x := bench.workspace / "input.npy", arrays["x"])
+        given, own = {"x": x}, {"cfg": model.cfg, "maps": []}
+    else:
+        np.savez(batch := bench.workspace / "batch.npz", **arrays)
+        given, own = {"batch": batch}, {"cfg": prepared(bench, name, len(arrays["x"])).cfg}
+    own |= {"weights": model.weights, "device": "cuda"}
+    description = write_description(model.cfg.with_suffix(".npz"), network.graph)
+
+    entries = {}
+    for suffix, half in (("", False), (" -half", True)):
+        if not (half and card.has_tf32):
+            entries[f"pydn{suffix}"] = worker(bench, "pydn", task, half=half, **given, **own)
+        if "torch" in bench.environments:
+            entries[f"pytorch{suffix}"] = worker(
+                bench, "pytorch", f"{task}_on_gpu", half=half, description=description, **given
+            )
+    return entries
+
+
+def _compared(theirs: float | None, ours: float) -> str:
+    return f"{theirs:.2f} ({tables.ratio(theirs, ours)})" if theirs else ""

@@ -40,7 +40,7 @@ def device_of(cli, monkeypatch):
     ("flags", "device"),
     [
         ([], "cuda (GPU 0, Double, TF32)"),
-        (["-i", 1, "-half"], "cuda (GPU 1, Double, float16)"),
+        (["-i", 1, "-half"], "cuda (GPU 1, Double, TF32)"),
         (["-nogpu"], "cpu"),
         (["-i", -1], "cpu"),
         (["-i", 0, "-nogpu"], "cpu"),
@@ -138,7 +138,12 @@ def test_a_sound_card_passes_the_check_though_it_rounds(cuda, monkeypatch, preci
 def test_devices_lists_the_cards(double, cli):
     lines = cli("devices").out.splitlines()
     assert lines[0].startswith("CPU: cpu (")
-    assert lines[3] == "GPU 1: Double, 17 GB, compute capability 8.0. It agrees with the CPU."
+    assert lines[4] == "GPU 1: Double, 17 GB, compute capability 8.0. It agrees with the CPU."
+
+
+def test_devices_says_that_cudnn_is_missing(double, cli):
+    double.libraries = ("cublas", "cudart")
+    assert "cuDNN: it cannot be loaded (Unable to find symbol cudnnCreate)" in cli("devices").out
 
 
 @pytest.mark.parametrize(
@@ -175,7 +180,8 @@ def test_the_driver_knows_the_cards_that_cupy_does():
         assert installation.find_driver().capabilities == [card.capability for card in find_cards()]
 
 
-def test_a_card_before_ampere_is_not_asked_for_tf32(double, device_of):
+def test_half_is_for_the_cards_that_have_no_tf32(double, device_of):
+    assert "notice: -half is ignored: this card's TF32" in device_of("-half").err
     double.capability = (7, 5)
     assert device_of().device == "cuda (GPU 0, Double, float32)"
     assert device_of("-half").device == "cuda (GPU 0, Double, float16)"

@@ -15,6 +15,7 @@ extern "C" void enqueue(void* stream, std::function<void()> work) {
     else work();
 }
 
+extern "C" void enqueue_callback(void* stream, void (*work)()) { enqueue(stream, work); }
 extern "C" void begin_capture(void* stream) { capturing[stream] = new Graph; }
 extern "C" Graph* end_capture(void* stream) { return capturing.extract(stream).mapped(); }
 

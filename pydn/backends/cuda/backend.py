@@ -1,4 +1,4 @@
-"""The GPU's backend: cuBLAS and kernels for what is hot, and the reference on CuPy's arrays for the rest."""
+"""The GPU's backend: cuDNN, cuBLAS and kernels for what is hot, and the reference for the rest."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,19 +12,21 @@ from pydn.backends.cuda import lstm
 from pydn.backends.cuda.blas import Blas
 from pydn.backends.cuda.cards import find_card
 from pydn.backends.cuda.convolution import Convolver, is_depthwise, precision_for
+from pydn.backends.cuda.graphs import Recorder, Replay
 from pydn.backends.cuda.installation import brief, import_cupy, no_gpu
 from pydn.backends.cuda.launcher import ACTIVATIONS, Kernels, run
 from pydn.backends.cuda.memory import dense, limit_to_free_memory, readable
-from pydn.backends.cuda.steps import Replay, Steps, by_tap
+from pydn.backends.cuda.steps import Steps, by_tap, channels_last
 from pydn.backends.cuda.sums import summed
+from pydn.backends.cuda.tables import Entry, run_table
+from pydn.backends.cuda.unfolding import Unfolder
 from pydn.backends.geometry import Array, Neighbours, Shape, Window
 from pydn.backends.loss_scale import LossScale
 from pydn.backends.precision import Precision
-from pydn.backends.reference import Backend, LstmRun, NormTerms, Screen, Step, Update
+from pydn.backends.reference import Backend, Descent, LstmRun, NormTerms, Screen, Step
 from pydn.errors import PydnError, argument
 
 _OUT_OF_MEMORY = 2  # the status in the runtime and in the driver alike
-_FIRST_WITH_TF32 = (8, 0)  # Ampere
 
 
 class CudaBackend(Backend):
@@ -34,7 +36,7 @@ class CudaBackend(Backend):
 
     def __init__(self, card: int = 0, precision: Precision = Precision.TF32) -> None:
         self.card, self.precision = find_card(card), precision
-        if precision is Precision.TF32 and self.card.capability < _FIRST_WITH_TF32:
+        if precision is Precision.TF32 and not self.card.has_tf32:
             self.precision = Precision.FLOAT32
         super().__init__(cupy := import_cupy())
         self.loss_scale = LossScale() if precision is Precision.FLOAT16 else None
@@ -47,7 +49,8 @@ class CudaBackend(Backend):
             raise
         except Exception as error:  # the driver, the compiler and the loader each have errors of their own
             raise no_gpu(f"CUDA's libraries fail ({brief(error)})") from error
-        self._convolver = Convolver(cupy, self._kernels, self._blas, self.precision, self.loss_scale)
+        unfolder = Unfolder(cupy, self._kernels, self._blas, self.loss_scale)
+        self._convolver = Convolver(cupy, self.card, self._kernels, unfolder, self.precision)
         self._readable, self._dense = partial(readable, cupy), partial(dense, cupy)
         self._summed = partial(summed, cupy, self._kernels)
 
@@ -116,6 +119,52 @@ class CudaBackend(Backend):
 
     def _steps(self) -> Steps:
         return Steps(self.xp, self._kernels, self._convolver)
+
+    def recorder(self) -> Recorder:
+        return Recorder(self.xp)
+
+    # Many arrays at once
+
+    def copies(self, arrays: Sequence[Array]) -> list[Array]:
+        copies, start = [], 0
+        joined = self.zeros(sum(array.size for array in arrays))
+        for array in arrays:
+            copies.append(joined[start : start + array.size].reshape(array.shape))
+            start += array.size
+        self.accumulate(copies, arrays)
+        return copies
+
+    def accumulate(self, totals: Sequence[Array], terms: Sequence[Array]) -> None:
+        self._accumulate(totals, terms, gain=1, decay=0)
+
+    def approach(self, averages: Sequence[Array], values: Sequence[Array], share: float) -> None:
+        self._accumulate(averages, values, gain=share, decay=share)
+
+    def _accumulate(self, totals: Sequence[Array], terms: Sequence[Array], gain: float, decay: float) -> None:
+        entries = [Entry((total, self._dense(term))) for total, term in zip(totals, terms, strict=True)]
+        run_table(self.xp, self._kernels.accumulate, entries, gain, decay)
+
+    def are_finite(self, arrays: Sequence[Array]) -> bool:
+        found = self.zeros(1)
+        run_table(self.xp, self._kernels.find_infinite, [Entry([self._dense(a)]) for a in arrays], found)
+        return not self.to_host(found)[0]
+
+    # Joining tensors
+
+    def add(self, a: Array, b: Array) -> Array:
+        y = self.empty(*a.shape)
+        self._kernels.add(y.size, self._readable(a), self._readable(b), "linear", y)()
+        return y
+
+    def concatenate(self, parts: Sequence[Array]) -> Array:
+        """CuPy's own would upload a table for many parts, which cannot be recorded."""
+        y = self.empty(*parts[0].shape[:-1], sum(part.shape[-1] for part in parts))
+        start = 0
+        for part in parts:
+            place = y[..., start : start + part.shape[-1]]
+            self._kernels.add(part.size, self._readable(part), None, "linear", place)()
+            start += part.shape[-1]
+        return y
 
     # Activations and batch normalisation
 
@@ -187,7 +236,7 @@ class CudaBackend(Backend):
         if is_depthwise(shape.channels, len(weights), shape.channels // weights.shape[1]):
             self._kernels.depthwise_input_gradient(dx.size, dy, by_tap(self.xp, weights), window, dx)()
         else:
-            run(self._convolver.input_gradient(dy, weights, window, dx))
+            run(self._convolver.input_gradient(dy, channels_last(self.xp, weights), window, dx))
         return dx
 
     def convolve_weight_gradient(self, x: Array, dy: Array, window: Window, groups: int) -> Array:
@@ -215,12 +264,17 @@ class CudaBackend(Backend):
 
     # Optimisers
 
-    def sgd(self, value: Array, gradient: Array, velocity: Array, step: Update) -> None:
-        self._kernels.sgd(value.size, value, self._gradient(gradient), velocity, *step[:3])()
-
-    def adam(self, value: Array, gradient: Array, m: Array, v: Array, step: Update) -> None:
-        terms = step.rate, step.decay, 1 - step.momentum, 1 - step.square_momentum, step.epsilon
-        self._kernels.adam(value.size, value, self._gradient(gradient), m, v, *terms)()
+    def descend(self, descents: Sequence[Descent]) -> None:
+        by_sgd, by_adam = [], []
+        for value, gradient, buffers, step in descents:
+            arrays = (value, self._gradient(gradient), *buffers)
+            if len(buffers) == 1:
+                by_sgd.append(Entry(arrays, (step.rate, step.decay, step.momentum)))
+            else:
+                fresh, square_fresh = 1 - step.momentum, 1 - step.square_momentum
+                by_adam.append(Entry(arrays, (step.rate, step.decay, fresh, square_fresh, step.epsilon)))
+        run_table(self.xp, self._kernels.sgd, by_sgd)
+        run_table(self.xp, self._kernels.adam, by_adam)
 
     def _gradient(self, gradient: Array | float) -> Array | None:
         """A parameter that no gradient reached has the number 0 for one."""

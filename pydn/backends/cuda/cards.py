@@ -12,6 +12,10 @@ class Card(NamedTuple):
     memory: int  # in bytes
     capability: tuple[int, int]
 
+    @property
+    def has_tf32(self) -> bool:
+        return self.capability >= (8, 0)  # Ampere
+
 
 def find_cards() -> list[Card]:
     """All of them. If there is none, this is an error that says why."""

@@ -1,113 +1,114 @@
-"""Convolution and its gradients as matrix products: patches times filters, on the tensor cores."""
+"""Convolution and its gradients: on cuDNN where it has a kernel, and else by unfolding."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
 from types import ModuleType
 
-import numpy as np
-from numpy.typing import DTypeLike
-
-from pydn.backends.cuda.blas import Blas, Matrices
+from pydn.backends.cuda.cards import Card
+from pydn.backends.cuda.cudnn import ALIGNMENT, Cudnn, Operation, Problem
 from pydn.backends.cuda.launcher import CudaLaunch, Kernels
-from pydn.backends.cuda.memory import Scratch, dense
-from pydn.backends.geometry import Array, Shape, Window
-from pydn.backends.loss_scale import LossScale
+from pydn.backends.cuda.memory import Room, Scratch
+from pydn.backends.cuda.unfolding import POINTWISE, Unfolder
+from pydn.backends.geometry import Array, Window
 from pydn.backends.precision import Precision
+from pydn.errors import PydnError
 
 LEAST_ROUNDED = 1 << 22
 """Multiply-adds. A smaller product is quicker than its launch, so rounding its operands gains nothing."""
 
-MOST_PATCHES = 1 << 26
-"""Values. A larger batch is unfolded a few rows at a time."""
-
-_POINTWISE = Window.square(1)
+LEAST_FOR_CUDNN = 1 << 22
+"""Multiply-adds. A smaller product would never repay the milliseconds that cuDNN takes to plan it."""
 
 
 def precision_for(multiply_adds: int, wanted: Precision) -> Precision:
     return wanted if multiply_adds >= LEAST_ROUNDED else Precision.FLOAT32
 
 
-class Convolver:
-    """Convolutions, with weights in darknet's order. Each method yields launches, to run in that order."""
-
-    def __init__(
-        self, xp: ModuleType, kernels: Kernels, blas: Blas, precision: Precision, loss_scale: LossScale | None
-    ) -> None:
-        self._xp, self._kernels, self._blas = xp, kernels, blas
-        self._precision, self._loss_scale = precision, loss_scale
-
-    def forward(
-        self, x: Array, weights: Array, window: Window, y: Array, room: Scratch
-    ) -> Iterator[CudaLaunch]:
-        groups, (dtype, tf32) = x.shape[-1] // weights.shape[1], self._rounding(y, weights)
-        filters = Matrices.stacked(channels_last(self._xp, weights, dtype), groups).turned()
-        for rows in _bands(x, y, window):
-            patches, unfolding = self._patches(x[rows], window, groups, dtype, room)
-            yield from unfolding
-            yield self._blas.product(patches, filters, Matrices.beside(y[rows], groups), tf32=tf32)
-
-    def input_gradient(self, dy: Array, weights: Array, window: Window, dx: Array) -> Iterator[CudaLaunch]:
-        depth, (dtype, tf32) = weights.shape[1], self._rounding(dy, weights)
-        groups, gain = dx.shape[-1] // depth, self._gain(dtype)
-        filters = Matrices.stacked(channels_last(self._xp, weights, dtype), groups)
-        patch_room, dy_room = Scratch(self._xp), Scratch(self._xp)
-        for rows in _bands(dx, dy, window):
-            gradient, scaling = self._patches(dy[rows], _POINTWISE, groups, dtype, dy_room, gain)
-            yield from scaling
-            band, grid = dx[rows], dy[rows].shape[:3]
-            patches = band if window == _POINTWISE else patch_room.take((*grid, window.area * dx.shape[-1]))
-            yield self._blas.product(
-                gradient, filters, Matrices.beside(patches, groups), tf32=tf32, gain=1 / gain
-            )
-            if patches is not band:
-                yield self._kernels.fold(band.size, patches, (*grid, dx.shape[-1]), window, depth, band)
-
-    def weight_gradient(self, x: Array, dy: Array, window: Window, by_tap: Array) -> Iterator[CudaLaunch]:
-        """The result is (filters, height, width, channels / groups)."""
-        groups, (dtype, tf32) = x.shape[-1] // by_tap.shape[-1], self._rounding(dy, by_tap)
-        gain, total = self._gain(dtype), Matrices.stacked(by_tap, groups)
-        patch_room, dy_room = Scratch(self._xp), Scratch(self._xp)
-        for rows in _bands(x, dy, window):
-            patches, unfolding = self._patches(x[rows], window, groups, dtype, patch_room)
-            gradient, scaling = self._patches(dy[rows], _POINTWISE, groups, dtype, dy_room, gain)
-            yield from unfolding + scaling
-            yield self._blas.product(
-                gradient.turned(), patches, total, tf32=tf32, gain=1 / gain, adds=rows.start > 0
-            )
-
-    def _rounding(self, y: Array, weights: Array) -> tuple[DTypeLike, bool]:
-        """The type of the operands, and whether cuBLAS may round them to TF32."""
-        precision = precision_for(y.size * weights.size // len(weights), self._precision)
-        return np.float16 if precision is Precision.FLOAT16 else np.float32, precision is Precision.TF32
-
-    def _gain(self, dtype: DTypeLike) -> float:
-        """A gradient is only scaled while it is float16: the product's result is scaled back."""
-        return self._loss_scale.value if self._loss_scale and dtype == np.float16 else 1.0
-
-    def _patches(
-        self, x: Array, window: Window, groups: int, dtype: DTypeLike, room: Scratch, gain: float = 1
-    ) -> tuple[Matrices, list[CudaLaunch]]:
-        """What the window sees at each position, and the launch that gathers that, unless it is x itself."""
-        if window == _POINTWISE and dtype == np.float32:
-            return Matrices.beside(x, groups), []
-        shape = window.output(Shape.of(x))
-        grid, depth = (len(x), *shape.sides, shape.channels), shape.channels // groups
-        patches = room.take((*grid[:3], window.area * shape.channels), dtype)
-        unfold = self._kernels.unfold(
-            len(x) * shape.size, x, grid, window, depth, gain, dtype == np.float16, patches
-        )
-        return Matrices.beside(patches, groups), [unfold]
-
-
-def channels_last(xp: ModuleType, weights: Array, dtype: DTypeLike = np.float32) -> Array:
-    return dense(xp, weights.transpose(0, 2, 3, 1), dtype)
-
-
 def is_depthwise(channels: int, filters: int, groups: int) -> bool:
     return channels == filters == groups > 1
 
 
-def _bands(x: Array, y: Array, window: Window) -> list[slice]:
-    """Ranges of rows whose patches fit the limit, or else single rows."""
-    per_row = y.shape[1] * y.shape[2] * window.area * x.shape[-1]
-    rows = max(MOST_PATCHES // per_row, 1)
-    return [slice(start, start + rows) for start in range(0, len(x), rows)]
+class Convolver:
+    """Convolutions whose `filters` are (filters, height, width, channels / groups).
+
+    Each method gives launches, to run in that order.
+    """
+
+    def __init__(
+        self, xp: ModuleType, card: Card, kernels: Kernels, unfolder: Unfolder, precision: Precision
+    ) -> None:
+        self._xp, self._card, self._kernels = xp, card, kernels
+        self._unfolder = unfolder
+        self._precision = precision
+
+    def forward(self, x: Array, filters: Array, window: Window, y: Array, room: Room) -> Iterator[CudaLaunch]:
+        work = _multiply_adds(y, filters)
+        if launches := self._on_cudnn(Operation.FORWARD, x, filters, y, window, work, room):
+            return iter(launches)
+        return self._unfolder.forward(x, filters, window, y, self._rounding(work), room)
+
+    def input_gradient(self, dy: Array, filters: Array, window: Window, dx: Array) -> Iterator[CudaLaunch]:
+        work, room = _multiply_adds(dy, filters), Room(self._xp)
+        if launches := self._on_cudnn(Operation.INPUT_GRADIENT, dy, filters, dx, window, work, room):
+            return iter(launches)
+        return self._unfolder.input_gradient(dy, filters, window, dx, self._rounding(work), room)
+
+    def weight_gradient(self, x: Array, dy: Array, window: Window, gradient: Array) -> Iterator[CudaLaunch]:
+        work, room = _multiply_adds(dy, gradient), Room(self._xp)
+        if launches := self._on_cudnn(Operation.WEIGHT_GRADIENT, x, dy, gradient, window, work, room):
+            return iter(launches)
+        return self._unfolder.weight_gradient(x, dy, window, gradient, self._rounding(work), room)
+
+    def _rounding(self, multiply_adds: int) -> Precision:
+        return precision_for(multiply_adds, self._precision)
+
+    @cached_property
+    def _cudnn(self) -> Cudnn | None:
+        """It takes half a second to load, so it waits for a product that needs it."""
+        with suppress(PydnError):  # `pydn devices` tells the user why
+            return Cudnn(self._xp, self._card)
+        return None
+
+    def _on_cudnn(
+        self, operation: Operation, a: Array, b: Array, result: Array, window: Window, work: int, room: Room
+    ) -> list[CudaLaunch]:
+        """The launches of a product on cuDNN, or none if it does not serve. It only sees dense tensors."""
+        precision = self._rounding(work)
+        if work < LEAST_FOR_CUDNN or not _is_for_cudnn(operation, window, precision) or not self._cudnn:
+            return []
+        problem = Problem(operation, (a.shape, b.shape, result.shape), window, precision is Precision.TF32)
+        plan = self._cudnn.plan(problem)
+        if plan is None:
+            return []
+        dense_a, dense_b = _densely(a, room.first), _densely(b, room.second)
+        dense_result = _densely(result, room.result)
+        return [
+            *self._copy(a, dense_a),
+            *self._copy(b, dense_b),
+            self._cudnn.launch(plan, (dense_a, dense_b, dense_result), room.workspace),
+            *self._copy(dense_result, result),
+        ]
+
+    def _copy(self, source: Array, target: Array) -> list[CudaLaunch]:
+        return [] if source is target else [self._kernels.add(source.size, source, None, "linear", target)]
+
+
+def _is_for_cudnn(operation: Operation, window: Window, precision: Precision) -> bool:
+    """A plain matrix product stays with cuBLAS, which reads a range of channels where it lies."""
+    is_matrix_product = window == POINTWISE and operation is not Operation.WEIGHT_GRADIENT
+    is_padded_evenly = all(axis.before == axis.after for axis in window)
+    return is_padded_evenly and not is_matrix_product and precision is not Precision.FLOAT16
+
+
+def suits_cudnn(tensor: Array) -> bool:
+    return tensor.flags.c_contiguous and tensor.data.ptr % ALIGNMENT == 0
+
+
+def _densely(tensor: Array, scratch: Scratch) -> Array:
+    """The tensor itself if cuDNN can take it, and else room for a copy."""
+    return tensor if suits_cudnn(tensor) else scratch.take(tensor.shape)
+
+
+def _multiply_adds(y: Array, filters: Array) -> int:
+    return y.size * filters.size // len(filters)

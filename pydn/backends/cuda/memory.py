@@ -44,3 +44,10 @@ class Scratch:
         if self._bytes is None or len(self._bytes) < size:
             self._bytes = self._xp.empty(size, np.uint8)
         return self._bytes[:size].view(dtype).reshape(shape)
+
+
+class Room:
+    """The scratch memory of one product at a time: for its operands, its result, and cuDNN's own use."""
+
+    def __init__(self, xp: ModuleType) -> None:
+        self.first, self.second, self.result, self.workspace = (Scratch(xp) for _ in range(4))

@@ -1,15 +1,14 @@
-"""The steps of an inference plan as launches, and launches as a CUDA graph."""
+"""The steps of an inference plan as launches."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from types import ModuleType
-from typing import Any
 
 import numpy as np
 
 from pydn.backends import ops
-from pydn.backends.cuda.convolution import Convolver, channels_last, is_depthwise
-from pydn.backends.cuda.launcher import ACTIVATIONS, CudaLaunch, Kernels, run
-from pydn.backends.cuda.memory import Scratch, dense
+from pydn.backends.cuda.convolution import Convolver, is_depthwise, suits_cudnn
+from pydn.backends.cuda.launcher import ACTIVATIONS, CudaLaunch, Kernels
+from pydn.backends.cuda.memory import Room, Scratch, dense
 from pydn.backends.geometry import Array, Shape, Window
 from pydn.backends.reference import Step
 
@@ -19,7 +18,7 @@ class Steps:
 
     def __init__(self, xp: ModuleType, kernels: Kernels, convolver: Convolver) -> None:
         self._xp, self._kernels, self._convolver = xp, kernels, convolver
-        self._patches, self._sums = Scratch(xp), Scratch(xp)
+        self._room, self._sums = Room(xp), Scratch(xp)
 
     def launches(self, step: Step) -> list[CudaLaunch]:
         """None, for a step that has no kernel."""
@@ -51,13 +50,13 @@ class Steps:
         if is_depthwise(x.shape[-1], len(weights), x.shape[-1] // weights.shape[1]):
             yield self._kernels.depthwise(y.size, x, by_tap(self._xp, weights), window, y)
         else:
-            yield from self._convolver.forward(x, weights, window, y, self._patches)
+            yield from self._convolver.forward(x, channels_last(self._xp, weights), window, y, self._room)
 
     def _convolve(self, op: ops.Convolve, y: Array, x: Array, residual: Array = None) -> Iterator[CudaLaunch]:
         weights, scale, bias = op.filters.weights, op.filters.scale, op.filters.bias
-        sums = (
-            self._sums.take((len(x), *op.window.output(Shape.of(x)).sides, len(weights))) if op.pooled else y
-        )
+        sums = y
+        if op.pooled or not suits_cudnn(y):
+            sums = self._sums.take((len(x), *op.window.output(Shape.of(x)).sides, len(weights)))
         if isinstance(op, ops.XnorConvolve):
             yield from self._xnor(op, x, sums)
             scale = scale * abs(weights[:, 0, 0, 0])
@@ -74,39 +73,16 @@ class Steps:
         weights = channels_last(xp, op.filters.weights)
         packed = xp.empty((len(weights), op.window.area * words), np.uint32)
         kernels.pack_signs(packed.size, weights, packed)()
-        signs = self._patches.take((*x.shape[:3], words), np.uint32)
+        signs = self._room.first.take((*x.shape[:3], words), np.uint32)
         yield kernels.pack_signs(signs.size, x, signs)
         yield kernels.xnor(y.size, x, signs, dense(xp, packed.T, np.uint32), op.window, op.border, y)
+
+
+def channels_last(xp: ModuleType, weights: Array) -> Array:
+    """From darknet's order to (filters, height, width, channels / groups)."""
+    return dense(xp, weights.transpose(0, 2, 3, 1))
 
 
 def by_tap(xp: ModuleType, weights: Array) -> Array:
     """Depthwise weights as (tap, channel)."""
     return dense(xp, weights.reshape(len(weights), -1).T)
-
-
-class Replay:
-    """Launches that from their second run on are one CUDA graph, so that Python costs nothing per layer.
-
-    The first run is plain: it lets CUDA and cuBLAS do the set-up that cannot be captured.
-    """
-
-    def __init__(self, cupy: ModuleType, launches: Sequence[CudaLaunch]) -> None:
-        self._cupy, self._launches = cupy, launches
-        self._has_run = False
-        self._graph: Any = None
-
-    def __call__(self) -> None:
-        if not self._has_run:
-            self._has_run = True
-            return run(self._launches)
-        self._graph = self._graph or self._captured()
-        return self._graph.launch()
-
-    def _captured(self) -> Any:
-        with self._cupy.cuda.Stream(non_blocking=True) as stream:  # the default stream cannot be captured
-            stream.begin_capture()
-            try:
-                run(self._launches)
-            finally:
-                graph = stream.end_capture()
-        return graph

@@ -4,7 +4,8 @@ import shutil
 from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 
-from pydn.backends.cuda.cards import find_cards
+from pydn.backends.cuda.cards import Card, find_cards
+from pydn.backends.cuda.cudnn import Cudnn
 from pydn.backends.cuda.installation import import_cupy
 from pydn.backends.devices import backend_for
 from pydn.cli.support import console
@@ -34,6 +35,7 @@ def devices(words: Sequence[str]) -> None:
 def _gpu_lines() -> Iterator[str]:
     found = find_cards()
     yield f"CuPy: {import_cupy().__version__}"
+    yield f"cuDNN: {_cudnn(found[0])}"
     for number, name, memory, (major, minor) in found:
         try:
             check_card(number)
@@ -41,6 +43,13 @@ def _gpu_lines() -> Iterator[str]:
         except PydnError as error:
             verdict = f"`auto` will not use it: {error}"
         yield f"GPU {number}: {name}, {memory / 1e9:.0f} GB, compute capability {major}.{minor}. {verdict}"
+
+
+def _cudnn(card: Card) -> str:
+    try:
+        return Cudnn(import_cupy(), card).version
+    except PydnError as error:
+        return f"{error} Convolutions are several times slower without it."
 
 
 def _mpi() -> str:

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from pydn.errors import PydnError
-from pydn.vision.boxes import Floats, Indices, iou
+from pydn.vision.boxes import Floats, Indices, edges, iou
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
 _ROUNDING = 1e-3  # how far past 1 a label may be
+_MARGIN = 0.99  # keeps rounding from ruling out a box whose IoU is just above a threshold
 
 
 def read_labels(
@@ -119,11 +120,29 @@ class Truths(_Table):
 
     def match_nearest(self, boxes: Floats, threshold: float) -> Matches:
         """Pair each prediction with the truth that it overlaps most, if their IoU is above `threshold`."""
-        nearest = np.full(boxes.shape[:2], -1)
+        truth, slots = self._near_pairs(boxes, threshold)
+        pairs = self[truth].match(slots, boxes)
+        pairs = pairs[pairs.iou > threshold]
+        pairs = pairs[np.lexsort([-pairs.iou, pairs.slot])]
+        return pairs[pairs.is_first()]
+
+    @np.errstate(invalid="ignore")  # an untrained network's boxes can be infinite
+    def _near_pairs(self, boxes: Floats, threshold: float) -> tuple[Indices, Indices]:
+        """The few pairs of a truth and a slot whose IoU could be above `threshold`.
+
+        Such a box covers that share of the truth's width and height, so it reaches that far from each edge.
+        """
+        left, top, right, bottom = edges(boxes)
+        reach_x, reach_y = (_MARGIN * threshold * self.box[:, 2:, None]).swapaxes(0, 1)
+        own_left, own_top, own_right, own_bottom = edges(self.box[:, None])
+        reaches = np.empty((len(self.box), boxes.shape[1]), bool)
         for image in np.unique(self.image):
-            own = np.flatnonzero(self.image == image)
-            overlaps = iou(self.box[own, None], boxes[image])
-            near = np.flatnonzero(overlaps.max(0) > threshold)
-            nearest[image, near] = own[overlaps[:, near].argmax(0)]
-        slots = np.flatnonzero(nearest >= 0)
-        return self[nearest.take(slots)].match(slots, boxes)
+            own = self.image == image
+            reaches[own] = (
+                (right[image] >= own_left[own] + reach_x[own])
+                & (left[image] <= own_right[own] - reach_x[own])
+                & (bottom[image] >= own_top[own] + reach_y[own])
+                & (top[image] <= own_bottom[own] - reach_y[own])
+            )
+        truth, slot = np.divmod(np.flatnonzero(reaches), boxes.shape[1])
+        return truth, self.image[truth] * boxes.shape[1] + slot

@@ -55,7 +55,7 @@ def test_denormals_are_flushed_as_in_cupy(cuda):
     assert [backend.to_host(y).item() for y in results] == [0, 0, 0]
 
 
-def test_nothing_is_allocated_in_a_capture(double):
+def test_a_capture_takes_nothing_from_the_default_pool(double):
     import cupy
 
     with cupy.cuda.Stream(non_blocking=True) as stream:

@@ -6,11 +6,11 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from pydn.backends import ops
-from pydn.backends.cuda import convolution
+from pydn.backends.cuda import convolution, unfolding
 from pydn.backends.cuda.backend import CudaBackend
 from pydn.backends.cuda.launcher import ACTIVATIONS
 from pydn.backends.geometry import Shape, Window
-from pydn.backends.reference import NormTerms, Screen, Step, Update
+from pydn.backends.reference import Descent, NormTerms, Screen, Step, Update
 from pydn.vision.fitting import fit
 from tests.backends.problems import (
     GUARD,
@@ -87,6 +87,21 @@ def test_convolution(card, problem, activation, after, spare, seed):
     card.runs(lambda place: ops.Convolve(folded(place), window, activation, after or "linear"), *inputs)
 
 
+@few
+@given(convolutions(), spares, seeds)
+def test_convolution_and_its_gradients_on_cudnn(card, monkeypatch, problem, spare, seed):
+    monkeypatch.setattr(convolution, "LEAST_FOR_CUDNN", 0)
+    rng, (rows, shape, filters, groups, window) = np.random.default_rng(seed), problem
+    window = Window(*(axis._replace(after=axis.before) for axis in window))
+    assume(min(window.output(shape).sides) > 0)
+    x, dy = tensor(rng, rows, shape, spare), tensor(rng, rows, window.output(shape, filters), spare)
+    weights = kernel(rng, shape, filters, groups, window)
+    folded = filters_for(rng, weights)
+    card.runs(lambda place: ops.Convolve(folded(place), window, "leaky"), x)
+    card.agrees("convolve_input_gradient", dy, weights, window, shape)
+    card.agrees("convolve_weight_gradient", x, dy, window, groups)
+
+
 @pytest.mark.parametrize("activation", sorted(ops.RISING))
 def test_convolution_with_pooling(card, activation):
     rng, shape, window = np.random.default_rng(0), Shape(6, 10, 5), Window.square(3, 1, 1)
@@ -109,9 +124,9 @@ def test_xnor_on_bits_equals_the_float_reference(card, problem, border, spare, s
     card.runs(lambda place: ops.XnorConvolve(folded(place), window, "leaky", border=border), x)
 
 
-@given(convolutions(), spares, st.sampled_from([1, convolution.MOST_PATCHES]), seeds)
+@given(convolutions(), spares, st.sampled_from([1, unfolding.MOST_PATCHES]), seeds)
 def test_convolution_gradients_whole_or_row_by_row(card, monkeypatch, problem, spare, most_patches, seed):
-    monkeypatch.setattr(convolution, "MOST_PATCHES", most_patches)
+    monkeypatch.setattr(unfolding, "MOST_PATCHES", most_patches)
     rng, (rows, shape, filters, groups, window) = np.random.default_rng(seed), problem
     x, dy = tensor(rng, rows, shape, spare), tensor(rng, rows, window.output(shape, filters), spare)
     weights = kernel(rng, shape, filters, groups, window)
@@ -170,14 +185,43 @@ def test_batch_norm(card, channels, side, activation, from_moments, spare, seed)
     card.agrees("normalize_gradient", x, dy, terms, activation, from_moments)
 
 
-@pytest.mark.parametrize("has_gradient", [True, False])
-@pytest.mark.parametrize(("rule", "buffers"), [("sgd", 1), ("adam", 2)])
-def test_optimisers(card, rule, buffers, has_gradient):
-    want, step = np.random.default_rng(0).random((2 + buffers, 1003)), Update(0.1, 0.02, 0.9, 0.99, 1e-3)
-    got = card.upload(want)
-    for backend, (value, gradient, *moments) in ((REFERENCE, want), (card.backend, got)):
-        getattr(backend, rule)(value, gradient if has_gradient else 0.0, *moments, step)
-    assert_close(card.backend.to_host(got), want)
+def arrays_of_many_sizes(count):
+    rng = np.random.default_rng(0)
+    return [rng.random((count, size), np.float32) for size in (1003, 1, 256, 7, 1, 300)]
+
+
+@pytest.mark.parametrize("buffers", [1, 2])
+def test_optimisers(card, buffers):
+    """Each parameter has a rate of its own, and the second has no gradient."""
+    want = arrays_of_many_sizes(2 + buffers)
+    got = [card.upload(arrays) for arrays in want]
+    for backend, parameters in ((REFERENCE, want), (card.backend, got)):
+        descents = [
+            Descent(value, 0.0 if n == 1 else gradient, moments, Update(0.1 * (n + 1), 0.02, 0.9, 0.99, 1e-3))
+            for n, (value, gradient, *moments) in enumerate(parameters)
+        ]
+        backend.descend(descents)
+    for own, wanted in zip(got, want, strict=True):
+        assert_close(card.backend.to_host(own), wanted)
+
+
+def test_copying_adding_and_averaging_many_arrays(card):
+    results = []
+    for backend, place in ((REFERENCE, np.asarray), (card.backend, card.upload)):
+        first, second, third = zip(*map(place, arrays_of_many_sizes(3)), strict=True)
+        totals = backend.copies(first)
+        backend.accumulate(totals, second)
+        backend.approach(totals, third, 0.25)
+        results.append(np.concatenate([backend.to_host(array) for array in (*totals, *first)]))
+    assert_close(*reversed(results))
+
+
+@pytest.mark.parametrize(("value", "is_finite"), [(3e38, True), (-np.inf, False), (np.nan, False)])
+@pytest.mark.parametrize("which", [0, 4, 5])
+def test_one_value_that_is_not_finite_is_found(card, value, is_finite, which):
+    arrays = arrays_of_many_sizes(1)
+    arrays[which][0, -1] = value
+    assert card.backend.are_finite([card.upload(array) for array in arrays]) == is_finite
 
 
 @few

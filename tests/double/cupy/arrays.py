@@ -6,7 +6,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from cupy.machine import OutOfMemoryError, current, forbid_capture, machine
+from cupy.machine import OutOfMemoryError, current, forbid_capture, is_capturing, machine
+from cupy.queue import enqueue
 
 _SCALARS = (bool, int, float, np.bool_, np.integer, np.floating)
 
@@ -58,7 +59,8 @@ class ndarray:  # noqa: N801
         return ndarray(self._values[index if ... in index else (*index, ...)], self._card)
 
     def __setitem__(self, index, value):
-        on_this_card(self)[_index(index)] = operand(value)
+        target, index, value = on_this_card(self), _index(index), operand(value)
+        enqueue(lambda: target.__setitem__(index, value))
 
     def __array__(self, dtype=None, copy=None):
         raise TypeError("Implicit conversion to a NumPy array is not allowed. Please use `.get()`.")
@@ -75,7 +77,6 @@ def on_this_card(array):
 
 def operand(value):
     """A device array's values, or a scalar."""
-    forbid_capture("an operation of CuPy's")
     if isinstance(value, ndarray):
         return on_this_card(value)
     if not isinstance(value, _SCALARS):
@@ -89,7 +90,10 @@ def on_card(result):
         return type(result)(map(on_card, result))
     values = np.asarray(result)
     if values.base is None and id(values) not in _counted:
-        forbid_capture("an allocation")
+        if current.allocator:
+            current.allocator(values)
+        else:
+            forbid_capture("an allocation from the default pool")
         if machine.used + values.nbytes > min(machine.free, machine.limit or machine.free):
             raise OutOfMemoryError(f"Out of memory allocating {values.nbytes:,} bytes")
         machine.used += values.nbytes
@@ -109,7 +113,10 @@ def _release(identity, size):
 def _index(index):
     """CuPy uploads an index that is on the host."""
     parts = index if isinstance(index, tuple) else (index,)
-    machine.uploads.extend((part.dtype, part.size) for part in parts if isinstance(part, np.ndarray))
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            forbid_capture("a transfer")
+            machine.uploads.append((part.dtype, part.size))
     return tuple(on_this_card(part) if isinstance(part, ndarray) else part for part in parts)
 
 
@@ -123,10 +130,25 @@ def wrapped(function, keywords=()):
 
     def call(*arguments, **given):
         assert set(given) <= set(keywords), given
-        with np.errstate(all="ignore"):
-            return on_card(function(*unwrapped(arguments), **{k: unwrapped(v) for k, v in given.items()}))
+        return launched(function, *unwrapped(arguments), **{k: unwrapped(v) for k, v in given.items()})
 
     return call
+
+
+def launched(function, *operands, **given):
+    """In a capture, a new result holds garbage, and nothing changes, until the graph is launched."""
+    compute = np.errstate(all="ignore")(lambda: function(*operands, **given))
+    if not is_capturing():
+        return on_card(compute())
+    if given.get("out") is not None:
+        enqueue(compute)
+        return on_card(given["out"])
+    result = compute()
+    first = result[0] if isinstance(result, list) else result
+    if not any(isinstance(one, np.ndarray) and np.may_share_memory(first, one) for one in operands):
+        result.fill(np.nan if result.dtype.kind == "f" else 0)
+        enqueue(lambda: np.copyto(result, compute()))
+    return on_card(result)
 
 
 def computed(function):
@@ -152,8 +174,7 @@ def _add_operators():
     def binary(function, reflected=False, in_place=False):
         def call(self, other):
             operands = (operand(self), operand(other))[:: -1 if reflected else 1]
-            with np.errstate(all="ignore"):
-                return on_card(computed(function)(*operands, out=operands[0] if in_place else None))
+            return launched(computed(function), *operands, out=operands[0] if in_place else None)
 
         return call
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 class Machine:
     cards: int = 2
     capability: tuple = (8, 0)
-    libraries: tuple = ("cublas",)
+    libraries: tuple = ("cublas", "cudart", "cudnn")
     memory: int = 16 << 30  # what a card says that it has
     taken: int = 0  # by other programs. As on Windows, using more than the rest is no error
     free: float = float("inf")  # what can really be had
@@ -17,7 +17,7 @@ class Machine:
     used: int = 0
     uploads: list = field(default_factory=list)  # the dtype and the size of each
     downloads: list = field(default_factory=list)
-    launches: list = field(default_factory=list)  # the name of each kernel, or "graph"
+    launches: list = field(default_factory=list)  # the name of each kernel, "graph", or cuDNN's operation
 
 
 class Current(threading.local):
@@ -25,6 +25,7 @@ class Current(threading.local):
 
     card = 0
     stream = None
+    allocator = None  # that of the default pool
 
 
 machine, current = Machine(), Current()
@@ -40,6 +41,10 @@ class CUDARuntimeError(RuntimeError):
         self.status = status
 
 
+def is_capturing():
+    return bool(current.stream and current.stream.is_captured)
+
+
 def forbid_capture(what):
-    if current.stream and current.stream.is_captured:
+    if is_capturing():
         raise RuntimeError(f"{what} during stream capture")

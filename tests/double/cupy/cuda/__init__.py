@@ -1,3 +1,4 @@
+from contextlib import contextmanager
 from ctypes import c_void_p
 from types import SimpleNamespace
 
@@ -39,6 +40,7 @@ class Device:
 class Stream:
     def __init__(self, *, non_blocking):
         self.ptr, self.is_captured = id(self), False
+        self.callbacks = []  # of its graphs, which last no longer than it does
 
     def __enter__(self):
         self._outer, current.stream = current.stream, self
@@ -54,6 +56,22 @@ class Stream:
     def end_capture(self):
         self.is_captured = False
         return Graph(_library().end_capture(c_void_p(self.ptr)))
+
+
+class MemoryPool:
+    """What was allocated from it stays valid for as long as it lives."""
+
+    def __init__(self, allocator):
+        self.malloc = [].append
+
+
+@contextmanager
+def using_allocator(allocator):
+    outer, current.allocator = current.allocator, allocator
+    try:
+        yield
+    finally:
+        current.allocator = outer
 
 
 class Graph:
