@@ -20,7 +20,7 @@ from pydn.models.choice import data_named, model_named
 from pydn.models.finding import bundled_model, find_file
 from pydn.tasks import CLASSIFIER, DETECTOR, TEXT, image_task_of
 from pydn.tasks.classifier.predict import Classifier, Prediction
-from pydn.tasks.detector.predict import Criteria, Detector, wanted_classes
+from pydn.tasks.detector.predict import Criteria, Detector, reported_classes
 from pydn.tasks.detector.stream import Frame, ObjectWatcher
 from pydn.tasks.export import export
 from pydn.tasks.model import Model, Options, load_model
@@ -134,7 +134,7 @@ class Network:
             thresh: The score that an object must exceed.
             nms: The overlap above which the weaker of two boxes is dropped; 0 keeps all.
             letterbox: Keep the image in proportion, or stretch it. By default the model decides.
-            classes: Report only these, by name or number.
+            classes: Report only these, by name or number. Without it, those called dont_show... are hidden.
             tile: Also look at a large image in overlapping tiles, to find small objects.
         """
         detector, criteria = self._detector(thresh, nms, letterbox, classes, tile)
@@ -240,9 +240,8 @@ class Network:
         self, thresh: float, nms: float, letterbox: bool | None, classes: Any, tile: bool
     ) -> tuple[Detector, Criteria]:
         names = self._model.ready_for(DETECTOR).names
-        if classes is not None:
-            is_one = isinstance(classes, str) or not isinstance(classes, Iterable)
-            classes = wanted_classes([classes] if is_one else classes, names)
+        is_one = classes is not None and (isinstance(classes, str) or not isinstance(classes, Iterable))
+        classes = reported_classes(names, [classes] if is_one else classes)
         thresh, nms = checks.number(thresh, "thresh"), checks.number(nms, "nms")
         criteria = Criteria(thresh, nms, classes=classes, tile=tile)
         return Detector(self._engine, names, letterbox, self._model.reader), criteria

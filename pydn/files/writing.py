@@ -89,13 +89,6 @@ def replacing(
                 temporary.unlink()
 
 
-def output_file(out: str) -> Path:
-    """The value of -out. As a `Path` it would lose the slash that shows a folder was meant."""
-    if not out or out.endswith(("/", os.sep)) or (exists(Path(out)) and Path(out).is_dir()):
-        raise PydnError("-out names a file, not a folder", path=out or None, fix="Use -prefix for a folder.")
-    return Path(out)
-
-
 def is_stream(path: Path) -> bool:
     """Whether `path` is a device, a pipe, or a file that the process was given open, as by `>> run.log`."""
     return exists(path) and not path.is_dir() and (not path.is_file() or _descriptor(path) is not None)

@@ -1,15 +1,17 @@
 """darknet's JSON of detections."""
 
 import json
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
-from pydn.files.writing import replacing
+from pydn.files.records import RecordFile, record_file
 
 
 class Found(NamedTuple):
+    """One object in the record of an image."""
+
     class_id: int
     name: str
     box: tuple[float, float, float, float]  # centre and size, as fractions of the image
@@ -18,47 +20,15 @@ class Found(NamedTuple):
     crossed: str | None = None  # the direction in which it has just crossed the line
 
 
-class JsonArray:
-    """An array whose records are written as they come, so that memory does not grow with their number."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-        self.count = 0
-        self.is_whole = True
-
-    def add(self, record: str) -> None:
-        # A path in no encoding holds lone surrogates, and their escapes are valid JSON.
-        text = ((", \n" if self.count else "") + record).encode(errors="backslashreplace")
-        try:
-            self._file.write(text)
-        except OSError:
-            self.is_whole = False
-            raise
-        self.count += 1
-
-
-@contextmanager
-def json_array(path: Path) -> Iterator[JsonArray]:
-    """A run that is interrupted, or fails after its first record, still leaves valid JSON of what it did."""
-    failure: BaseException | None = None
-    with replacing(path) as file:
-        file.write(b"[\n")
-        array = JsonArray(file)
-        try:
-            yield array
-        except (Exception, KeyboardInterrupt) as error:
-            if not (array.count and array.is_whole):
-                raise
-            failure = error
-        file.write(b"\n]")
-    if failure:
-        raise failure
+def json_array(path: Path) -> AbstractContextManager[RecordFile]:
+    """Open a file for an array of JSON records, laid out as darknet lays it out."""
+    return record_file(path, "[\n", ", \n", "\n]")
 
 
 def frame_record(
     frame_id: int, filename: str | None, objects: Iterable[Found], seconds: float | None = None
 ) -> str:
-    """Spaced as darknet spaces it, for the scripts that read it line by line."""
+    """The record of one image. It is spaced as darknet spaces it, for scripts that read it line by line."""
     lines = ", \n".join(map(_object_record, objects))
     source = "" if filename is None else f' "filename":{_string(filename)}, \n'
     source += "" if seconds is None else f' "seconds":{seconds:.3f}, \n'

@@ -1,7 +1,5 @@
 """Writing a report: one HTML page that needs no other file, and perhaps a CSV beside it."""
 
-import csv
-import io
 import logging
 import time
 from collections.abc import Iterable, Sequence
@@ -11,7 +9,8 @@ from typing import Any
 from pydn.errors import PydnError
 from pydn.files.reading import exists, reading
 from pydn.files.writing import make_folder, replacing
-from pydn.reports.text import inert, legible, shared_folders
+from pydn.reports.spreadsheets import write_csv
+from pydn.reports.text import legible, shared_folders
 
 log = logging.getLogger(__name__)
 
@@ -50,12 +49,8 @@ class Page:
         log.info("Report: %s", self.path)
 
     def write_table(self, headings: Sequence[str], rows: Iterable[Sequence[str | float]]) -> None:
-        """Its first column is the image. The byte order mark tells Excel that it is UTF-8."""
-        writer = csv.writer(text := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerow(["image", *headings])
-        writer.writerows([inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
-        with replacing(self.table, durable=False) as file:
-            file.write(text.getvalue().encode("utf-8-sig"))
+        """Write the CSV, whose first column is the image."""
+        write_csv(self.table, ["image", *headings], rows)
 
 
 def _require_own(path: Path) -> None:

@@ -4,13 +4,14 @@ import logging
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from itertools import repeat
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Generic, Protocol, TypeVar
 
 from pydn.ahead import ahead
 from pydn.files.writing import Guard, make_folder
-from pydn.formats.results import json_array
+from pydn.reports.records import Record, recording, results_suffix
 from pydn.video import serving
 from pydn.video.formats import video_format
 from pydn.video.frames import Captured, Video
@@ -22,21 +23,24 @@ from pydn.vision.images import ByteImage, encode_image, write_image
 log = logging.getLogger(__name__)
 
 
-class Report(NamedTuple):
+Result = TypeVar("Result", bound=Record)
+
+
+@dataclass(frozen=True)
+class Report(Generic[Result]):
     """What a network makes of a frame."""
 
-    lines: list[str]
-    record: str  # JSON
+    record: Result
     draw: Callable[[], ByteImage]
 
 
-class Watcher(Protocol):
+class Watcher(Protocol[Result]):
     """A task's part in the pipeline."""
 
     def prepare(self, image: ByteImage) -> Any:
         """On another thread."""
 
-    def report(self, frame: Captured, prepared: Any, /) -> Report: ...
+    def report(self, frame: Captured, prepared: Any, /) -> Report[Result]: ...
 
 
 def check_outputs(options: Playing, guard: Guard) -> None:
@@ -45,30 +49,32 @@ def check_outputs(options: Playing, guard: Guard) -> None:
         make_folder(guard.check(path).parent)
     if options.out_filename:
         video_format(options.out_filename)
+    if options.json_file_output:
+        results_suffix(options.json_file_output)
 
 
 def play(
     video: Video,
-    watcher: Watcher,
+    watcher: Watcher[Result],
     options: Playing,
-    tell: Callable[[int, list[str]], None],
+    tell: Callable[[Result, "Pace"], None],
     stop: Callable[[], bool],
 ) -> None:
-    """To the end, the time limit, Esc or `stop()`. `tell` gets each frame's number and darknet's lines."""
+    """To the end, the time limit, Esc or `stop()`. `tell` gets each frame's record, and the pace."""
     with ExitStack() as stack:
         outputs = _Outputs(stack, video, options)
-        window, pace = outputs.window, _Pace()
+        window, pace = outputs.window, Pace()
 
         def wanted() -> bool:
             is_late = 0 < options.time_limit_sec < pace.seconds
             return not (stop() or is_late or (window and window.is_dismissed()))
 
-        def reports() -> Iterator[tuple[Captured, Report]]:
+        def reports() -> Iterator[tuple[Captured, Report[Result]]]:
             frames = stack.enter_context(closing(prepared(video, watcher.prepare, options.skip, wanted)))
             for frame, pixels in frames:
                 report = watcher.report(frame, pixels)
-                lines = [] if options.benchmark else ["", "Objects:", "", *report.lines, ""]
-                tell(frame.number, [*lines, pace.tick()])
+                pace.tick()
+                tell(report.record, pace)
                 yield frame, report
 
         # A live source's window shows a frame as soon as it is drawn.
@@ -100,8 +106,7 @@ class _Outputs:
         self._options = options
         path, rate = options.out_filename, video.rate / (options.skip + 1)
         self._film = stack.enter_context(video_writer(path, rate, video.sound)) if path else None
-        records = options.json_file_output
-        self._json = stack.enter_context(json_array(records)) if records else None
+        self._add_record = stack.enter_context(recording(options.json_file_output))
         self._pictures = self._serve(stack, serving.MJPEG, options.mjpeg_port, "frames")
         self._records = self._serve(stack, serving.JSON, options.json_port, "JSON")
         shows = not (options.dont_show or options.prefix or options.benchmark) and display.has_display()
@@ -116,12 +121,11 @@ class _Outputs:
         log.info("Serving %s at %s.", what, server.url)
         return server
 
-    def add(self, frame: Captured, report: Report) -> ByteImage | None:
+    def add(self, frame: Captured, report: Report[Any]) -> ByteImage | None:
         """Returns the picture, if anything wants one."""
-        if self._json:
-            self._json.add(report.record)
+        self._add_record(report.record)
         if self._records:
-            self._records.send(report.record.encode(errors="backslashreplace"))
+            self._records.send(report.record.json().encode(errors="backslashreplace"))
         viewers = self._pictures if self._pictures and self._pictures.has_clients else None
         if not (viewers or self._film or self._options.prefix or self.window):
             return None
@@ -135,17 +139,21 @@ class _Outputs:
         return picture
 
 
-class _Pace:
+class Pace:
+    """How fast the frames are done."""
+
     def __init__(self) -> None:
         self.frames = 0
+        self.latest_rate = 0.0  # in frames a second
         self._start = self._last = time.perf_counter()
 
     @property
     def seconds(self) -> float:
         return time.perf_counter() - self._start
 
-    def tick(self) -> str:
-        """darknet's line."""
+    def tick(self) -> None:
+        """Count a frame."""
+        now = time.perf_counter()
         self.frames += 1
-        before, self._last = self._last, time.perf_counter()
-        return f"FPS:{1 / (self._last - before):.1f} \t AVG_FPS:{self.frames / self.seconds:.1f}"
+        self.latest_rate = 1 / (now - self._last)
+        self._last = now

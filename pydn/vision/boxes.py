@@ -27,6 +27,12 @@ class Box(NamedTuple):
         """Left, top, right and bottom."""
         return self.left, self.top, self.left + self.width, self.top + self.height
 
+    def as_fractions(self, width: int, height: int) -> tuple[float, float, float, float]:
+        """The centre and the size as fractions of an image of this size, which is darknet's form."""
+        x = self.left + self.width / 2
+        y = self.top + self.height / 2
+        return x / width, y / height, self.width / width, self.height / height
+
 
 class Detection(NamedTuple):
     """An object found in an image. A box that scores for several classes gives one detection for each."""

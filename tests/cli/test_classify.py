@@ -98,7 +98,7 @@ def test_a_tree_multiplies_along_its_paths(classify):
     [
         (["net", "a.png", "-stretch", "-letter_box"], "contradict"),
         (["tiny", "a.png"], "It is a detector"),
-        (["net", "a.png", "-out", "net.weights"], "-force"),
+        (["net", "a.png", "-out", "net.weights"], "cannot be written as .weights"),
     ],
 )
 def test_mistakes(classify, cli, arguments, message):

@@ -157,9 +157,9 @@ def test_json_is_escaped(detect):
 def test_any_other_out_names_the_picture(detect):
     detect("a.png", "-out", "new/drawn.png")
     assert Path("new/drawn.png").read_bytes().startswith(b"\x89PNG")
-    assert "For JSON, end the name with .json" in detect("a.png", "-out", "result.txt").err
+    assert detect("a.png", "-out", "thresh0.5").status == 0
     assert "Use -prefix" in detect("a.png", "-out", "folder/").errors[0]
-    assert [path.name for path in Path().glob("*.jpg")] == ["result.txt.jpg"]
+    assert [path.name for path in Path().glob("*.jpg")] == ["thresh0.5.jpg"]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a named pipe")

@@ -2,8 +2,8 @@
 
 import logging
 import secrets
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,20 +14,20 @@ from pydn.cli.support import console
 from pydn.cli.support.arguments import Arguments
 from pydn.cli.support.flags import SEED, Decorator, Number, combined, command, ignored, option, switch
 from pydn.cli.support.loading import loading_flags
+from pydn.cli.support.outputs import output_file
 from pydn.errors import PydnError
-from pydn.files.writing import Guard, make_folder, output_file
+from pydn.files.writing import Guard, make_folder
 from pydn.formats.checkpoint_names import base_name
 from pydn.models.files import ModelFiles
 from pydn.models.finding import bundled_model, find_file
 from pydn.tasks.model import Options, load_model
 from pydn.tasks.nightmare.dream import pictures
+from pydn.tasks.nightmare.film import moves, rounds_writer
 from pydn.tasks.nightmare.settings import LIMITS, STARTERS_DREAM, dream_for
-from pydn.video.writer import video_writer
-from pydn.vision.images import ByteImage, is_image, write_image
+from pydn.vision.images import write_image
 
 log = logging.getLogger(__name__)
 
-_FPS = 10
 _PASSES_IN_A_STEP = 4  # roughly: forwards and back, on a picture of twice the network's size
 
 
@@ -53,7 +53,7 @@ _flags = combined(
     _setting("-lambda X", "Its smoothing.  [default: 0.01]"),
     _setting("-smooth N", "That smoothing's radius.  [default: 1]"),
     option("-prefix DIR", Path, "Write the pictures into this folder."),
-    option("-out FILE", str, "Also write the rounds as X.mp4, or the last as X.jpg or X.png."),
+    option("-out FILE", str, "Also write the rounds as X.mp4 or X.gif, or the last as X.jpg or X.png."),
     option("-srand N", SEED, "Repeat a run."),
     loading_flags,
     ignored("nightmare opens no window", "-dont_show"),
@@ -76,9 +76,10 @@ def nightmare(
     With a model this is darknet's algorithm. Without one it is the bundled starter, with defaults of its own.
     """
     named, source, layer = _sort(words)
-    files, image = named or bundled_model(), options.reader.read(source)
+    files = named or bundled_model()
+    image = options.reader.read(source)
     guard = Guard(source, *files.paths, force=options.force)
-    extra = None if out is None else guard.check(output_file(out))
+    film = None if out is None else guard.check(output_file(out))
     if options.size:
         log.warning("-width and -height do not size the picture: it keeps the image's size.")
     steps = (flags["rounds"] or 1) * (flags["iters"] or STARTERS_DREAM.iters)
@@ -91,11 +92,14 @@ def nightmare(
     rounds = pictures(model.network, image, settings, seed, partial(_show_progress, settings.iters))
     stem = (prefix or Path()) / f"{base_name(source)}_{base_name(files.cfg)}_{settings.layer}"
     make_folder(stem.parent)
-    with _extra_output(extra, image, settings.rounds) as write_extra:
+    with rounds_writer(film) if film else nullcontext() as add_to_film:
+        if film and moves(film) and settings.rounds == 1:
+            log.warning("A video has a frame for each round: try -rounds 30 -zoom 0.97.")
         for number, picture in enumerate(rounds):
             name = f"{stem}_{number:06}"
             write_image(guard.check(Path(f"{name}.jpg")), picture)
-            write_extra(picture)
+            if add_to_film:
+                add_to_film(picture)
             console.result(f"{number} {name}")
     return 0
 
@@ -116,17 +120,3 @@ def _show_progress(iterations: int, iteration: int) -> None:
     start = "Iteration: " if iteration == 0 else ""
     end = "done\n" if iteration == iterations - 1 else ""
     console.say_part(f"{start}{iteration}, {end}")
-
-
-@contextmanager
-def _extra_output(path: Path | None, image: ByteImage, rounds: int) -> Iterator[Callable[[ByteImage], None]]:
-    """What -out does with each round's picture."""
-    if path is None:
-        yield lambda picture: None
-    elif is_image(path):
-        yield partial(write_image, path)
-    else:
-        with video_writer(path, _FPS) as add_frame:
-            if rounds == 1:
-                log.warning("A video has a frame for each round: try -rounds 30 -zoom 0.97.")
-            yield add_frame

@@ -11,12 +11,13 @@ import click
 from pydn.cli.support import console, ranks
 from pydn.cli.support.arguments import Arguments
 from pydn.cli.support.classifying import Viewing, classify, top_flag
-from pydn.cli.support.detecting import Habits, Search, detect
+from pydn.cli.support.detecting import detect
 from pydn.cli.support.flags import FRACTION, LISTS, command, option, report_flag, switch, unused
 from pydn.cli.support.loading import loading_flags
+from pydn.cli.support.outputs import Wanted
+from pydn.cli.support.searching import Habits, Search
 from pydn.files.reading import exists, locate
 from pydn.tasks import CLASSIFIER, DETECTOR, TEXT, task_of
-from pydn.tasks.detector.outputs import Wanted
 from pydn.tasks.model import Options, graph_in, load_model
 
 log = logging.getLogger(__name__)
@@ -70,7 +71,7 @@ def test(words: Sequence[str], options: Options, file: str | None, dont_show: bo
         )
     elif task is CLASSIFIER:
         top, out = take("top", "out")
-        classify(arguments, options, Viewing(top), out and Path(out))
+        return classify(arguments, options, Viewing(top), out)
     else:
         thresh, ext_output, out, prefix = take("thresh", "ext_output", "out", "prefix")
         search, wanted = Search(thresh, ext_output=ext_output), Wanted(out, prefix, dont_show=dont_show)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from pydn.cli.support.flags import expect_none
 from pydn.data.data_file import read_data
 from pydn.errors import PydnError
-from pydn.files.kinds import Kind, kind_of
+from pydn.files.kinds import Kind, is_video, kind_of
 from pydn.files.reading import exists, locate, missing
 from pydn.files.writing import holds_labels
 from pydn.models.bundled import shipped
@@ -67,6 +67,11 @@ class Arguments(Choice):
         arguments = cls.sort(words, needs_data=needs_data)
         expect_none(arguments.rest)
         return arguments
+
+    @property
+    def video(self) -> str | None:
+        """The video, if the words that are left name just one."""
+        return self.rest[0] if len(self.rest) == 1 and is_video(self.rest[0]) else None
 
     def for_images(self) -> "Self":
         """Make ready for a command whose other words are images or a video.

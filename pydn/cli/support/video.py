@@ -1,6 +1,7 @@
 """What the commands on a video share: flags, darknet's lines for each frame, and stopping by signal."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -17,7 +18,7 @@ from pydn.tasks.model import Options
 from pydn.video.capture import open_video
 from pydn.video.frames import Video
 from pydn.video.options import Playing
-from pydn.video.pipeline import Watcher, check_outputs, play
+from pydn.video.pipeline import Pace, Result, Watcher, check_outputs, play
 
 _PORT = click.IntRange(-1, 65535)  # -1 is darknet's way to say none, and 0 takes any free one
 
@@ -28,7 +29,7 @@ playing_flags = combined(
         option("-c N", COUNT, "The camera, if no video is named.", 0, parameter="camera"),
         option("-s N", COUNT, "Skip this many frames after each.", 0, parameter="skip"),
         option("-out_filename FILE", Path, "Write the annotated video."),
-        option("-json_file_output FILE", Path, "Write a JSON record of each frame."),
+        option("-json_file_output FILE", Path, "Write the results of each frame, as X.json or X.csv."),
         option("-prefix P", str, "Write each frame as P_00000001.jpg, and open no window."),
         switch("-dont_show", "Open no window."),
         switch("-dontdraw_bbox", "Leave the frames as they are."),
@@ -38,11 +39,11 @@ playing_flags = combined(
         option("-json_port N", _PORT, "Serve the JSON records.", -1),
         option("-host A", str, "The address to serve on; 0.0.0.0 lets anyone in.", Playing().host),
     ),
+    option("-out FILE", str, "Short for one of the two flags for files, as its suffix says."),
     ignored("the window can be resized, and the source sets the rate", "-fullscreen, -w N, -h N, -fps N"),
     ignored("pydn does not average frames; -track steadies the results", "-avg N, -avgframes N"),
     ignored("pydn sends nothing; read -json_port instead", "-http_post_host H"),
     ignored("it is for training", "-clear, -gpus L, -map, -show_imgs"),
-    ignored("the video goes to -out_filename, and JSON to -json_file_output", "-out F"),
 )
 
 
@@ -54,15 +55,22 @@ def open_source(words: list[str], files: ModelFiles, options: Options, playing: 
     return open_video(source, options.reader, with_sound=bool(playing.out_filename))
 
 
-def play_aloud(video: Video, watcher: Watcher, playing: Playing) -> int:
-    """Returns the exit status. As in a batch, damage only fails the command when the rest is done."""
+def play_aloud(
+    video: Video, watcher: Watcher[Result], playing: Playing, lines_of: Callable[[Result], list[str]]
+) -> int:
+    """Play a video, printing darknet's lines for each frame. Returns the exit status.
+
+    As in a batch, damage only fails the command when the rest is done.
+    """
     total = 1 if sys.stdout.isatty() else video.length
     with catching_signals() as caught, progress.bar(total, "frame") as show:
 
-        def tell(number: int, lines: list[str]) -> None:
+        def tell(record: Result, pace: Pace) -> None:
+            objects = [] if playing.benchmark else ["", "Objects:", "", *lines_of(record), ""]
+            rates = f"FPS:{pace.latest_rate:.1f} \t AVG_FPS:{pace.frames / pace.seconds:.1f}"
             console.clear_screen()
-            console.results(lines)
-            show(number)
+            console.results([*objects, rates])
+            show(record.place.frame_id)
 
         play(video, watcher, playing, tell, stop=lambda: bool(caught))
     if video.damage:

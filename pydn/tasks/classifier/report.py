@@ -1,17 +1,14 @@
 """What the classifier's commands print: darknet's lines, and JSON."""
 
-import json
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from pydn.data.data_file import DataFile
 from pydn.errors import OnError
-from pydn.formats.tree import ROOT
 from pydn.reports.pages import Page
 from pydn.tasks import CLASSIFIER, Say
 from pydn.tasks.classifier.dataset import images_of
-from pydn.tasks.classifier.predict import Classifier, Namer, Prediction
+from pydn.tasks.classifier.predict import Classifier
 from pydn.tasks.classifier.review import with_page
 from pydn.tasks.classifier.score import running_accuracy, scan, scored_leaves
 from pydn.tasks.classifier.views import Views
@@ -55,25 +52,3 @@ def label_lines(model: Model, data: DataFile, on_error: OnError) -> Iterator[str
     classifier = Classifier(network, "crop", scored_leaves(model.graph, data), model.reader)
     for outputs in scan(classifier, images, on_error):
         yield "" if outputs is None else model.names[int(classifier.scores(outputs).argmax())]
-
-
-def prediction_lines(namer: Namer, predictions: Sequence[Prediction]) -> Iterator[str]:
-    for class_id, name, confidence in predictions:
-        if tree := namer.classifier.tree:
-            parent = "Root" if tree.parents[class_id] == ROOT else namer.names[tree.parents[class_id]]
-            yield f"{class_id}, {name}: {confidence:f}, parent: {parent} "
-        else:
-            yield f"{name}: {confidence:f}"
-
-
-def predictions_record(
-    frame_id: int, path: str | None, predictions: Sequence[Prediction], seconds: float | None = None
-) -> str:
-    """JSON has no NaN, which a broken network can give."""
-    listed = [
-        {"class_id": class_id, "name": name, "confidence": round(score, 6) if math.isfinite(score) else None}
-        for class_id, name, score in predictions
-    ]
-    source = {} if path is None else {"filename": path}
-    time = {} if seconds is None else {"seconds": round(seconds, 3)}
-    return json.dumps({"frame_id": frame_id, **source, **time, "predictions": listed}, ensure_ascii=False)

@@ -1,7 +1,8 @@
 """Naming what each frame of a video shows."""
 
+from pydn.reports.records import Place
 from pydn.tasks.classifier.predict import Namer
-from pydn.tasks.classifier.report import predictions_record
+from pydn.tasks.classifier.records import PredictionRecord
 from pydn.video.frames import Captured
 from pydn.video.pipeline import Report
 from pydn.vision.drawing import Painter
@@ -16,10 +17,7 @@ class ClassWatcher:
     def prepare(self, image: Image) -> Pixels:
         return self._namer.prepare(image)
 
-    def report(self, captured: Captured, pixels: Pixels) -> Report:
+    def report(self, captured: Captured, pixels: Pixels) -> Report[PredictionRecord]:
         predictions = self._namer.name(pixels)
-        return Report(
-            [f"{100 * confidence:.1f}%: {name}" for _, name, confidence in predictions],
-            predictions_record(captured.number, None, predictions, captured.seconds),
-            lambda: self._painter.write(captured.image, predictions),
-        )
+        record = PredictionRecord(Place(captured.number, seconds=captured.seconds), predictions)
+        return Report(record, lambda: self._painter.write(captured.image, predictions))

@@ -131,31 +131,32 @@ class Detector:
         return [Detection(class_id, self.names[class_id], score, Box(*box)) for class_id, score, box in rows]
 
 
-def wanted_classes(asked: Iterable[str | int], names: Sequence[str]) -> list[int]:
-    """From names, in any case, numbers, or ranges such as 5-8."""
-    wanted: list[int] = []
-    for word in map(str, asked):
-        named = [number for number, name in enumerate(names) if name.casefold() == word.casefold()]
+def reported_classes(
+    names: Sequence[str], only: Iterable[str | int] | None, skipped: Iterable[str | int] | None = None
+) -> list[int] | None:
+    """The classes to report, or None for all. Those called dont_show... are hidden unless asked for."""
+    if only is None:
+        chosen = [class_id for class_id, name in enumerate(names) if not name.startswith("dont_show")]
+    else:
+        chosen = _classes_called(only, names)
+        if not chosen:
+            raise PydnError(f"{argument('classes', None)} names no class")
+    hidden = set(_classes_called(skipped or (), names))
+    reported = [class_id for class_id in chosen if class_id not in hidden]
+    return None if reported == list(range(len(names))) else reported
+
+
+def _classes_called(words: Iterable[str | int], names: Sequence[str]) -> list[int]:
+    """The classes that some words stand for: names in any case, numbers, or ranges such as 5-8."""
+    class_ids: list[int] = []
+    for word in map(str, words):
+        named = [class_id for class_id, name in enumerate(names) if name.casefold() == word.casefold()]
         span = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", word)
         numbered = range(len(names))[int(span[1]) : int(span[2] or span[1]) + 1] if span else ()
         if not (named or numbered):
             raise PydnError(f"this model has no class {word}", fix=did_you_mean(word, names))
-        wanted += named or numbered
-    if not wanted:
-        raise PydnError(f"{argument('classes', None)} names no class")
-    return wanted
-
-
-def reported_classes(names: Sequence[str], only: str | None, skipped: str | None) -> list[int] | None:
-    """From two lists with commas, or None for all. Unless asked for, names that start with dont_show hide."""
-
-    def listed(text: str) -> list[int]:
-        return wanted_classes(filter(None, map(str.strip, text.split(","))), names)
-
-    shown = [number for number, name in enumerate(names) if not name.startswith("dont_show")]
-    hidden = set(listed(skipped) if skipped else ())
-    chosen = [number for number in (shown if only is None else listed(only)) if number not in hidden]
-    return None if chosen == list(range(len(names))) else chosen
+        class_ids += named or numbered
+    return class_ids
 
 
 def _only_best(scores: Floats, count: int) -> Floats:

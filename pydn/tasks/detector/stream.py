@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pydn.errors import PydnError
-from pydn.formats.results import frame_record
+from pydn.reports.records import Place
 from pydn.tasks.batch import each
-from pydn.tasks.detector.outputs import detection_lines, found
 from pydn.tasks.detector.predict import Criteria, Detector
+from pydn.tasks.detector.records import DetectionRecord
 from pydn.video.capture import Source, open_video
-from pydn.video.crossings import Crossings, Line, draw_line, in_words
+from pydn.video.crossings import Crossings, Line, draw_line
 from pydn.video.frames import Captured
 from pydn.video.pipeline import Report, prepared
 from pydn.video.tracking import WEAKEST, Tracker
@@ -48,14 +48,11 @@ class ObjectWatcher:
         painter: Painter,
         track: bool = False,
         line: Line | None = None,
-        with_boxes: bool = False,
     ) -> None:
-        self._detector, self._painter, self._line, self._with_boxes = detector, painter, line, with_boxes
-        self._tracker = Tracker(criteria.thresh) if track or line else None
-        self._crossings = Crossings(line) if line else None
-        self._criteria = (
-            replace(criteria, thresh=min(criteria.thresh, WEAKEST)) if self._tracker else criteria
-        )
+        self._detector, self._painter, self._line = detector, painter, line
+        self.tracker = Tracker(criteria.thresh) if track or line else None
+        self.crossings = Crossings(line) if line else None
+        self._criteria = replace(criteria, thresh=min(criteria.thresh, WEAKEST)) if self.tracker else criteria
 
     def prepare(self, image: Image) -> Fitted:
         if self._line:
@@ -64,7 +61,7 @@ class ObjectWatcher:
 
     def see(self, name: str, captured: Captured, fitted: Fitted) -> Frame:
         number, image, seconds = captured.number, captured.image, captured.seconds
-        tracker, crossings = self._tracker, self._crossings
+        tracker, crossings = self.tracker, self.crossings
         detections = self._detector.detect(image, self._criteria, fitted).detections
         ids = tracker.update(detections, seconds) if tracker else {}
         detections, track_ids = (list(ids), list(ids.values())) if tracker else (detections, None)
@@ -76,21 +73,14 @@ class ObjectWatcher:
 
         return Frame(name, number, seconds, image, detections, track_ids, crossed, draw)
 
-    def report(self, captured: Captured, fitted: Fitted) -> Report:
+    def report(self, captured: Captured, fitted: Fitted) -> Report[DetectionRecord]:
         frame = self.see("", captured, fitted)
-        ids = dict(zip(frame.detections, frame.track_ids or (), strict=False))
-        objects = [found(one, frame.image, ids.get(one), frame.crossed.get(one)) for one in frame.detections]
-        lines = detection_lines(frame.detections, with_boxes=self._with_boxes, ids=ids)
-        return Report(lines, frame_record(frame.number, None, objects, frame.seconds), frame.draw)
-
-    def summary(self) -> list[str]:
-        lines = []
-        if self._tracker:
-            lines += ["", "Counted:", *(f"{name}: {n}" for name, n in self._tracker.counts.most_common())]
-        if self._crossings:
-            lines += ["", f"Crossed the line: {in_words(self._crossings.totals)}"]
-            lines += [f"{name}: {in_words(ways)}" for name, ways in self._crossings.counts.items()]
-        return lines
+        height, width, _ = frame.image.shape
+        ids = None if frame.track_ids is None else dict(zip(frame.detections, frame.track_ids, strict=True))
+        place = Place(frame.number, seconds=frame.seconds)
+        return Report(
+            DetectionRecord(place, (width, height), frame.detections, ids, frame.crossed), frame.draw
+        )
 
     # Streams. As in a command's batch, what cannot be read is an error only when the rest is done.
 

@@ -2,21 +2,27 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from pydn.cli.support import detecting, ranks
 from pydn.cli.support.arguments import Arguments
-from pydn.cli.support.detecting import YOLOV1, Habits, Search, search_flags
 from pydn.cli.support.flags import combined, command, gathered, ignored, option, switch
 from pydn.cli.support.loading import loading_flags
-from pydn.tasks.detector.outputs import Wanted
+from pydn.cli.support.outputs import Wanted
+from pydn.cli.support.searching import (
+    COCO_HABITS,
+    DETECT_HABITS,
+    DETECTOR_HABITS,
+    YOLO_HABITS,
+    Search,
+    search_flags,
+)
 from pydn.tasks.model import Options
 
 _flags = combined(
     gathered(
         "wanted",
         Wanted,
-        option("-out FILE", str, "X.json gets darknet's JSON; any other name, the picture or video."),
+        option("-out FILE", str, "The results as X.json or X.csv, or else the picture or video."),
         option("-prefix DIR", Path, "Write a picture of each image into this folder."),
         switch("-save_crops", "Write each object to crops/CLASS/."),
         switch("-save_labels", "Write the boxes as a label file for each image that has none."),
@@ -35,7 +41,7 @@ _flags = combined(
 
 
 @command("test", _flags)
-def test(**flags: Any) -> int:
+def test(words: Sequence[str], options: Options, search: Search, wanted: Wanted) -> int:
     """[DATA] [MODEL [WEIGHTS]] [IMAGES]...
 
     Find objects in images or a video.
@@ -46,41 +52,33 @@ def test(**flags: Any) -> int:
     With no model it is yolov4-tiny, which is downloaded once, or else the bundled starter. With no image
     either, it is a sample photo.
     """
-    return _run(Habits(), None, **flags)
+    return detecting.detect(Arguments.sort(words), ranks.shared(options), search, wanted, DETECTOR_HABITS)
 
 
 @command("detect", _flags)
-def detect(**flags: Any) -> int:
+def detect(words: Sequence[str], options: Options, search: Search, wanted: Wanted) -> int:
     """[MODEL [WEIGHTS]] [IMAGES]...
 
     Short for `detector test`.
 
     As in darknet, its threshold is 0.24, and cfg/coco.data names the classes if it is there and fits.
     """
-    return _run(Habits(0.24, Path("cfg/coco.data")), None, **flags)
+    return detecting.detect(Arguments.sort(words), ranks.shared(options), search, wanted, DETECT_HABITS)
 
 
 @command("test", _flags)
-def yolo(**flags: Any) -> int:
+def yolo(words: Sequence[str], options: Options, search: Search, wanted: Wanted) -> int:
     """MODEL [WEIGHTS] [IMAGES]...
 
     `detector test`, with the classes of data/voc.names and a threshold of 0.2.
     """
-    return _run(YOLOV1, "data/voc.names", **flags)
+    return detecting.detect(Arguments.sort(words), ranks.shared(options), search, wanted, YOLO_HABITS)
 
 
 @command("test", _flags)
-def coco(**flags: Any) -> int:
+def coco(words: Sequence[str], options: Options, search: Search, wanted: Wanted) -> int:
     """MODEL [WEIGHTS] [IMAGES]...
 
     `detector test`, with the classes of data/coco.names and a threshold of 0.2.
     """
-    return _run(YOLOV1, "data/coco.names", **flags)
-
-
-def _run(
-    habits: Habits, names: str | None, words: Sequence[str], options: Options, search: Search, wanted: Wanted
-) -> int:
-    return detecting.detect(
-        Arguments.sort(words).for_images().or_names(names), ranks.shared(options), search, wanted, habits
-    )
+    return detecting.detect(Arguments.sort(words), ranks.shared(options), search, wanted, COCO_HABITS)
