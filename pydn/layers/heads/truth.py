@@ -31,44 +31,49 @@ def read_labels(
     if len(images) != rows:
         raise PydnError(f"there are {rows} images, but the truth is for {len(images)}")
 
-    checked = np.empty(rows, object)
     for image, given in enumerate(images):
         if given.size and given.shape[1:] != (5,):
             cause = f"the truth of image {image} has shape {given.shape}, not (K, 5)"
             raise PydnError(cause, fix="Give one row of `class cx cy w h` for each box.")
-        labels = given.reshape(-1, 5)
-        labels = labels[labels.any(1)]
-        has_box = ~(is_class_only(labels[:, 1:]) & class_only)
-        _check_classes(image, labels[~has_box], classes)
-        _check_classes(image, labels[has_box], len(class_map) if class_map else classes)
-        _check_boxes(image, labels[has_box])
-        if class_map:
-            labels[has_box, 0] = np.take(class_map, labels[has_box, 0].astype(np.intp))
-        checked[image] = labels
-    return checked
+
+    labels = np.concatenate([given.reshape(-1, 5) for given in images])
+    owners = np.repeat(np.arange(rows), [given.size // 5 for given in images])
+    is_label = labels.any(1)  # and not padding
+    labels, owners = labels[is_label], owners[is_label]
+    has_box = ~(is_class_only(labels[:, 1:]) & class_only)
+    _check_classes(owners[~has_box], labels[~has_box], classes)
+    _check_classes(owners[has_box], labels[has_box], len(class_map) if class_map else classes)
+    _check_boxes(owners[has_box], labels[has_box])
+    if class_map:
+        labels[has_box, 0] = np.take(class_map, labels[has_box, 0].astype(np.intp))
+    by_image = np.split(labels, owners.searchsorted(np.arange(1, rows)))
+    return np.fromiter(by_image, object, rows)
 
 
 def is_class_only(boxes: Floats) -> NDArray[np.bool_]:
     return (boxes[:, 0] == 0) & (boxes[:, 1] == 0)
 
 
-def _check_classes(image: int, labels: Floats, classes: int) -> None:
+def _check_classes(owners: Indices, labels: Floats, classes: int) -> None:
     ids = labels[:, 0]
     valid = (ids >= 0) & (ids < classes) & (ids == np.floor(ids))
-    _require(valid, image, labels, f"A class is a whole number from 0 to {classes - 1}.")
+    _require(valid, owners, labels, f"A class is a whole number from 0 to {classes - 1}.")
 
 
-def _check_boxes(image: int, labels: Floats) -> None:
+def _check_boxes(owners: Indices, labels: Floats) -> None:
     boxes = labels[:, 1:]
     inside = (boxes.min(1) >= 0) & (boxes.max(1) <= 1 + _ROUNDING)
-    _require(inside, image, labels, "The centre and size are from 0 to 1: divide pixels by the image's size.")
-    _require(boxes[:, 2:].min(1) > 0, image, labels, "A box needs a width and a height.")
+    _require(
+        inside, owners, labels, "The centre and size are from 0 to 1: divide pixels by the image's size."
+    )
+    _require(boxes[:, 2:].min(1) > 0, owners, labels, "A box needs a width and a height.")
 
 
-def _require(valid: NDArray[np.bool_], image: int, labels: Floats, fix: str) -> None:
+def _require(valid: NDArray[np.bool_], owners: Indices, labels: Floats, fix: str) -> None:
     if not valid.all():
-        label = " ".join(f"{value:g}" for value in labels[valid.argmin()])
-        raise PydnError(f"the truth of image {image} has the invalid label `{label}`", fix=fix)
+        first = valid.argmin()
+        label = " ".join(f"{value:g}" for value in labels[first])
+        raise PydnError(f"the truth of image {owners[first]} has the invalid label `{label}`", fix=fix)
 
 
 @dataclass(frozen=True)

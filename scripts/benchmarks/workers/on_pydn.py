@@ -1,4 +1,4 @@
-"""pydn through its public API. Its threads come from PYDN_THREADS."""
+"""pydn through its public API."""
 
 import numpy as np
 
@@ -10,14 +10,14 @@ def forward(
     cfg: str, weights: str, x: str, maps: list[int], threads: int, device: str = "cpu", **precision: bool
 ) -> Task:
     """`maps` are the layers before the heads, whose outputs are all that OpenCV can be compared by."""
-    net, given = pydn.load(cfg, weights, device=device, **precision), np.load(x)
+    net, given = pydn.load(cfg, weights, device=device, threads=threads, **precision), np.load(x)
     traced = net.trace(given) if maps else []
     outputs = numbered(net.forward(given)) | numbered((traced[layer] for layer in maps), "map")
     return Task(lambda: net.forward(given), outputs)
 
 
 def train(cfg: str, weights: str, batch: str, threads: int, device: str = "cpu", half: bool = False) -> Task:
-    net, given = pydn.load(cfg, weights, device=device, half=half, seed=0), np.load(batch)
+    net, given = pydn.load(cfg, weights, device=device, half=half, threads=threads, seed=0), np.load(batch)
     x, truth = given["x"], given["truth"]
     outputs = net.forward(x[:1] if x.ndim == 4 else x)  # one image, so that training sets the peak of memory
     return Task(lambda: net.train_step(x, truth), numbered(outputs))
