@@ -58,11 +58,15 @@ class Faults:
     def settle(self) -> None:
         """Give the notices, and raise the errors as one."""
         self.log_notices()
-        if len(self.errors) == 1:
-            raise self.errors[0]
         if self.errors:
-            lines = [f"the data set has {len(self.errors):,} errors:", *map(str, self.errors[:_ERRORS_SHOWN])]
-            raise PydnError("\n  ".join(lines).removesuffix("."), fix="\n`pydn check` lists them all.")
+            raise self.as_one(fix="\n`pydn check` lists them all.")
+
+    def as_one(self, fix: str | None) -> PydnError:
+        """Return the only error, or else one that lists the first few and ends in `fix`."""
+        if len(self.errors) == 1:
+            return self.errors[0]
+        lines = [f"the data set has {len(self.errors):,} errors:", *map(str, self.errors[:_ERRORS_SHOWN])]
+        return PydnError("\n  ".join(lines).removesuffix("."), fix=fix)
 
 
 def by_kind(faults: Iterable[PydnError]) -> list[list[PydnError]]:

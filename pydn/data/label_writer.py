@@ -84,11 +84,11 @@ class LabelWriter:
 
 def _names_above(labels: Path) -> list[str] | None:
     """Those of the nearest folder that has any, up to the set's own, unless its files disagree."""
-    from pydn.data.readers import ultralytics
+    from pydn.data.readers.forms import ultralytics
 
     for folder in (labels, *list(labels.resolve().parents)[:2]):
         files = list(folder.glob("[!.]*"))
-        lists = {tuple(ultralytics.class_list(path)) for path in files if ultralytics.describes(path)}
+        lists = set(map(tuple, ultralytics.class_lists(files)))
         if lists := lists or {tuple(read_names(path)) for path in files if is_names_file(path)}:
             return list(lists.pop()) if len(lists) == 1 else None
     return None

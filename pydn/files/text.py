@@ -24,6 +24,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
 _INVISIBLE = re.compile("[\ufeff\u200b\x1a]")
 # Windows-1252 is Latin-1 with these letters from 0x80 on. Python's codec for it refuses five of the bytes.
 _WINDOWS_LETTERS = dict(enumerate("€\x81‚ƒ„…†‡ˆ‰Š‹Œ\x8dŽ\x8f\x90‘’“”•–—˜™š›œ\x9džŸ", start=0x80))
+_XML_DECLARATION = re.compile(rb"\s*<\?xml[^>]*>")
 _WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|\?xml|meta|script|!--)", re.IGNORECASE)
 
 
@@ -82,19 +83,28 @@ def read_text(path: Path, kind: str, limit: int = MAX_TEXT_BYTES, on_notice: OnE
     return text
 
 
-def file_text(data: bytes, path: Path, kind: str, on_notice: OnError, code_page: str = WESTERN) -> str:
+def file_text(data: bytes, path: Path, kind: str, on_notice: OnError, code_page: str | None = None) -> str:
     """Return a file's contents as text. `on_notice` is told if their code page had to be assumed."""
-    decoded = decode(data, code_page)
+    decoded = decode(data, code_page or WESTERN)
     text = _INVISIBLE.sub("", decoded.text) if decoded else ""
     if decoded is None or _CONTROL.search(text):
         fix = "If it is meant to be, save it as UTF-8."
         raise PydnError(f"this file is not text, so it cannot be {kind}", path=path, fix=fix)
-    if decoded.is_unicode or code_page != WESTERN:
+    if decoded.is_unicode or code_page:
         return text
     line = next(number for number, own in enumerate(data.splitlines(), start=1) if not own.isascii())
     fix = "If it is in another code page, such as GBK or Shift-JIS, its letters are wrong: save it as UTF-8."
     on_notice(PydnError("not UTF-8, so read as Windows-1252", path=path, line=line, fix=fix))
     return text.translate(_WINDOWS_LETTERS)
+
+
+def declared_code_page(xml: bytes) -> str | None:
+    """Return the code page that an XML file declares, if it declares one that is not Unicode."""
+    from charset_normalizer.utils import any_specified_encoding
+
+    declaration = _XML_DECLARATION.match(xml)
+    encoding = any_specified_encoding(declaration[0]) if declaration else None
+    return None if encoding is None or encoding.startswith("utf") else encoding
 
 
 def stream_lines(stream: Iterable[bytes]) -> Iterator[str]:

@@ -1,110 +1,58 @@
-"""What labelling tools export: the table of forms, and the one function that reads any of them."""
+"""Reading labelled images in any form. `read_dataset` is the one way in."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
-from pydn.data.readers import coco, labelme, tensorflow_csv, ultralytics, voc, yolo
-from pydn.data.readers.archive import is_zip, unpack
-from pydn.data.readers.collector import Collector
-from pydn.data.readers.export import Export, LabelledImage, Notice
-from pydn.data.readers.folder import LABEL_FOLDER, Folder
+from pydn.data.dataset import Dataset
+from pydn.data.faults import Faults
+from pydn.data.readers.archive import is_zip
+from pydn.data.readers.archive import unpack as unpack_zip
+from pydn.data.readers.class_folders import read_class_folders
+from pydn.data.readers.darknet import find_label_files, read_darknet
+from pydn.data.readers.export import Export, LabelledImage, read_export, unpack
+from pydn.data.readers.exports import read_export_in, read_named_export
+from pydn.data.readers.folder import Folder, root_of
+from pydn.data.readers.leftovers import note_other_files, refuse_other_forms
 from pydn.errors import PydnError
 from pydn.files.reading import exists, missing
 
-__all__ = ["FORMS", "Export", "LabelledImage", "Notice", "is_zip", "read_export", "root_of", "unpack"]
+__all__ = ["Export", "LabelledImage", "is_zip", "read_dataset", "read_export", "root_of", "unpack"]
 
 
-class Form(NamedTuple):
-    name: str
-    describes: Callable[[Path], bool]  # whether this is one of the files that `read` takes
-    read: Callable[[Sequence[Path], Collector], None]
-    has_rows: bool = False  # its boxes are in darknet's label files
-    is_per_image: bool = False  # each file that describes it is about one image
+def read_dataset(
+    source: Path, store: Path, skips: Callable[[Path], bool] = lambda path: False, *, classes: int = 0
+) -> Dataset:
+    """Read the labelled images of a folder, a zip, or the file that describes a set.
 
-
-FORMS = (  # of two in one folder, the earlier is read
-    Form("Ultralytics YOLO", ultralytics.describes, ultralytics.read, has_rows=True),
-    Form("CVAT YOLO", yolo.describes_cvat, yolo.read_cvat, has_rows=True),
-    Form("Roboflow darknet", yolo.describes_roboflow, yolo.read_roboflow, has_rows=True),
-    Form("Label Studio YOLO", yolo.describes_label_studio, yolo.read_label_studio, has_rows=True),
-    Form("COCO JSON", coco.describes, coco.read),
-    Form("Pascal VOC", voc.describes, voc.read, is_per_image=True),
-    Form("LabelMe", labelme.describes, labelme.read, is_per_image=True),
-    Form("TensorFlow CSV", tensorflow_csv.describes, tensorflow_csv.read),
-)
-
-_Found = list[tuple[Form, list[Path]]]
-
-
-def read_export(
-    source: Path,
-    store: Path,
-    is_image: Callable[[Path], bool],
-    skips: Callable[[Path], bool] = lambda path: False,
-) -> Export | None:
-    """The labelled images of a folder, a zip, or the file that describes a set.
-
-    It is None for a folder or zip in none of the forms, such as a darknet set or a folder for each class.
     Only `store` is written to: it takes a zip's files, and images that exist only inside their label files.
-    Files and folders that it `skips` are no part of the set.
+    The files and folders that `skips` accepts are no part of the set. `classes` is the number of classes in
+    the project that the set is for, if that exists already: its label files may use them all, and it may
+    hold only one of them.
+
+    A bad label is left out, and is among the data set's errors. An error is raised only if nothing is left.
     """
     if not exists(source):
         raise missing(source, "a folder of labelled images, a zip, or the file that describes a set")
+    faults = Faults()
     if is_zip(source):
-        folder = Folder(unpack(source, store), store, is_image, is_closed=True)
-        found = _forms_in(folder)
+        folder = Folder(unpack_zip(source, store, faults), store, faults, is_closed=True)
     elif source.is_dir():
-        folder = Folder(source, store, is_image, skips)
-        found = _forms_in(folder)
+        folder = Folder(source, store, faults, skips)
+    elif source.suffix.lower() == ".data":
+        folder = Folder(source.parent, store, faults, skips)
     else:
-        file = source.parent.resolve() / source.name
-        form = _form_of(file)
-        folder = Folder(root_of(file), store, is_image, skips)
-        found = [(form, list(filter(form.describes, folder.files)) if form.is_per_image else [file])]
-    if not found:
-        return None
+        return read_named_export(source, store, skips)
 
-    (form, files), *others = found
-    collector = Collector(folder)
-    for other, unread in others:
-        collector.note(f"labels in a second form, {other.name}, are not read unless one is named", unread[0])
-    suffixes = {file.suffix for file in files}
-    for path in (path for path in folder.files if path.suffix in suffixes and path.is_file()):
-        if not path.stat().st_size:
-            collector.note("an empty file is left out", path)
-    form.read(files, collector)
-    return collector.export(form.name, source)
-
-
-def root_of(file: Path) -> Path:
-    """The folder of the set that a file describes."""
-    folder = file.parent.resolve()
-    return folder.parent if LABEL_FOLDER.fullmatch(folder.name) else folder
-
-
-def _form_of(file: Path) -> Form:
-    if form := next((form for form in FORMS if form.describes(file)), None):
-        return form
-    fix = f"Name the set's folder, or a file in one of these forms: {', '.join(f.name for f in FORMS)}."
-    raise PydnError("this file does not describe a set of labelled images", path=file, fix=fix)
-
-
-def _forms_in(folder: Folder) -> _Found:
-    """Where the images have darknet's label files, other forms are what those were converted from."""
-    stems = {image.stem for image in folder.images}
-    texts = [path for path in folder.files if path.suffix.lower() == ".txt"]
-    labelled = stems & {path.stem for path in texts}
-
-    def described(has_rows: bool) -> _Found:
-        forms = (form for form in FORMS if form.has_rows == has_rows)
-        return [(form, files) for form in forms if (files := list(filter(form.describes, folder.files)))]
-
-    # A YAML file beside a folder for each class describes a classifier's set.
-    has_rows = labelled or not stems or any("labels" in folder.folders_to(path) for path in texts)
-    if has_rows and (found := described(has_rows=True)):
-        return found[:1]
-    if labelled and 2 * len(labelled) >= len(stems):
-        return []
-    found = described(has_rows=False)
-    return [(form, files) for form, files in found if not labelled >= {file.stem for file in files}]
+    label_files = find_label_files(folder)
+    if export := read_export_in(folder, label_files):
+        return export
+    if not folder.images:
+        refuse_other_forms(folder)
+        note_other_files(folder)
+        faults.settle()
+        raise PydnError("there are no images in this folder", path=source)
+    note_other_files(folder)
+    if label_files:
+        return read_darknet(folder, label_files, classes)
+    refuse_other_forms(folder)
+    return read_class_folders(folder, may_have_one=classes > 0)

@@ -9,14 +9,16 @@ from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
 
+from pydn.data.faults import Faults
 from pydn.errors import PydnError
 from pydn.files.reading import exists, reading, reason
-from pydn.files.text import excerpt, refuse_web_page
+from pydn.files.text import Decoded, decode, excerpt, refuse_web_page
 from pydn.files.writing import make_folder
 
 _MOST_GROWTH = 100  # photos do not shrink in a zip, and labels shrink about tenfold
 _HARMLESS_BYTES = 256 << 20
 _ENCRYPTED, _UTF8 = 0x1, 0x800  # flags of a member
+_DOS = "cp437"
 _BY_HAND = "Unpack it yourself, and name the folder."
 
 
@@ -24,8 +26,8 @@ def is_zip(path: Path) -> bool:
     return path.suffix.lower() == ".zip" and not path.is_dir()
 
 
-def unpack(path: Path, store: Path) -> Path:
-    """The folder with a zip's files, which is made in `store`, whole or not at all.
+def unpack(path: Path, store: Path, faults: Faults) -> Path:
+    """Return the folder with a zip's files, which is made in `store`, whole or not at all.
 
     Its name depends on the zip's contents, so the same zip is unpacked once and another overwrites nothing.
     """
@@ -44,17 +46,26 @@ def unpack(path: Path, store: Path) -> Path:
             raise PydnError(cause, path=path, fix="Download or copy it again.") from error
         except OSError as error:
             raise PydnError(f"cannot unpack this into {store}: {reason(error)}", path=path) from error
+    if not all(_decoded_name(member).is_unicode for member in members):
+        cause = "the names in this zip are not UTF-8, so they are read in the code page of Western DOS"
+        fix = "If their letters are wrong, unpack it on the system that made it, and name the folder."
+        faults.notices.append(PydnError(cause, path=path, fix=fix))
     # Zipping a folder puts all in one folder, whose name says nothing of the set.
     inside = list(folder.iterdir())
     return inside[0] if len(inside) == 1 and inside[0].is_dir() else folder
 
 
 def _name(member: zipfile.ZipInfo) -> PureWindowsPath:
-    """PowerShell writes backslashes, and macOS writes UTF-8 without saying so."""
+    """Return a member's path, in which PowerShell writes backslashes."""
+    return PureWindowsPath(_decoded_name(member).text)
+
+
+def _decoded_name(member: zipfile.ZipInfo) -> Decoded:
+    """`zipfile` reads a name without the UTF-8 flag as DOS did, though macOS writes UTF-8 without it."""
     if not member.flag_bits & _UTF8:
-        with suppress(UnicodeError):
-            return PureWindowsPath(member.filename.encode("cp437").decode())
-    return PureWindowsPath(member.filename)
+        with suppress(UnicodeEncodeError):  # the member has its name in Unicode too, and that was taken
+            return decode(member.filename.encode(_DOS), _DOS) or Decoded(member.filename, is_unicode=False)
+    return Decoded(member.filename, is_unicode=True)
 
 
 def _is_wanted(member: zipfile.ZipInfo) -> bool:
@@ -63,7 +74,7 @@ def _is_wanted(member: zipfile.ZipInfo) -> bool:
 
 
 def _check(members: Sequence[zipfile.ZipInfo], path: Path) -> None:
-    """`zipfile` reads no more of a member than the size that it declares."""
+    """Refuse a zip that could do harm. `zipfile` reads no more of a member than the size that it declares."""
     if not members:
         raise PydnError("this zip is empty", path=path)
     for member in members:

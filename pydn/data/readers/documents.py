@@ -1,46 +1,68 @@
-"""What the readers share in opening a file: telling its kind, parsing it, and naming it in errors."""
+"""What the forms share in opening a file: telling its kind, parsing it, and naming it in errors."""
 
 import json
 import re
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
+from xml.etree.ElementTree import Element, ParseError
+from xml.parsers.expat import ErrorString
 
-from pydn.errors import PydnError
-from pydn.files.reading import reading
-from pydn.files.text import excerpt, read_lines
+from pydn.errors import OnError, PydnError
+from pydn.files.reading import read_at_most, reading
+from pydn.files.text import declared_code_page, file_text, log_notice, read_text
 
 T = TypeVar("T")
 
 MAX_BYTES = 2 << 30
 
-_THOUSANDS_OR_DECIMALS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+
+class File:
+    """A file whose form is not known yet. It is read once at most, however many forms ask about it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.suffix = path.suffix.lower()
+
+    @cached_property
+    def contents(self) -> bytes:
+        """Its bytes without the zeros, so that a mark is found in UTF-16 too."""
+        if not self.path.is_file():
+            return b""
+        with reading(self.path, "a data set's file") as file:
+            return read_at_most(file, MAX_BYTES).replace(b"\0", b"")
+
+    def has(self, *marks: bytes) -> bool:
+        """Tell whether it holds all of these patterns. A file that is damaged is still known by them."""
+        return all(re.search(mark, self.contents) for mark in marks)
 
 
-def marks_in(path: Path, suffixes: tuple[str, ...], *marks: bytes) -> int:
-    """How many of the patterns a file with such a suffix holds. A damaged file is still known by them."""
-    if path.suffix.lower() not in suffixes or not path.is_file():
-        return 0
-    with reading(path, "a data set's file") as file:
-        data = file.read(min(path.stat().st_size, MAX_BYTES)).replace(b"\0", b"")  # enough for UTF-16
-    return sum(re.search(mark, data) is not None for mark in marks)
-
-
-def read_json(path: Path, schema: type[T], kind: str, hook: Callable[[Any], Any] | None = None) -> T:
-    """A file that should be `kind`, as the dataclass `schema`. Each object goes through `hook` first."""
-    lines = read_lines(path, kind, MAX_BYTES)
+def read_json(
+    path: Path,
+    schema: type[T],
+    kind: str,
+    on_notice: OnError = log_notice,
+    hook: Callable[[Any], Any] | None = None,
+) -> T:
+    """Read a file that should be `kind` as the type `schema`. Each object goes through `hook` first."""
+    notices: list[PydnError] = []
+    text = read_text(path, kind, MAX_BYTES, notices.append)
     try:
-        value = json.loads("\n".join(line.text for line in lines), object_hook=hook)
+        value = json.loads(text, object_hook=hook)
     except json.JSONDecodeError as error:
         cause = f"this JSON is cut short or damaged ({error.msg.lower().removesuffix(' at')})"
-        raise PydnError(cause, path=path, line=lines[error.lineno - 1].number) from None
+        fix = "It is not UTF-8, which may be why: save it as UTF-8." if notices else None
+        raise PydnError(cause, path=path, line=error.lineno, fix=fix) from None
     except (RecursionError, ValueError):
         raise PydnError("this JSON is nested too deeply, or has too long a number", path=path) from None
+    for notice in notices:
+        on_notice(notice)
     return checked(value, schema, path, kind)
 
 
 def checked(value: object, schema: type[T], path: Path, kind: str) -> T:
-    """Parsed JSON or YAML as the dataclass `schema`. Other keys are dropped, and "1" is a number."""
+    """Convert parsed JSON or YAML to the type `schema`. Other keys are dropped, and "1" is a number."""
     import msgspec
 
     try:
@@ -49,14 +71,18 @@ def checked(value: object, schema: type[T], path: Path, kind: str) -> T:
         raise PydnError(f"this is not laid out as {kind} is: {error}", path=path) from None
 
 
-def number(text: str | None, what: str) -> float:
-    """With a decimal point or a decimal comma."""
-    if not (text := (text or "").strip()):
-        raise PydnError(f"{what} is missing")
-    if _THOUSANDS_OR_DECIMALS.fullmatch(text):
-        fix = "Write decimals with a point, and thousands with nothing between them."
-        raise PydnError(f"the comma in {what}, {excerpt(text)}, may mark thousands or decimals", fix=fix)
+def read_xml(path: Path, kind: str, on_notice: OnError) -> Element:
+    """Return the root of an XML file that should be `kind`."""
+    from defusedxml import DefusedXmlException, ElementTree
+
+    with reading(path, kind) as file:
+        data = file.read()
+    text = file_text(data, path, kind, on_notice, declared_code_page(data))
     try:
-        return float(text.replace(",", "."))
-    except ValueError:
-        raise PydnError(f"{what} should be a number, not {excerpt(text)}") from None
+        return ElementTree.fromstring(text.lstrip())
+    except DefusedXmlException:
+        cause = "this XML declares entities, as an XML bomb does, so it is not read"
+        raise PydnError(cause, path=path) from None
+    except ParseError as error:
+        cause = f"this XML is damaged: {ErrorString(error.code)}"
+        raise PydnError(cause, path=path, line=error.position[0]) from None

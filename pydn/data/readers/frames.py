@@ -1,98 +1,99 @@
-"""From pixels to fractions of the displayed image, when a label file may state another size for it.
+"""From pixels to fractions of the upright image, whose size may not be the one that its labels state.
 
-The photo may have been scaled since, the tool may have ignored its EXIF turn, or the stated size may just be
-wrong. Boxes that fit only one of the two sizes tell which, for their image and for the others like it.
+The rule is that boxes are in the frame that their file states. That frame is the image at any scale, or the
+image before its EXIF turn. Any other frame is an error, and so is one that its own boxes belie.
 """
 
 import math
-import warnings
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from enum import Enum, auto
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from pydn.data.faults import Faults
 from pydn.data.label_rows import ROUNDING
-from pydn.data.readers.shapes import LabelShape, around
+from pydn.data.readers.header import Header, read_header
+from pydn.data.readers.shapes import FrameSize, LabelShape, around, divided
+from pydn.errors import PydnError
+from pydn.progress import tracked
 
-FrameSize = tuple[float, float]
-
-_ORIENTATION = 274
+_SIDEWAYS = (5, 6, 7, 8)  # the EXIF orientations that swap the axes
+_FIX = (
+    "If the boxes were drawn on the image as it is, correct the stated size, or make it 0."
+    " If not, put back the image that they were drawn on."
+)
 
 
 class Drawing(NamedTuple):
     """An image's boxes in pixels, and the size that their file states, if it does."""
 
     image: Path
+    origin: Path
     shapes: Sequence[LabelShape]
     stated: FrameSize | None
 
 
-class _Frame(NamedTuple):
-    size: FrameSize  # as displayed
-    orientation: object = None
+def in_fractions(drawings: Sequence[Drawing], faults: Faults) -> dict[Path, list[LabelShape]]:
+    """Return the boxes of each image on which they can be placed."""
+    placed = {}
+    measured = []
+    for drawing in tracked(drawings, "image", "measuring"):
+        try:
+            measured.append((drawing, read_header(drawing.image)))
+        except PydnError as error:
+            if drawing.stated:  # whoever needs the image will report it
+                placed[drawing.image] = divided(drawing.shapes, drawing.stated)
+            else:
+                faults.add_error(error)
+
+    # A size that is wrong for one image is not believed of another that is like it.
+    belied = {
+        (drawing.stated, _size(header))
+        for drawing, header in measured
+        if drawing.stated and fit(drawing.shapes, _size(header)) and not fit(drawing.shapes, drawing.stated)
+    }
+    for drawing, header in measured:
+        with faults.collecting(drawing.origin):
+            if (drawing.stated, _size(header)) in belied:
+                raise _misfit(drawing, header, "and not all boxes fit the stated size")
+            placed[drawing.image] = _place(drawing, header, faults)
+    return placed
 
 
-class _Misfit(Enum):
-    NONE = auto()
-    SCALED = auto()
-    SIDEWAYS = auto()
-    STRETCHED = auto()
+def _place(drawing: Drawing, header: Header, faults: Faults) -> list[LabelShape]:
+    image, _, shapes, stated = drawing
+    if stated is None or stated == _size(header):
+        return divided(shapes, _size(header))
+    if _is_scaled(stated, _size(header)):
+        faults.note("an image was resized after labelling, so its boxes are scaled too", image)
+        return divided(shapes, stated)
+    if header.orientation in _SIDEWAYS and _is_scaled(stated, (header.height, header.width)):
+        faults.note("a photo was labelled without its EXIF turn, so its boxes are turned with it", image)
+        return [_turned(shape, header.orientation) for shape in divided(shapes, stated)]
+    raise _misfit(drawing, header, "so it may have been turned, cropped or stretched")
 
 
-def in_fractions(drawings: Sequence[Drawing]) -> Iterator[tuple[list[LabelShape] | None, str | None]]:
-    """For each drawing, its boxes (None if they cannot be placed) and what the user should be told."""
-    frames = [_measure(drawing.image) for drawing in drawings]
-    doubts = [_doubt(*pair) for pair in zip(drawings, frames, strict=True)]
-    votes: Counter[_Misfit] = Counter()
-    for misfit, vote in doubts:
-        votes[misfit] += vote
-    for drawing, frame, (misfit, vote) in zip(drawings, frames, doubts, strict=True):
-        yield _place(drawing, frame, misfit, vote or votes[misfit])
+def _misfit(drawing: Drawing, header: Header, remark: str) -> PydnError:
+    width, height = drawing.stated or (0, 0)
+    sizes = f"{width:g}x{height:g}, but it is {header.width}x{header.height}"
+    return PydnError(f"the labels say that {drawing.image.name} is {sizes}, {remark}", fix=_FIX)
 
 
-def _place(
-    drawing: Drawing, frame: _Frame | None, misfit: _Misfit, vote: int
-) -> tuple[list[LabelShape] | None, str | None]:
-    _, shapes, stated = drawing
-    if frame is None:
-        return (_divided(shapes, stated), None) if stated else (None, "an unreadable image is left out")
-    if stated is None or misfit is _Misfit.NONE:
-        return _divided(shapes, frame.size), None
-    if vote > 0:
-        return _divided(shapes, frame.size), "the labels state a wrong size for an image, so its own is used"
-    if misfit is _Misfit.SIDEWAYS and frame.orientation in (5, 6, 7, 8):
-        turned = [_turned(shape, frame.orientation) for shape in _divided(shapes, stated)]
-        return turned, "a photo was labelled without its EXIF turn, so its boxes are turned with it"
-    if misfit is _Misfit.SCALED or (misfit is _Misfit.STRETCHED and vote < 0):
-        return _divided(shapes, stated), "an image was resized after labelling, so its boxes are scaled too"
-    return None, "an image is left out, since it was turned or cropped after labelling: its size differs"
+def _size(header: Header) -> FrameSize:
+    return header.width, header.height
 
 
-def _doubt(drawing: Drawing, frame: _Frame | None) -> tuple[_Misfit, int]:
-    """How the sizes differ, and 1 if the boxes fit only the image's, or -1 if only the stated one."""
-    if frame is None or drawing.stated in (None, frame.size):
-        return _Misfit.NONE, 0
-    width, height = stated = drawing.stated or frame.size
-    vote = fit(drawing.shapes, frame.size) - fit(drawing.shapes, stated)
-    for misfit, aspect in ((_Misfit.SCALED, width / height), (_Misfit.SIDEWAYS, height / width)):
-        if math.isclose(aspect, frame.size[0] / frame.size[1], rel_tol=ROUNDING):
-            return misfit, vote
-    return _Misfit.STRETCHED, vote
+def _is_scaled(one: FrameSize, other: FrameSize) -> bool:
+    return math.isclose(one[0] / one[1], other[0] / other[1], rel_tol=ROUNDING)
 
 
 def fit(shapes: Iterable[LabelShape], size: FrameSize) -> bool:
-    """Whether no box reaches past the right or the bottom of an image of this size."""
+    """Tell whether no box reaches past the right or the bottom of an image of this size."""
     return all(max(shape.right / size[0], shape.bottom / size[1]) <= 1 + ROUNDING for shape in shapes)
 
 
-def _divided(shapes: Iterable[LabelShape], size: FrameSize) -> list[LabelShape]:
-    width, height = size
-    return [
-        LabelShape(name, left / width, top / height, right / width, bottom / height, is_ignored)
-        for name, left, top, right, bottom, is_ignored in shapes
-    ]
+def is_size(size: FrameSize | None) -> bool:
+    """Tell whether a file really states a size. labelImg writes 0 by 0 when it cannot tell."""
+    return size is not None and all(1 <= length < math.inf for length in size)
 
 
 def _turned(shape: LabelShape, orientation: object) -> LabelShape:
@@ -100,24 +101,3 @@ def _turned(shape: LabelShape, orientation: object) -> LabelShape:
     xs = [1 - y if orientation in (6, 7) else y for y in (shape.top, shape.bottom)]
     ys = [1 - x if orientation in (7, 8) else x for x in (shape.left, shape.right)]
     return around(shape.name, xs, ys, shape.is_ignored)
-
-
-def _measure(path: Path) -> _Frame | None:
-    """From the file's header alone. As when pydn decodes it, only EXIF turns a photo, and XMP does not."""
-    from PIL import Image
-
-    if path.suffix.lower() in (".heic", ".heif", ".hif"):
-        import pillow_heif.HeifImagePlugin  # noqa: F401 (it registers itself)
-
-    size, orientation = None, None
-    # What Pillow raises at a bad file may be anything. A photo whose EXIF is damaged still has its size.
-    with suppress(Exception), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        with Image.open(path) as image:
-            size, exif = image.size, Image.Exif()
-            exif.load(image.info.get("exif", b""))
-            orientation = exif.get(_ORIENTATION)
-    if size is None:
-        return None
-    width, height = size
-    return _Frame((height, width) if orientation in (5, 6, 7, 8) else (width, height), orientation)

@@ -1,39 +1,54 @@
-"""The splits of a set, as the names of its files and folders give them."""
+"""The sides of a set, as the names of its files and folders give them."""
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
-SPLITS = ("train", "valid", "test")
+from pydn.data.dataset import SIDES, Side
 
-_WORDS = {
+SPLITS: tuple[str, ...] = SIDES
+
+_WORDS: dict[Side, set[str]] = {
     "train": {"train", "training", "trainval"},
     "valid": {"val", "valid", "validation", "eval"},
     "test": {"test", "testing"},
 }
-_FILLERS = re.compile(r"(image|img|label|annotation|data|dataset|set|split|xml|json|txt|coco|voc|yolo)s?")
+_FILLER = r"(?:image|img|label|annotation|dataset|data|set|split|xml|json|txt|coco|voc|yolo)s?"
+_JOINED_FILLER = re.compile(rf"\b({'|'.join(set().union(*_WORDS.values()))})({_FILLER})\b")
 
 
-def split_in(name: str) -> str | None:
-    """The one that a name such as train2017, obj_Validation_data or test_labels speaks of."""
+def side_in(name: str) -> Side | None:
+    """Return the one side that a name such as train2017, obj_Validation_data or test_labels speaks of."""
     words = set(_words(name))
-    named = [split for split in SPLITS if words & _WORDS[split]]
+    named = [side for side in SIDES if words & _WORDS[side]]
     return named[0] if len(named) == 1 else None
 
 
-def split_named(name: str) -> str | None:
-    """The one that is all of a name, such as val or train2017. In a darknet set, only that counts."""
-    word = name.lower().rstrip("0123456789")
-    return split_in(word) if word.isalpha() and word not in ("trainval", "eval") else None
+def side_named(name: str) -> Side | None:
+    """Return the side that is all that a name says: val, train2017 or TrainingSet, but not chess_test."""
+    return side_in(name) if len(_telling_words(name)) == 1 else None
 
 
-def split_of(folders: Sequence[str]) -> str | None:
-    """That of the innermost folder whose name ends in one: chess_test and test_images, but not test tubes."""
+def side_of(folders: Sequence[str]) -> Side | None:
+    """Return the side of the innermost folder whose name ends in one: chess_test, but not test tubes."""
     for folder in reversed(folders):
-        words = [word for word in _words(folder) if not _FILLERS.fullmatch(word)]
-        if words and split_in(words[-1]) and (split := split_in(folder)):
-            return split
+        words = _telling_words(folder)
+        if words and side_in(words[-1]) and side_in(folder):
+            return side_in(folder)
     return None
 
 
+def split_named(name: str) -> str | None:
+    word = name.lower().rstrip("0123456789")
+    return side_in(word) if word.isalpha() and word not in ("trainval", "eval") else None
+
+
+@lru_cache(maxsize=1024)
+def _telling_words(name: str) -> list[str]:
+    return [word for word in _words(name) if not re.fullmatch(_FILLER, word)]
+
+
+@lru_cache(maxsize=1024)
 def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W\d_]+", name.lower())
+    letters = " ".join(re.findall(r"[^\W\d_]+", name.lower()))
+    return _JOINED_FILLER.sub(r"\1 \2", letters).split()

@@ -5,8 +5,7 @@ import json
 
 from PIL import Image
 
-from pydn.data.readers import read_export
-from pydn.vision.images import is_image
+from pydn.data.readers import read_dataset
 
 ROW = "0 0.3 0.4 0.4 0.4\n"
 BOX = (0.3, 0.4, 0.4, 0.4)
@@ -25,38 +24,45 @@ PHOTO = photo()
 
 def write(folder, files):
     for name, content in files.items():
-        content = json.dumps(content) if isinstance(content, dict) else content
+        content = json.dumps(content) if isinstance(content, dict | list) else content
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
 
 
-def read(folder, files, source=""):
+def read_with_errors(folder, files, source="", **options):
     write(folder / "set", files)
-    return read_export(folder / "set" / source, folder / "store", is_image)
+    return read_dataset(folder / "set" / source, folder / "store", **options)
 
 
-def boxes(export):
+def read(folder, files, source="", **options):
+    dataset = read_with_errors(folder, files, source, **options)
+    if dataset.faults.errors:
+        raise dataset.faults.as_one(None)
+    return dataset
+
+
+def boxes(dataset):
     """For each image, by its path in the set: the name and the numbers of each box."""
     return {
-        _name(export, image): [
-            (export.names[int(class_id)], *(round(value, 4) for value in box))
-            for class_id, *box in image.boxes.tolist()
+        _name(dataset, sample): [
+            (dataset.names[int(class_id)], *(round(value, 4) for value in box))
+            for class_id, *box in sample.labels.tolist()
         ]
-        for image in export.images
+        for sample in dataset.samples
     }
 
 
-def splits(export):
-    return {_name(export, image): image.split for image in export.images}
+def splits(dataset):
+    return {_name(dataset, sample): sample.side for sample in dataset.samples}
 
 
-def noticed(export, words):
-    return sum(notice.times for notice in export.notices if words in notice.cause)
+def noticed(dataset, words):
+    return sum(words in notice.cause for notice in dataset.faults.notices)
 
 
-def _name(export, image):
-    inside = image.path.is_relative_to(export.folder)
-    return image.path.relative_to(export.folder).as_posix() if inside else image.path.name
+def _name(dataset, sample):
+    inside = sample.image.is_relative_to(dataset.root)
+    return sample.image.relative_to(dataset.root).as_posix() if inside else sample.image.name
 
 
 def coco(*file_names, annotations=({},), categories=((1, "cat"),), size=(100, 50)):

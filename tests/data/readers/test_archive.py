@@ -3,9 +3,9 @@ import zipfile
 
 import pytest
 
-from pydn.data.readers import archive, read_export, unpack
+from pydn.data.faults import Faults
+from pydn.data.readers import archive, read_dataset
 from pydn.errors import PydnError
-from pydn.vision.images import is_image
 from tests.data.readers.sets import PHOTO, ROW, write
 
 
@@ -16,6 +16,10 @@ def zipped(folder, files, method=zipfile.ZIP_DEFLATED):
     return folder / "set.zip"
 
 
+def unpack(path, store):
+    return archive.unpack(path, store, Faults())
+
+
 def files_in(folder):
     return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
 
@@ -24,6 +28,14 @@ def test_zips_of_windows_and_macos(tmp_path):
     path = zipped(tmp_path, {"set\\a\\b.txt": "", "set/grXXn.txt": "", "__MACOSX/set/._b.txt": ""})
     path.write_bytes(path.read_bytes().replace(b"grXXn", "grün".encode()))
     assert files_in(unpack(path, tmp_path / "store")) == ["a/b.txt", "grün.txt"]
+
+
+def test_names_in_a_code_page_get_one_notice(tmp_path):
+    path = zipped(tmp_path, {"grXn/a.jpg": PHOTO, "grXn/b.jpg": PHOTO, "rot/c.jpg": PHOTO})
+    path.write_bytes(path.read_bytes().replace(b"grXn", "grün".encode("cp437")))
+    dataset = read_dataset(path, tmp_path / "store")
+    assert dataset.names == ["grün", "rot"]
+    assert ["not UTF-8" in notice.cause for notice in dataset.faults.notices] == [True]
 
 
 def test_a_second_time_overwrites_nothing(tmp_path):
@@ -45,7 +57,7 @@ def test_nothing_is_read_outside(tmp_path):
     write(tmp_path, {"mine/a.jpg": PHOTO, "mine/a.txt": ROW})
     path = zipped(tmp_path, {"data.yaml": f"train: {tmp_path}/mine\nnames: [cat]"})
     with pytest.raises(PydnError, match="lacks its images"):
-        read_export(path, tmp_path / "store", is_image)
+        read_dataset(path, tmp_path / "store")
 
 
 def test_a_link(tmp_path):

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from pydn.errors import PydnError
-from tests.data.readers.sets import BOX, PHOTO, boxes, coco, noticed, read, splits
+from tests.data.readers.sets import BOX, PHOTO, boxes, coco, noticed, read, read_with_errors, splits
 
 
 def read_coco(folder, **keys):
@@ -43,8 +43,17 @@ def test_what_is_left_out_is_counted(tmp_path):
     crowd = {"bbox": [0, 0, 50, 50], "iscrowd": 1, "segmentation": {"counts": "a"}}
     export = read_coco(tmp_path, annotations=[{}, crowd, {"image_id": 9}, {"bbox": None}, {"bbox": []}])
     assert boxes(export) == {"a.jpg": [("cat", *BOX)]}
-    assert export.images[0].ignored.tolist() == [[0, 0.25, 0.5, 0.5, 1]]
+    assert export.has_crowds
+    assert export.samples[0].ignored.tolist() == [[0, 0.25, 0.5, 0.5, 1]]
     assert [noticed(export, words) for words in ("crowd", "image_id", "neither")] == [1, 1, 2]
+
+
+def test_a_bad_annotation_costs_only_its_image(tmp_path):
+    labels = coco("a.jpg", "b.jpg")
+    labels["annotations"][1]["bbox"] = [1, 2, 3]
+    export = read_with_errors(tmp_path, {"a.jpg": PHOTO, "b.jpg": PHOTO, "result.json": labels})
+    assert ["b.jpg" in error.cause for error in export.faults.errors] == [True]
+    assert list(boxes(export)) == ["a.jpg"]
 
 
 def test_the_layout_of_coco_itself(tmp_path):
@@ -64,7 +73,7 @@ def test_the_layout_of_coco_itself(tmp_path):
 def test_a_whole_set_beside_its_splits(tmp_path):
     files = {"all.json": coco("a.jpg", "b.jpg"), "train.json": coco("a.jpg"), "val.json": coco("b.jpg")}
     export = read(tmp_path, files | {"a.jpg": PHOTO, "b.jpg": PHOTO})
-    assert (splits(export), export.notices) == ({"a.jpg": "train", "b.jpg": "valid"}, [])
+    assert (splits(export), export.faults.notices) == ({"a.jpg": "train", "b.jpg": "valid"}, [])
 
 
 @pytest.mark.parametrize(
@@ -75,7 +84,12 @@ def test_a_whole_set_beside_its_splits(tmp_path):
         (coco("a.jpg", annotations=[{"bbox": "wide"}]), r"annotations\[0\].bbox"),
         (coco("a.jpg", categories=[(1, "cat"), (1, "dog")]), "two categories have the same id"),
         (coco("a.jpg") | {"images": [{"id": 0, "file_name": n} for n in "ab"]}, "two images have the same"),
-        (coco("a.jpg", annotations=[{"iscrowd": 1}]), "(?s)no box that can be used.*a crowd"),
+        (
+            coco(
+                "a.jpg", annotations=[{"bbox": [30, 20, 60, 40], "segmentation": [[30, 20, 60, 20, 60, 40]]}]
+            ),
+            "two corners, as its own polygon shows",
+        ),
         ("\n" + json.dumps(coco("a.jpg"))[:-9], "a.json:2: this JSON is cut short"),
     ],
 )

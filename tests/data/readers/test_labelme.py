@@ -44,11 +44,13 @@ def test_a_windows_path_to_the_image(tmp_path):
 def test_images_inside_go_to_the_store_and_overwrite_nothing(tmp_path):
     files = {f"{split}/a.json": labelme(path="../../../x.jpg", image=PHOTO) for split in ("train", "val")}
     first = read(tmp_path, files)
-    assert [image.split for image in first.images] == ["train", "valid"]
-    assert [image.path for image in read(tmp_path, files).images] == [image.path for image in first.images]
+    assert [sample.side for sample in first.samples] == ["train", "valid"]
+    assert [sample.image for sample in read(tmp_path, files).samples] == [
+        sample.image for sample in first.samples
+    ]
     second = read(tmp_path, {"train/a.json": labelme(image=photo((60, 60)))})
-    assert second.images[0].path.read_bytes() == photo((60, 60))
-    assert [image.path.read_bytes() for image in first.images] == [PHOTO, PHOTO]
+    assert second.samples[0].image.read_bytes() == photo((60, 60))
+    assert [sample.image.read_bytes() for sample in first.samples] == [PHOTO, PHOTO]
     assert all(path.is_relative_to(tmp_path / "store") for path in tmp_path.rglob("*.jpg"))
 
 

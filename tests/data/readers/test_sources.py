@@ -1,11 +1,25 @@
 """Telling the forms apart, and finding an export's images."""
 
+import json
+
 import pytest
 
-from pydn.data.readers import read_export
+from pydn.data.faults import by_kind
+from pydn.data.readers import read_dataset
 from pydn.errors import PydnError
-from pydn.vision.images import is_image
-from tests.data.readers.sets import PHOTO, ROW, boxes, coco, noticed, read, splits, voc, write
+from tests.data.readers.sets import (
+    BOX,
+    PHOTO,
+    ROW,
+    boxes,
+    coco,
+    noticed,
+    read,
+    splits,
+    voc,
+    voc_object,
+    write,
+)
 
 
 @pytest.mark.parametrize(
@@ -15,11 +29,11 @@ from tests.data.readers.sets import PHOTO, ROW, boxes, coco, noticed, read, spli
         {"a.jpg": PHOTO, "a.txt": ROW, "a.xml": voc(), "b.jpg": PHOTO, "c.jpg": PHOTO},
         {"a.jpg": PHOTO, "a.txt": ROW, "coco.json": coco("a.jpg")},
         {"train/cat/a.jpg": PHOTO, "train/dog/b.jpg": PHOTO, "data.yaml": "train: train\nnames: [cat, dog]"},
-        {"cat/a.jpg": PHOTO, "notes.json": "{", "table.csv": "filename,class"},
+        {"cat/a.jpg": PHOTO, "dog/b.jpg": PHOTO, "notes.json": "{", "table.csv": "filename,class"},
     ],
 )
 def test_darknet_sets_and_class_folders_are_no_exports(tmp_path, files):
-    assert read(tmp_path, files) is None
+    assert read(tmp_path, files).form in ("darknet", "class folders")
 
 
 def test_a_second_form_is_mentioned_and_can_be_named(tmp_path):
@@ -85,13 +99,13 @@ def test_finding_an_image(tmp_path, written, image):
 )
 def test_an_image_is_never_guessed(tmp_path, files, words):
     export = read(tmp_path, files)
-    assert ([image.path.name for image in export.images], noticed(export, words)) == (["a.jpg"], 1)
+    assert ([sample.image.name for sample in export.samples], noticed(export, words)) == (["a.jpg"], 1)
 
 
 def test_unlabelled_images_are_counted(tmp_path):
     export = read(tmp_path, {"a.xml": voc(), "a.jpg": PHOTO, "b.jpg": PHOTO, "c.jpg": PHOTO})
-    cause = "an image that the labels do not mention is left out. There are 1 more like it."
-    assert list(map(str, export.notices)) == [f"{export.folder / 'b.jpg'}: {cause}"]
+    assert [image.name for image in export.unlabelled] == ["b.jpg", "c.jpg"]
+    assert noticed(export, "no usable labels") == 2
 
 
 def test_a_set_that_is_all_for_scoring_has_no_splits(tmp_path):
@@ -100,5 +114,26 @@ def test_a_set_that_is_all_for_scoring_has_no_splits(tmp_path):
 
 def test_the_store_and_what_is_skipped_are_no_part_of_the_set(tmp_path):
     write(tmp_path, {"a.xml": voc(), "a.jpg": PHOTO, "store/b.jpg": PHOTO, "train.txt": "a.jpg"})
-    export = read_export(tmp_path, tmp_path / "store", is_image, lambda path: path.name == "train.txt")
-    assert (splits(export), export.notices) == ({"a.jpg": None}, [])
+    export = read_dataset(tmp_path, tmp_path / "store", lambda path: path.name == "train.txt")
+    assert (splits(export), export.faults.notices) == ({"a.jpg": None}, [])
+
+
+def test_namesakes_in_a_second_export_inside_the_first(tmp_path):
+    files = {"Annotations/a.xml": voc(), "older/Annotations/a.xml": voc(voc_object("dog"))}
+    export = read(tmp_path, files | {"JPEGImages/a.jpg": PHOTO, "older/JPEGImages/a.jpg": PHOTO})
+    assert boxes(export) == {"JPEGImages/a.jpg": [("cat", *BOX)], "older/JPEGImages/a.jpg": [("dog", *BOX)]}
+
+
+@pytest.mark.parametrize(("encoding", "names"), [("gbk", ["杯子", "人"]), ("cp932", ["コップ", "人"])])
+@pytest.mark.parametrize("suffix", ["xml", "json"])
+def test_a_set_in_a_code_page_gets_one_notice_and_keeps_its_classes_apart(tmp_path, suffix, encoding, names):
+    def labels(own):
+        if suffix == "xml":
+            return voc(*map(voc_object, own))
+        shapes = [{"label": name, "points": [[10, 10], [50, 30]]} for name in own]
+        return json.dumps({"shapes": shapes}, ensure_ascii=False)
+
+    files = {f"a.{suffix}": labels(names[:1]).encode(encoding), f"b.{suffix}": labels(names).encode(encoding)}
+    export = read(tmp_path, files | {"a.jpg": PHOTO, "b.jpg": PHOTO})
+    assert len(export.names) == 2
+    assert ["not UTF-8" in first.cause for first, *_ in by_kind(export.faults.notices)] == [True]

@@ -1,6 +1,6 @@
 import pytest
 
-from pydn.data.readers.splits import split_of
+from pydn.data.readers.splits import side_of
 
 
 @pytest.mark.parametrize(
@@ -15,4 +15,4 @@ from pydn.data.readers.splits import split_of
     ],
 )
 def test_a_folder_names_a_split_or_only_a_subject(path, split):
-    assert split_of(path.split("/")) == split
+    assert side_of(path.split("/")) == split

@@ -9,7 +9,7 @@ def test_parts_and_difficult_objects(tmp_path):
     hard = voc_object("cat", (0, 0, 50, 50), "<difficult>1</difficult>")
     export = read(tmp_path, {"a.jpg": PHOTO, "a.xml": voc(person, hard)})
     assert (export.names, boxes(export)) == (["cat", "person"], {"a.jpg": [("person", *BOX)]})
-    assert export.images[0].ignored.tolist() == [[0, 0.25, 0.5, 0.5, 1]]
+    assert export.samples[0].ignored.tolist() == [[0, 0.25, 0.5, 0.5, 1]]
     assert (noticed(export, "parts"), noticed(export, "difficult")) == (1, 1)
 
 
@@ -34,8 +34,29 @@ def test_the_devkit(tmp_path):
     lists = {"Main/trainval": "a\nb", "Main/val": "b", "Main/test": "c", "Main/cat_train": "c -1"}
     files |= {f"ImageSets/{name}.txt": text for name, text in (lists | {"Segmentation/train": "c"}).items()}
     export = read(tmp_path, {f"VOCdevkit/VOC2007/{name}": content for name, content in files.items()})
-    assert (list(splits(export).values()), export.notices) == (["train", "valid", "test"], [])
-    assert {image.path.parent.name for image in export.images} == {"JPEGImages"}
+    assert (list(splits(export).values()), export.faults.notices) == (["train", "valid", "test"], [])
+    assert {sample.image.parent.name for sample in export.samples} == {"JPEGImages"}
+
+
+def test_one_object_with_several_boxes(tmp_path):
+    export = read(tmp_path, {"a.jpg": PHOTO, "a.xml": voc(voc_object(before=bndbox((0, 0, 100, 50))))})
+    assert boxes(export) == {"a.jpg": [("cat", 0.5, 0.5, 1, 1), ("cat", *BOX)]}
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name"), [("GBK", "杯子"), ("Shift_JIS", "表"), ("windows-1251", "кот"), ("UTF-16", "猫")]
+)
+def test_a_declared_encoding_comes_right(tmp_path, encoding, name):
+    xml = f'<?xml version="1.0" encoding="{encoding}"?>{voc(voc_object(name))}'
+    export = read(tmp_path, {"a.jpg": PHOTO, "a.xml": xml.encode(encoding)})
+    assert export.names == [name]
+    assert not export.faults.notices
+
+
+def test_votts_lists_for_each_class(tmp_path):
+    files = {f"Annotations/{name}.xml": voc() for name in "ab"} | {f"JPEGImages/{n}.jpg": PHOTO for n in "ab"}
+    files |= {"ImageSets/Main/cat_train.txt": "a.jpg 1", "ImageSets/Main/cat_val.txt": "b.jpg -1"}
+    assert list(splits(read(tmp_path, files)).values()) == ["train", "valid"]
 
 
 def test_a_stale_filename(tmp_path):
@@ -65,7 +86,6 @@ def test_lists_of_classes(tmp_path, files, names):
     [
         ('<!DOCTYPE a [<!ENTITY a "aa"><!ENTITY b "&a;&a;">]>' + voc(voc_object("&b;")), "declares entities"),
         ('<!DOCTYPE a [<!ENTITY a SYSTEM "a.jpg">]>' + voc(voc_object("&a;")), "declares entities"),
-        ('<?xml version="1.0" encoding="gbk"?>' + voc(), "Save it as UTF-8"),
         (voc()[:-20], "a.xml:1: this XML is damaged"),
         (voc(voc_object(corners=(1, 2, "wide", 4))), 'a.xml: <xmax> should be a number, not "wide"'),
         (voc(voc_object(corners=(1, 2, 3, ""))), "<ymax> is missing"),

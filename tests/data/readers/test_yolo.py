@@ -52,6 +52,33 @@ def test_lists_of_another_machine(tmp_path):
     assert noticed(export, "gone.jpg") == 1
 
 
+def test_a_lists_missing_image_is_not_its_namesake(tmp_path):
+    files = TWO | {"data.yaml": "train: train\nval: val.txt\nnames: [cat]", "val.txt": "day2/b.jpg"}
+    export = read(tmp_path, files)
+    assert splits(export) == {"train/images/a.jpg": "train"}
+    assert noticed(export, "day2/b.jpg") == 1
+
+
+@pytest.mark.parametrize(("subset", "side"), [("Validation", "valid"), ("Test", "test"), ("default", None)])
+def test_cvats_subsets_are_keys(tmp_path, subset, side):
+    files = {"data.yaml": f"Train: Train.txt\n{subset}: {subset}.txt\nnames:\n  0: cat\npath: ."}
+    for own in ("Train", subset):
+        files |= {
+            f"{own}.txt": f"data/images/{own}/a.jpg",
+            f"images/{own}/a.jpg": PHOTO,
+            f"labels/{own}/a.txt": ROW,
+        }
+    export = read(tmp_path, files)
+    assert export.names == ["cat"]
+    assert splits(export) == {"images/Train/a.jpg": "train", f"images/{subset}/a.jpg": side}
+
+
+def test_label_studio_with_local_files_on_windows(tmp_path):
+    files = {"notes.json": {"categories": [{"id": 0, "name": "cat"}]}, "images/a.jpg": PHOTO}
+    export = read(tmp_path, files | {"labels/1873eb93__desk%5Ca.txt": ROW})
+    assert boxes(export) == {"images/a.jpg": [("cat", *BOX)]}
+
+
 def test_images_are_not_both_trained_and_scored_on(tmp_path):
     export = read(tmp_path, TWO | {"data.yaml": "train: train\nval: [train, valid]\nnames: [cat]"})
     assert splits(export) == SPLIT
@@ -110,7 +137,7 @@ def test_images_and_labels_without_their_partner(tmp_path):
         ({"train/labels/a.txt": "0 50 50 10 10"}, "a.txt:1: 50 looks like pixels"),
         ({"train/labels/a.txt": "0 .5 .5 -.1 .1"}, "negative size"),
         ({"train/labels/a.txt": "0 .5 .5 nan .1"}, "not a finite number"),
-        ({"train/labels/a.txt": "0 .5 .5\ncat .5 .5 .1 .1"}, "have 2 errors"),
+        ({"train/labels/a.txt": "0 .5 .5\ncat .5 .5 .1 .1"}, "has 2 errors"),
     ],
 )
 def test_errors(tmp_path, files, message):

@@ -7,13 +7,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
-from pydn.data.readers.collector import Collector, Entry
-from pydn.data.readers.documents import marks_in, read_json
-from pydn.data.readers.folder import Folder, Match
+from pydn.data.readers.collector import Collector, Entry, Form
+from pydn.data.readers.documents import File, read_json
+from pydn.data.readers.folder import Folder, as_written
+from pydn.data.readers.matching import Match
 from pydn.data.readers.shapes import LabelShape, around
 from pydn.errors import PydnError
 from pydn.files.reading import exists
 from pydn.files.writing import replacing
+from pydn.vision.images import is_image
 
 _WITHOUT_AREA = ("point", "points", "line", "linestrip")
 _NO_OBJECT = ("__ignore__", "_background_")
@@ -36,17 +38,17 @@ class _LabelMe:
     imageHeight: float | None = None  # noqa: N815
 
 
-def describes(path: Path) -> bool:
-    return marks_in(path, (".json",), rb'"shapes"\s*:\s*\[', rb'"(imagePath|imageData|points)"\s*:') == 2
+def describes(file: File) -> bool:
+    return file.suffix == ".json" and file.has(rb'"shapes"\s*:\s*\[', rb'"(imagePath|imageData|points)"\s*:')
 
 
 def read(files: Sequence[Path], found: Collector) -> None:
     for path in files:
         with found.reading(path):
-            labels = read_json(path, _LabelMe, "a LabelMe file")
+            labels = read_json(path, _LabelMe, "a LabelMe file", found.on_notice)
             size = labels.imageWidth or 0, labels.imageHeight or 0
             entry = Entry(path, _shapes(labels.shapes, path, found), size)
-            found.add(labels.imagePath or path.stem, entry, _image(labels, path, found.folder))
+            found.add(labels.imagePath or path.stem, entry, _image(labels, path, found))
 
 
 def _shapes(drawn: Sequence[_Drawn], path: Path, found: Collector) -> list[LabelShape]:
@@ -68,25 +70,28 @@ def _shapes(drawn: Sequence[_Drawn], path: Path, found: Collector) -> list[Label
     return [around(name, [x for x, _ in own], [y for _, y in own]) for (name, _), own in objects.items()]
 
 
-def _image(labels: _LabelMe, path: Path, folder: Folder) -> Match:
+def _image(labels: _LabelMe, path: Path, found: Collector) -> Match:
     """Files are renamed in pairs, which leaves `imagePath` behind. The image inside beats a far namesake."""
     written = labels.imagePath or ""
-    namesake, named = folder.find(path.stem, path), folder.find(written, path)
-    for match in (namesake, named):
-        if [image.parent for image in match.images] == [path.parent]:
-            return match if match is namesake else match._replace(strength=-1)
-    is_at_path = named.images == [folder.as_written(written, path.parent)]
+    namesake = found.index.find(path.stem, path)
+    if [image.parent for image in namesake.images] == [path.parent]:
+        return namesake
+    named = found.index.find(written, path)
+    if [image.parent for image in named.images] == [path.parent]:
+        return named._replace(strength=-1)
+    is_at_path = named.images == [as_written(written, path)]
     if labels.imageData and not is_at_path:
-        return Match([_extract(labels.imageData, written, path, folder)])
+        return Match([_extract(labels.imageData, written, path, found.folder)])
     return named if named.images else namesake
 
 
 def _extract(encoded: str, written: str, path: Path, folder: Folder) -> Path:
+    """Write an image that exists only inside its label file into the store."""
     try:
         data = base64.b64decode(encoded.rpartition(",")[2])
     except ValueError:
         raise PydnError("the image in imageData is damaged") from None
-    suffix = PureWindowsPath(written).suffix if folder.is_image(Path(written)) else ".jpg"
+    suffix = PureWindowsPath(written).suffix if is_image(Path(written)) else ".jpg"
     image = folder.store.joinpath("embedded", *folder.folders_to(path), path.stem + suffix)
     if exists(image) and image.read_bytes() != data:  # another's, which a project may be using
         image = image.with_stem(f"{image.stem}-{zlib.crc32(data):08x}")
@@ -94,3 +99,6 @@ def _extract(encoded: str, written: str, path: Path, folder: Folder) -> Path:
         with replacing(image, durable=False) as file:
             file.write(data)
     return image
+
+
+FORM = Form("LabelMe", describes, read, is_per_image=True)

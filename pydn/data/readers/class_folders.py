@@ -1,0 +1,146 @@
+"""A classifier's set: a folder of images for each class."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from pathlib import Path
+
+from pydn.data.dataset import Dataset, Sample, Side, whole_image
+from pydn.data.readers.folder import Folder
+from pydn.data.readers.leftovers import no_labels, note_left_out
+from pydn.data.readers.lists import listed_sides, own_lists
+from pydn.data.readers.names import choose_names_file
+from pydn.data.readers.splits import side_named, side_of
+from pydn.errors import PydnError
+from pydn.formats.lists import read_names
+
+_ONLY_IMAGES = re.compile(r"(jpeg)?(images?|imgs?)", re.IGNORECASE)  # a folder's name that is no class's
+_MASK = re.compile(
+    r"mask|label|annot|trimap|ground.?truth|segmentation|(?<![a-z])(gt|segs?)(?![a-z])", re.IGNORECASE
+)
+_LAST_WORD = re.compile(r"(.+)[ _.-]([^\W_]+)")
+
+_Names = tuple[str, ...]
+"""The names of the folders from the set's root to an image."""
+
+
+def read_class_folders(folder: Folder, may_have_one: bool) -> Dataset:
+    """Read a set with two classes or more or, if it `may_have_one`, with a single class."""
+    masks = _masks(folder)
+    photos = [image for image in folder.images if image not in masks]
+    places = _places(Counter(map(folder.folders_to, photos)))
+    classes = sorted({name for name, _ in places.values()})
+    if len(classes) < (1 if may_have_one else 2):
+        raise no_labels(folder, sorted(masks))
+
+    lists = own_lists(folder)
+    listed = listed_sides(lists, folder)
+    names_file = choose_names_file(folder, {folder.root})
+    names = _checked_names(names_file, classes, may_have_one) if names_file else classes
+    labels = {name: whole_image(class_id) for class_id, name in enumerate(names)}
+    samples = []
+    unlabelled = []
+    for image in photos:
+        if place := places.get(folder.folders_to(image)):
+            name, side = place
+            side = listed.get(image) or (None if side in lists else side)
+            samples.append(Sample(image, labels[name], side=side))
+        else:
+            unlabelled.append(image)
+
+    faults = folder.faults
+    note_left_out(sorted(masks), "images that are the masks of others", faults)
+    note_left_out(unlabelled, "images that are in no class's folder", faults)
+    note_left_out(
+        sorted(listed.keys() - set(folder.images)), "listed images that are not in the set's folder", faults
+    )
+    return Dataset(
+        names,
+        samples,
+        has_boxes=False,
+        faults=faults,
+        form="class folders",
+        root=folder.root,
+        names_file=names_file,
+        lists=lists,
+        unlabelled=unlabelled,
+    )
+
+
+def _masks(folder: Folder) -> set[Path]:
+    """Find the images that are called masks, by their name or a folder's, and are named after another."""
+    called_masks: dict[Path, set[str]] = {}  # each with the names that its photo may have
+    photo_stems = set()
+    for image in folder.images:
+        stem = image.stem
+        parts = _LAST_WORD.fullmatch(stem)
+        is_in_masks = any(map(_MASK.search, folder.folders_to(image)))
+        if parts and (is_in_masks or _MASK.match(parts[2])):
+            called_masks[image] = {stem, parts[1]}
+        elif is_in_masks:
+            called_masks[image] = {stem}
+        else:
+            photo_stems.add(stem)
+    return {image for image, stems in called_masks.items() if stems & photo_stems}
+
+
+def _places(counts: Counter[_Names]) -> dict[_Names, tuple[str, Side | None]]:
+    """Return the class and the side of each folder that holds a class, given how many images each has.
+
+    The class is the innermost name that is neither a side nor images/, as in train/cat/ and cat/train/.
+    A folder is no class if most of its images lie deeper, nor is test/ or predict/ beside train/cat/.
+    """
+    side_folders = _side_folders(counts)
+    classes = {}
+    for names in counts:
+        paths = [names[: depth + 1] for depth in range(len(names))]
+        classes[names] = tuple(
+            path[-1] for path in paths if path not in side_folders and not _ONLY_IMAGES.fullmatch(path[-1])
+        )
+    deeper: Counter[_Names] = Counter()
+    for names, kept in classes.items():
+        for depth in range(len(kept)):
+            deeper[kept[:depth]] += counts[names]
+
+    places = {}
+    for names, kept in classes.items():
+        is_own_folder = bool(kept) and kept[-1] == names[-1]
+        if kept and deeper[kept] <= (counts[names] if is_own_folder else 0):
+            others = [
+                name
+                for depth, name in enumerate(names, start=1)
+                if name != kept[-1] or names[:depth] in side_folders
+            ]
+            places[names] = kept[-1], side_of(others)
+    trained = {name for name, side in places.values() if side == "train"}
+    return {
+        names: (name, side)
+        for names, (name, side) in places.items()
+        if side or not trained or name in trained
+    }
+
+
+def _side_folders(folders: Collection[_Names]) -> set[_Names]:
+    """Find the folders that stand for sides. Among folders of classes, one called train holds trains."""
+    subfolders: defaultdict[_Names, set[str]] = defaultdict(set)
+    for names in folders:
+        for depth, name in enumerate(names):
+            subfolders[names[:depth]].add(name)
+    found = set()
+    for parent, inner in subfolders.items():
+        sides = {(*parent, name) for name in inner if side_of([name])}
+        are_all_sides = len(sides) == len(inner) and not side_of(parent) and all(map(side_named, inner))
+        if are_all_sides or any(side in subfolders for side in sides):
+            found |= sides
+    return found
+
+
+def _checked_names(path: Path, classes: Collection[str], may_have_more: bool) -> list[str]:
+    """Read the file that gives the class folders their order."""
+    names = read_names(path)
+    strays = set(classes) - set(names) if may_have_more else set(classes) ^ set(names)
+    if strays or len(set(names)) < len(names):
+        stray = min(strays, default="a repeated name")
+        cause = f"these names are not those of the class folders: they differ in {stray}"
+        raise PydnError(cause, path=path, fix="Correct this file, or remove it to have a new one made.")
+    return names
