@@ -57,7 +57,7 @@ def test_names_that_are_added_later_replace_the_numbers(cli):
         ("cat/Label/1.txt", "Polar bear 1.5 2.0 6.25 7.0\r\n"),
         ("cat/1.json", '{"regions": [{"x": 1, "y": 1}]}'),
         ("instances.json", '{"annotations": [{"bbox": [1, 1, 4, 4]}]}'),
-        ("boxes.csv", "filename,region_shape,box\n1.png,rect,1 1 5 5\n"),
+        ("boxes.csv", "filename,region_shape,bbox_text\n1.png,rect,1 1 5 5\n"),
         ("annotations/1.txt", "0 0.5 0.5 0.2 0.2\n"),
     ],
 )
