@@ -181,3 +181,32 @@ def test_the_log_can_go_to_a_file(loaded, monkeypatch, caplog):
     darknet.load_net("tiny.cfg", "tiny.weights", 0)
     darknet.messages._output.close()
     assert "Device: " in Path("out.log").read_text()
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        lambda frame: frame,
+        lambda frame: frame.ctypes.data_as(ctypes.c_char_p),
+        lambda frame: frame.ctypes.data_as(ctypes.POINTER(ctypes.c_ubyte)),
+        lambda frame: ctypes.cast(frame.ctypes.data, ctypes.POINTER(ctypes.c_char)),
+        lambda frame: ctypes.c_void_p(frame.ctypes.data),
+        lambda frame: ctypes.c_char_p(frame.tobytes()),
+        lambda frame: ctypes.byref(np.ctypeslib.as_ctypes(frame)),
+        lambda frame: ctypes.create_string_buffer(frame.tobytes()),
+    ],
+)
+def test_pixels_are_copied_from_a_pointer(given):
+    frame = np.arange(36, dtype=np.uint8).reshape(3, 4, 3)  # its first byte would end a C string
+    image = darknet.make_image(4, 3, 3)
+    darknet.copy_image_from_bytes(image, given(frame))
+    frame[:] = 0
+    assert image.rgb().ravel().tolist() == list(range(36))
+
+
+@pytest.mark.parametrize(
+    "data", [ctypes.c_char_p(), 36, np.zeros(35, np.uint8).ctypes.data_as(ctypes.c_char_p), np.zeros(36)]
+)
+def test_a_pointer_to_too_little_is_not_followed(data):
+    with pytest.raises(pydn.PydnError, match="bytes"):
+        darknet.copy_image_from_bytes(darknet.make_image(4, 3, 3), data)

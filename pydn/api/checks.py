@@ -3,7 +3,7 @@
 import math
 import numbers
 import os
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from pydn.backends.cores import MAX_THREADS
 from pydn.backends.geometry import Shape, unflatten
 from pydn.backends.precision import Rounding
+from pydn.data.dataset import SIDES, Side
 from pydn.errors import PydnError, did_you_mean
 from pydn.network.graph import Size
 from pydn.tasks.devices import Hardware
@@ -42,6 +43,13 @@ def path(value: Any, name: str) -> str:
     if not isinstance(value, str | os.PathLike):
         raise PydnError(f"{name} must be a path, not {type(value).__name__}")
     return os.fsdecode(value)
+
+
+def side(value: Any) -> Side | None:
+    """The value of `list`, which names one of a data set's lists."""
+    if value is not None and value not in SIDES:
+        raise PydnError(f"list must be 'train', 'valid' or 'test', not {value!r}")
+    return cast("Side | None", value)
 
 
 def size(value: Any) -> Size | None:

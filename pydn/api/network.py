@@ -12,12 +12,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from pydn.api import checks
 from pydn.backends.fork_safety import delaying_forks
-from pydn.errors import PydnError
+from pydn.errors import PydnError, reraise
 from pydn.files.kinds import is_video
 from pydn.files.reading import PathLike
 from pydn.formats.dialect import dialect_named
 from pydn.models.choice import data_named, model_named
 from pydn.models.finding import bundled_model, find_file
+from pydn.models.foreign import check_weights_name
 from pydn.tasks import CLASSIFIER, DETECTOR, TEXT, image_task_of
 from pydn.tasks.classifier.predict import Classifier, Prediction
 from pydn.tasks.detector.predict import Criteria, Detector, reported_classes
@@ -34,8 +35,7 @@ from pydn.vision.drawing import Painter
 from pydn.vision.images import ByteImage, ImageLike, ImageReader, as_image
 
 if TYPE_CHECKING:  # scoring is only imported when it is wanted
-    from pydn.tasks.classifier.score import Accuracy
-    from pydn.tasks.detector.score import DetectorScore
+    from pydn.tasks.scoring import Score
 
 
 @delaying_forks()
@@ -92,6 +92,11 @@ def draw(image: ImageLike, detections: Iterable[Detection], *, font: PathLike | 
     if not all(isinstance(detection, Detection) for detection in listed):
         raise PydnError("detections must be what `detect` returns")
     return Painter(None if font is None else Path(checks.path(font, "font"))).draw(as_image(image), listed)
+
+
+def model_of(network: "Network") -> Model:
+    """The model behind a network, for the rest of this package."""
+    return network._model
 
 
 class Network:
@@ -186,19 +191,24 @@ class Network:
         pixels = classifier.prepare(self._model.reader.as_image(image))
         return classifier.classify(pixels, self._model.names, top)
 
-    def score(
-        self, data: Any, *, list: str | None = None, report: PathLike | None = None
-    ) -> "DetectorScore | Accuracy":
-        """On a .data file's or a project's `list`: by default "test", or else "valid".
+    def score(self, data: Any, *, list: str | None = None, report: PathLike | None = None) -> "Score":
+        """Score the network on a list of a .data file or a project. Classes are matched by name.
 
-        `report` is a folder for a web page of the mistakes, and a CSV.
+        Args:
+            data: A .data file or a project.
+            list: "train", "valid" or "test". By default it is "test", or else "valid".
+            report: A folder for a web page of the mistakes, and a CSV.
         """
-        task = image_task_of(self._graph)
-        if list not in (None, "train", "valid", "test"):
-            raise PydnError(f"list must be 'train', 'valid' or 'test', not {list!r}")
-        found = data_named(checks.path(data, "data"))
+        from pydn.tasks.scoring import ScoreSettings, score_list, scoring_task
+
+        image_task_of(self._graph)
+        side = checks.side(list)
+        data_file = data_named(checks.path(data, "data"))
+        task = scoring_task(data_file, self._model.files, self._model.options)
         folder = None if report is None else Path(checks.path(report, "report"))
-        return task.score(self._model, found, list or found.held_out, report=folder)
+        return score_list(
+            task, self._model, side or data_file.held_out, ScoreSettings(data_file), reraise, folder
+        )
 
     @delaying_forks()
     def dream(
@@ -278,4 +288,6 @@ class Network:
 
     def save(self, path: PathLike) -> None:
         """Write the weights, whole or not at all, in a form that the dialect's darknet reads."""
-        self._engine.save(Path(checks.path(path, "path")))
+        target = Path(checks.path(path, "path"))
+        check_weights_name(target)
+        self._engine.save(target)

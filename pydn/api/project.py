@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, overload
 
 from pydn.api import checks
+from pydn.api.comparing import Models, compare_on
 from pydn.api.network import Network, load
 from pydn.files.reading import PathLike, locate
 from pydn.models.choice import Choice
@@ -16,16 +17,15 @@ from pydn.projects.report import report_on_run
 from pydn.projects.training import job_for
 from pydn.projects.update import Additions, update_project
 from pydn.tasks import image_task_of
+from pydn.tasks.comparison import Comparison
 from pydn.tasks.model import Options, graph_in
+from pydn.tasks.scoring import Score
 from pydn.training.budget import BUDGETS
 from pydn.training.job import Event, Run
 from pydn.training.loop import train_until_interrupted
 
 if TYPE_CHECKING:
     from typing_extensions import Self
-
-    from pydn.tasks.classifier.score import Accuracy
-    from pydn.tasks.detector.score import DetectorScore
 
 
 class Project:
@@ -122,8 +122,31 @@ class Project:
         report_on_run(task, choice, options, job)
         return load(self, device=device, threads=threads)
 
+    @overload
     def test(
         self, *, list: str | None = None, report: PathLike | None = None, device: str = "auto"
-    ) -> "DetectorScore | Accuracy":
-        """Score the best weights on `list`: by default "test", or else "valid"."""
-        return load(self, device=device).score(self, list=list, report=report)
+    ) -> Score: ...
+
+    @overload
+    def test(
+        self, *, models: Models, list: str | None = None, report: PathLike | None = None, device: str = "auto"
+    ) -> Comparison: ...
+
+    def test(
+        self,
+        *,
+        models: Models | None = None,
+        list: str | None = None,
+        report: PathLike | None = None,
+        device: str = "auto",
+    ) -> Score | Comparison:
+        """Score the best weights, or compare some models, on one of the project's lists.
+
+        Args:
+            models: What `load` takes as its first argument, or returns. A dict gives each a name.
+            list: "train", "valid" or "test". By default it is "test", or else "valid".
+            report: A folder for a web page of the mistakes. With `models`, each gets a folder inside it.
+        """
+        if models is None:
+            return load(self, device=device).score(self, list=list, report=report)
+        return compare_on(self.folder, models, list, report, device)

@@ -16,6 +16,8 @@ from pydn.vision.images import ByteImage, Image, read_image
 
 AnyPath = PathLike | bytes
 
+_POINTERS = (ctypes._Pointer, ctypes.c_char_p, ctypes.c_void_p, type(ctypes.byref(ctypes.c_int())))
+
 
 class IMAGE:
     """`data` is an array or a ctypes pointer. It is read when it is used, so a script may write to it."""
@@ -48,13 +50,25 @@ class IMAGE:
 
 def floats(data: Any, count: int) -> NDArray[np.float32]:
     """A view of the first so many values of an array, or of those that a pointer points to."""
-    values = getattr(data, "_arr", data)  # a pointer that NumPy made knows its array, and so where that ends
-    if isinstance(values, ctypes.POINTER(ctypes.c_float)):
-        values = np.ctypeslib.as_array(values, (count,)) if values else ()
+    values = _pointed_to(data, np.float32, count)
     values = np.asarray(() if values is None else values, np.float32).ravel()
     if len(values) < count:
         raise PydnError(f"{count:,} floats are needed, but there are {len(values):,}")
     return values[:count]
+
+
+def _pointed_to(data: Any, dtype: type[np.generic], count: int) -> Any:
+    """A view of what a ctypes pointer points to, or None if it is null. Anything else is left as it is."""
+    array = getattr(data, "_arr", None)  # a pointer that NumPy made knows its array, and so where that ends
+    if array is not None:
+        return array
+    if not isinstance(data, _POINTERS):
+        return data
+    address = ctypes.cast(data, ctypes.c_void_p).value
+    if address is None:
+        return None
+    memory = (ctypes.c_char * (count * np.dtype(dtype).itemsize)).from_address(address)
+    return np.frombuffer(memoryview(memory), dtype)
 
 
 def c_array(ctype: Any, values: Sequence[Any]) -> Any:
@@ -67,12 +81,20 @@ def make_image(w: int, h: int, c: int) -> IMAGE:
     return IMAGE(w, h, c).take(np.zeros((h, w, c), np.uint8))
 
 
-def copy_image_from_bytes(image: IMAGE, data: bytes) -> None:
-    """From RGB pixels, row by row."""
-    if len(data) != (size := image.w * image.h * image.c):
-        cause = f"an image of {image.w}x{image.h}x{image.c} takes {size:,} bytes, not {len(data):,}"
+def copy_image_from_bytes(image: IMAGE, data: Any) -> None:
+    """Copy RGB pixels, row by row, from bytes, an array or a ctypes pointer."""
+    size = image.w * image.h * image.c
+    source = _pointed_to(data, np.uint8, size)
+    try:
+        pixels = memoryview(source).tobytes()
+    except TypeError:
+        raise PydnError("the pixels must be bytes, an array, or a ctypes pointer that is not null") from None
+    if isinstance(source, ctypes.Array) and pixels[size:] == b"\0":  # as `create_string_buffer` ends it
+        pixels = pixels[:size]
+    if len(pixels) != size:
+        cause = f"an image of {image.w}x{image.h}x{image.c} takes {size:,} bytes, not {len(pixels):,}"
         raise PydnError(cause, fix="Resize the frame to that size, and keep it uint8.")
-    image.take(np.frombuffer(bytes(data), np.uint8).reshape(image.h, image.w, image.c))
+    image.take(np.frombuffer(pixels, np.uint8).reshape(image.h, image.w, image.c))
 
 
 def load_image(path: AnyPath, w: int = 0, h: int = 0, c: int = 3) -> IMAGE:

@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from pydn.errors import PydnError
+from pydn.files.kinds import Kind, kind_of
+from pydn.vision.images import is_image
 
 _SUFFIXES = {
     "PyTorch": (".pt", ".pth", ".pt2", ".ckpt", ".torchscript"),
@@ -19,11 +21,20 @@ _SUFFIXES = {
     "safetensors": (".safetensors",),
 }
 _FORMATS = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes}
+_OTHER_SUFFIXES = (".json", ".csv", ".txt", ".npy", ".npz", ".zip")
 
 
 def foreign_format(path: Path) -> str | None:
     """The other program's format that a file's suffix stands for, if any."""
     return _FORMATS.get(path.suffix.lower())
+
+
+def check_weights_name(path: Path) -> None:
+    """Raise an error if darknet's weights are to be written under a name that promises something else."""
+    is_other = foreign_format(path) or path.suffix.lower() in _OTHER_SUFFIXES or is_image(path)
+    if is_other or kind_of(path) not in (None, Kind.WEIGHTS):
+        fix = "End it with .weights. `pydn export` writes ONNX."
+        raise PydnError("the weights to write need another name", path=path, fix=fix)
 
 
 def refuse_foreign(path: Path) -> None:

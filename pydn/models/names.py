@@ -2,20 +2,25 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 from pydn.data.data_file import DataFile, read_data
+from pydn.data.partners import partners_by_name
 from pydn.errors import PydnError
 from pydn.files.reading import exists, missing, spellings
 from pydn.formats.lists import read_names
 from pydn.models.bundled import bundled, is_bundled, shipped
 from pydn.models.files import ModelFiles
 from pydn.models.origin import project_of, trained_name
+from pydn.wording import counted
 
 log = logging.getLogger(__name__)
 
 Name = TypeVar("Name", bound=str | bytes)
+
+COCO_CLASSES = 80
 
 _NAMESAKE_SUFFIXES = (".names", ".data")
 
@@ -52,7 +57,9 @@ def darknets_names(files: ModelFiles, data_path: Path, classes: int) -> list[str
 def checked_names(names: Sequence[Name], classes: int) -> Sequence[Name]:
     """Return `names`, if there is one for each class."""
     if len(names) != classes:
-        raise PydnError(f"there are {len(names)} names, but the network has {classes} classes")
+        raise PydnError(
+            f"the list has {counted(len(names), 'name')}, but the network has {counted(classes, 'class')}"
+        )
     return names
 
 
@@ -64,7 +71,7 @@ def class_names(files: ModelFiles, classes: int) -> list[str]:
 def own_names(files: ModelFiles, classes: int) -> list[str] | None:
     """The names that are known to belong to a model, from the surest source that has any."""
     return (
-        _listed_names(files, classes)
+        _given_names(files, classes)
         or _trained_names(files, classes)
         or _namesake_names(files, files.cfg, classes)
         or _nearby_names(files, classes)
@@ -74,13 +81,30 @@ def own_names(files: ModelFiles, classes: int) -> list[str] | None:
 
 def guessed_names(files: ModelFiles, classes: int) -> list[str]:
     """COCO's names for a model with as many classes, and the class numbers for any other."""
-    coco = read_names(shipped("data/coco.names"))
-    if len(coco) == classes:
+    if classes == COCO_CLASSES:
         message = "%s: no class names were found beside it. It has 80 classes, so COCO's are used."
         log.warning(message, files.cfg)
-        return coco
+        return read_names(shipped("data/coco.names"))
     log.warning("%s: no class names were found beside it, so classes go by number.", files.cfg)
     return [str(number) for number in range(classes)]
+
+
+def _given_names(files: ModelFiles, classes: int) -> list[str] | None:
+    """The names that came with the files. A .data file may rename a model's classes, but not reorder them."""
+    names = _listed_names(files, classes)
+    if names is None or files.data is None:
+        return names
+    with suppress(PydnError):  # names that were not asked for need not fit
+        if with_data(ModelFiles(files.cfg), files.data).names != files.names:
+            return names  # they are from a names file that the user has named
+        own = _trained_names(files, classes) or _namesake_names(files, files.cfg, classes) or names
+        partners = partners_by_name(own, names)
+        if any(partner not in (None, class_id) for class_id, partner in enumerate(partners)):
+            log.warning(
+                "%s has the model's classes in another order, so its own names are used.", files.names
+            )
+            return own
+    return names
 
 
 def _listed_names(files: ModelFiles, classes: int) -> list[str] | None:

@@ -3,12 +3,14 @@
 import logging
 from dataclasses import replace
 
+from pydn.data.dataset import Side
 from pydn.errors import PydnError
 from pydn.formats.checkpoint_names import BEST, base_name, first_saved
 from pydn.models.choice import Choice
 from pydn.network.team import ALONE
 from pydn.tasks import ImageTask
 from pydn.tasks.model import Options, load_model
+from pydn.tasks.scoring import ScoreSettings, score_list
 from pydn.training.job import Job
 
 log = logging.getLogger(__name__)
@@ -27,8 +29,8 @@ def report_on_run(task: ImageTask, choice: Choice, options: Options, job: Job) -
     try:
         weights = first_saved(job.backup, base_name(job.network.graph.path), [BEST, job.naming.final])
         model = load_model(replace(choice, weights=str(weights)).files(), replace(options, team=ALONE))
-        key = "valid" if data.valid else "test" if data.test else "train"
-        task.score(model, data, key, bad.append, report=job.run.folder / _FOLDER, quick=True)
+        side: Side = "valid" if data.valid else "test" if data.test else "train"
+        score_list(task, model, side, ScoreSettings(data, quick=True), bad.append, job.run.folder / _FOLDER)
     except Exception as error:
         cause = error if isinstance(error, PydnError) else f"{error!r}."
         log.warning("Training has finished, but there is no report: %s", cause)

@@ -2,15 +2,17 @@
 
 import logging
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from pydn.errors import PydnError
 from pydn.files.reading import exists, reading
+from pydn.files.suffixes import checked_suffix
 from pydn.files.writing import make_folder, replacing
-from pydn.reports.spreadsheets import write_csv
-from pydn.reports.text import legible, shared_folders
+from pydn.reports.spreadsheets import Row, write_csv
+from pydn.reports.text import ShortPaths, legible
+from pydn.wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -21,14 +23,21 @@ _SIGNATURES = {".html": b'<meta name="generator" content="pydn">', ".csv": b'\xe
 class Page:
     """The place for a report. It is claimed before the work, and refused if a file of the user's is there."""
 
-    def __init__(self, folder: Path, name: str = "report", *, has_table: bool = True) -> None:
-        self.path, self.table = folder / f"{name}.html", folder / f"{name}.csv"
+    def __init__(self, place: Path, name: str = "report", *, has_table: bool = True) -> None:
+        """`place` is a folder for NAME.html, or else the page's own path."""
+        folder = place
+        if place.suffix.lower() == ".html" and not place.is_dir():
+            folder, name = place.parent, place.stem
+        elif not exists(place):
+            checked_suffix(place, (), "Name a folder for the report, or end the name with .html.")
+        self.path = folder / f"{name}.html"
+        self.table = folder / f"{name}.csv"
         make_folder(folder)
         for path in filter(exists, (self.path, self.table) if has_table else (self.path,)):
             _require_own(path)
 
     def write(self, template: str, images: Sequence[Path], **values: Any) -> None:
-        """`template` is a path in the package. Captions tell each of the `images` from the others."""
+        """Write the page. `template` is a path in the package, and `images` are all that it is about."""
         from jinja2 import Environment, PackageLoader, StrictUndefined
 
         jinja = Environment(
@@ -39,18 +48,22 @@ class Page:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        shared = shared_folders(images)
-        jinja.filters["short_path"] = lambda path: Path(*path.parts[shared:]).as_posix()
+        paths = ShortPaths(images)
+        jinja.filters["short_path"] = paths.caption
+        jinja.filters["short_paths"] = paths.in_text
+        jinja.filters["counted"] = counted
         jinja.filters["percent"] = "{:.1%}".format
         jinja.filters["number"] = "{:,}".format
-        text = jinja.get_template(template).render(date=time.strftime("%Y-%m-%d %H:%M"), **values)
+        date = time.strftime("%Y-%m-%d %H:%M")
+        text = jinja.get_template(template).render(date=date, table=self.table.name, **values)
         with replacing(self.path, durable=False) as file:
             file.write(text.encode())
         log.info("Report: %s", self.path)
 
-    def write_table(self, headings: Sequence[str], rows: Iterable[Sequence[str | float]]) -> None:
-        """Write the CSV, whose first column is the image."""
-        write_csv(self.table, ["image", *headings], rows)
+    def write_table(self, headings: Sequence[str], rows: Sequence[tuple[Path, Row]]) -> None:
+        """Write the CSV, from each image and its row."""
+        paths = ShortPaths(image for image, _ in rows)
+        write_csv(self.table, ["image", *headings], ([paths.from_here(image), *row] for image, row in rows))
 
 
 def _require_own(path: Path) -> None:

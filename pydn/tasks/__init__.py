@@ -4,8 +4,6 @@ Code that is written for one task, such as `detector map`, calls that task's fun
 serves any task calls the methods of the `Task` that it is given, and never asks which one that is.
 """
 
-from collections.abc import Callable
-
 from pydn.data.data_file import DataFile
 from pydn.errors import PydnError
 from pydn.network.graph import Graph
@@ -16,10 +14,10 @@ from pydn.tasks.text.task import TEXT
 
 __all__ = ["CLASSIFIER", "DETECTOR", "TEXT", "ImageTask", "Task", "image_task_of", "task_of", "task_of_set"]
 
-Say = Callable[[str], None]
-"""Takes darknet's lines for stdout."""
-
 TASKS: tuple[Task, ...] = (DETECTOR, CLASSIFIER, TEXT)
+
+DEFAULT_TASK: Task = DETECTOR
+"""What is done with images when no model is named."""
 
 
 def task_of(graph: Graph) -> Task:

@@ -7,9 +7,9 @@ scoring code.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
-from pydn.errors import reraise
+from pydn.errors import PydnError
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from pydn.models.files import ModelFiles
     from pydn.network.graph import Graph
     from pydn.tasks.model import Model, Options
+    from pydn.tasks.scoring import Score, ScoreSettings
     from pydn.training.job import Job, Run
 
 
@@ -73,18 +74,9 @@ class ImageTask(Task):
         """Check the data set, and make the job of training on it with this task's usual settings."""
 
     @abstractmethod
-    def score(
-        self,
-        model: Model,
-        data: DataFile,
-        key: str,
-        on_error: OnError = reraise,
-        *,
-        report: Path | None = None,
-        quick: bool = False,
-    ) -> Any:
-        """Score a model on the list under `key`.
+    def score(self, model: Model, dataset: Dataset, settings: ScoreSettings, on_error: OnError) -> Score:
+        """Score a model on a set, whose classes it meets by name."""
 
-        `report` is a folder for a web page of the mistakes, and a CSV. A `quick` score is the one that
-        training takes, which may be a little lower.
-        """
+    def no_labels(self, list_path: Path) -> PydnError:
+        """The error for a list that has nothing to score."""
+        return PydnError("no image in this list has a label", path=list_path)

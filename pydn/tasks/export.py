@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from pydn.errors import PydnError, argument
+from pydn.files.suffixes import checked_suffix
 from pydn.files.writing import Guard
 from pydn.network.export.recording import record_outputs
 from pydn.tasks import image_task_of
@@ -15,6 +16,8 @@ log = logging.getLogger(__name__)
 
 
 def export(model: Model, path: Path, decode: bool) -> None:
+    """Write a model to `path`. With `decode`, a detector gives boxes and scores, not its heads' outputs."""
+    checked_suffix(path, [".onnx"], "End the name with .onnx.")
     if not find_spec("onnx"):
         raise PydnError("exporting needs the onnx package", fix="Run `pip install onnx`.")
     from pydn.network.export.model import write_model

@@ -70,22 +70,31 @@ class Model:
     def has_classes(self) -> bool:
         """Whether it is a detector or a classifier, and not a text model or, say, a maker of pictures."""
         try:
-            return isinstance(self.task, ImageTask) and self.task.classes(self.graph) > 0
+            return isinstance(self.task, ImageTask) and self.classes > 0
         except PydnError:
             return False
+
+    @property
+    def path(self) -> Path:
+        """The file that messages call it by."""
+        return self.files.weights or self.files.cfg
+
+    @property
+    def classes(self) -> int:
+        """How many classes or symbols it tells apart."""
+        return self.task.classes(self.graph)
 
     @cached_property
     def own_names(self) -> list[str] | None:
         """The class names that were given or that belong to its files, or None if there are none."""
-        classes = self.task.classes(self.graph)
         if self.given_names is not None:
-            return [str(name) for name in checked_names(self.given_names, classes)]
-        return own_names(self.files, classes)
+            return [str(name) for name in checked_names(self.given_names, self.classes)]
+        return own_names(self.files, self.classes)
 
     @cached_property
     def names(self) -> list[str]:
         """A name for each class. Where it has none of its own, they are guessed, with a notice."""
-        names = self.own_names or guessed_names(self.files, self.task.classes(self.graph))
+        names = self.own_names or guessed_names(self.files, self.classes)
         data = self.files.data
         if self.files.names and data and data.classes not in (None, len(names)):
             log.warning("%s says classes=%s, but the cfg has %d.", data.path, data.classes, len(names))

@@ -1,13 +1,13 @@
 """Average precision, as darknet measures it and as COCO does."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pydn.vision.boxes import Floats, Ranked, iou
+from pydn.vision.boxes import Floats, Ranked, area, intersection, iou
 
 Flags = NDArray[np.bool_]
 
@@ -23,7 +23,7 @@ class Verdicts(NamedTuple):
     scores: Floats
     overlaps: Floats  # the IoU with the truth that it found, or 0 for a false positive
     truths: NDArray[np.intp]  # the row of that truth, or -1
-    counted: Flags  # False for one that found a difficult object
+    counted: Flags  # False for one that an ignored box excuses
     coco_hits: Flags  # (K, thresholds)
     coco_counted: Flags  # likewise
 
@@ -65,15 +65,26 @@ class ClassScore:
     total_iou: float
 
 
-def judge(found: Ranked, truths: Floats, difficult: Floats, iou_thresh: float) -> Verdicts:
-    """`truths` and `difficult` are rows of `class cx cy w h`."""
-    overlaps = _overlaps(found, truths)
-    excuse = _overlaps(found, difficult).max(1, initial=0)
-    counted = (overlaps.max(1, initial=0) > iou_thresh) | (excuse <= iou_thresh)
-    coco_hits = _match_as_coco(overlaps)
-    coco_counted = coco_hits | (excuse[:, None] < COCO_THRESHOLDS)
-    coco_counted[_rank_in_class(found.class_ids) >= COCO_DETECTIONS] = False
+def judge(
+    found: Ranked, truths: Floats, ignored: Floats, iou_thresh: float, are_crowds: bool = False
+) -> Verdicts:
+    """Judge an image's detections. `truths` and `ignored` are rows of `class cx cy w h`.
+
+    A detection that finds no truth does not count if an ignored box of its class excuses it. A difficult
+    object does that by its IoU, as in darknet. A crowd does it by the share of the detection that lies inside
+    it, and pycocotools knows no other kind of ignored box.
+    """
+    overlaps = _overlaps(found, truths, iou)
+    in_crowd = _overlaps(found, ignored, _share_inside).max(1, initial=0)
+    excuse = in_crowd if are_crowds else _overlaps(found, ignored, iou).max(1, initial=0)
     matched, rows = _match_as_darknet(overlaps, iou_thresh)
+    # In darknet, a second box on an object is false wherever it lies.
+    is_claim = rows >= 0 if are_crowds else overlaps.max(1, initial=0) > iou_thresh
+    counted = is_claim | (excuse <= iou_thresh)
+
+    coco_hits = _match_as_coco(overlaps)
+    coco_counted = coco_hits | (in_crowd[:, None] < COCO_THRESHOLDS)
+    coco_counted[_rank_in_class(found.class_ids) >= COCO_DETECTIONS] = False
     return Verdicts(found.class_ids, found.scores, matched, rows, counted, coco_hits, coco_counted)
 
 
@@ -114,13 +125,18 @@ def _score_class(own: Verdicts, name: str, truths: int, thresh: float, points: i
     )
 
 
-def _overlaps(found: Ranked, truths: Floats) -> Floats:
-    """(detections, truths): the IoU of each pair of one class, and 0 for the rest."""
+def _overlaps(found: Ranked, truths: Floats, measure: Callable[[Floats, Floats], Floats]) -> Floats:
+    """A (detections, truths) array with the overlap of each pair of one class, and 0 for the rest."""
     overlaps = np.zeros((len(found.boxes), len(truths)), np.float32)
     rows, columns = np.nonzero(found.class_ids[:, None] == truths[:, 0])
     if len(rows):
-        overlaps[rows, columns] = np.fmax(iou(found.boxes[rows], truths[columns, 1:]), 0)
+        overlaps[rows, columns] = np.fmax(measure(found.boxes[rows], truths[columns, 1:]), 0)
     return overlaps
+
+
+@np.errstate(all="ignore")
+def _share_inside(boxes: Floats, regions: Floats) -> Floats:
+    return intersection(boxes, regions) / area(boxes)
 
 
 def _match_as_darknet(overlaps: Floats, iou_thresh: float) -> tuple[Floats, NDArray[np.intp]]:

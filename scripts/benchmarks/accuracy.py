@@ -12,9 +12,8 @@ import pydn
 from benchmarks import tables
 from benchmarks.bench import Bench
 from pydn.data.readers.splits import SPLITS
-from pydn.errors import reraise
 from pydn.models.project_folder import find_project
-from pydn.tasks.detector.score import labelled
+from pydn.tasks import DETECTOR
 
 SETS = ("bccd", "aquarium", "chess")
 
@@ -43,10 +42,7 @@ def yolo11n(bench: Bench, project: Path, names: list[str], side: int, seconds: f
     """From scratch, on the project's lists and at its input's longer side."""
     data, folder = find_project(project).data, Path(tempfile.mkdtemp(dir=bench.workspace))
     lists = {
-        key: [
-            (str(one.image.absolute()), one.labels.tolist())
-            for one in labelled(data, key, len(names), reraise)
-        ]
+        key: [(str(one.image.absolute()), one.labels.tolist()) for one in DETECTOR.read(data, [key]).samples]
         for key in SPLITS
         if getattr(data, key)
     }

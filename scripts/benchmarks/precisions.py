@@ -16,12 +16,12 @@ from benchmarks.models import FASTEST, prepared
 from pydn.backends.cpu.target import BYTE_PRODUCTS, HAS_BFLOAT16
 from pydn.backends.reference import Backend
 from pydn.data.data_file import read_data
-from pydn.errors import reraise
 from pydn.layers.heads.box_head import Candidates
 from pydn.models.finding import bundled_model
 from pydn.network.loading import load_network
+from pydn.tasks import DETECTOR
 from pydn.tasks.detector.predict import Detector
-from pydn.tasks.detector.score import labelled, mean_average_precision
+from pydn.tasks.detector.score import mean_average_precision
 from pydn.vision.images import read_image
 
 TOLERANCES = {"half": 0.25, "int8": 0.75}  # of the largest output, in the worst one: they only catch a fault
@@ -99,9 +99,9 @@ def _in_openvino(bench: Bench, cfg: Path, weights: Path, data: Path) -> float:
     """It gets pydn's inputs, finds its ranges on training photos, and its boxes go through pydn's NMS."""
     network = load_network(cfg, weights, Backend())
     detector = Detector(network, names := pydn.load(cfg, weights, device="numpy").names)
-    lists = {key: labelled(read_data(data), key, len(names), reraise) for key in ("train", "valid")}
+    lists = {key: DETECTOR.read(read_data(data), [key]) for key in ("train", "valid")}
     inputs = {key: bench.workspace / f"{key}.npy" for key in lists}
-    for key, samples in (("train", lists["train"][:100]), ("valid", lists["valid"])):
+    for key, samples in (("train", lists["train"].samples[:100]), ("valid", lists["valid"].samples)):
         pixels = [detector.prepare(read_image(one.image)).pixels.astype(np.float16) for one in samples]
         np.save(inputs[key], np.stack(pixels).transpose(0, 3, 1, 2))
     model = bench.workspace / f"{cfg.stem}-decoded.onnx"

@@ -126,7 +126,7 @@ def test_an_export_is_the_commands_from_any_device(cli, net, device):
         (lambda net: net.dream(photo(), iter=1), "Did you mean iters"),
         (lambda net: net.dream(photo(), iters=1.5), "whole number"),
         (lambda net: net.generate(), "not a text model"),
-        (lambda net: net.export("tiny.cfg"), "force=True"),
+        (lambda net: net.export("tiny.cfg"), "End the name with .onnx"),
         (lambda net: pydn.draw(photo(), [(1, 2, 3, 4)]), "detect"),
         (lambda net: pydn.load("tiny", threads=0), "threads"),
         (lambda net: pydn.load("shakespeare").export("a.onnx", decode=True), "decode=True"),

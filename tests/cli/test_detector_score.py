@@ -102,7 +102,9 @@ def test_a_bad_image_is_reported_and_the_rest_are_done(run, name):
     [
         (["-points", 1], "at least 2"),
         (["-chart", "pr.pdf"], "names a picture"),
-        (["-out", "valid.txt"], "one of the inputs"),
+        (["-out", "valid.txt"], "cannot be written as .txt"),
+        (["-chart", "set/000007.png"], "one of the inputs"),
+        (["-report", "scores.pdf"], "Name a folder"),
         (["-list", "test"], "test is not set"),
         (["-letter_box", "-stretch"], "contradict"),
     ],

@@ -75,7 +75,7 @@ def test_a_detectors_page_has_its_mistake_and_names_stay_text(cli, labelled):
     assert result.status == 0
     assert page.is_inert()
     assert all(name in page.text for name in NAMES)
-    assert "1 of the 3 images have a mistake" in page.text
+    assert "mistakes in 1 of 3 images" in page.text
     assert "=1+1.png" in page.text
     advice = re.search(r"use -thresh 0\.\d+", result.err)[0]
     assert page.text.rstrip("0").endswith(advice.rstrip("0"))
@@ -122,7 +122,12 @@ def test_a_classifier_gets_its_reports_from_python(cli):
     accuracy, rows = project.test(list="train", report="c/report"), table("c/report/report.csv").values()
     assert {row["label"] for row in rows} == {"'-red", "green"}
     wrong = [row for row in rows if row["label"] != row["prediction"]]
-    assert len(Parsed("c/report/report.html").photos()) == len(wrong) == accuracy.images - accuracy.first > 0
+    assert (
+        len(Parsed("c/report/report.html").photos())
+        == len(wrong)
+        == round(accuracy.images * (1 - accuracy.top1))
+        > 0
+    )
     project.check(report="out")
     assert len(Parsed("out/labels.html").photos()) == 10
 
@@ -146,6 +151,6 @@ def test_without_its_plotting_library_a_run_still_ends_well(cli, project, monkey
 
 
 def test_nothing_imports_the_plotting_or_template_library_until_it_draws():
-    modules = "pydn.api.project, pydn.tasks.detector.report, pydn.tasks.classifier.report"
+    modules = "pydn.api.project, pydn.tasks.detector.review, pydn.tasks.classifier.review"
     code = f"import sys, {modules}; assert not {{'matplotlib', 'jinja2'}} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -7,6 +7,7 @@ import pytest
 
 import pydn
 from pydn.backends.reference import Backend
+from tests import tiny_detector
 from tests.networks import make, scrambled
 
 IMAGE = "width=6 height=6 channels=3"
@@ -137,3 +138,33 @@ def test_mistakes_change_no_file(cli, saved, layers, line, message):
     assert result.status == 1
     assert message in result.err
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"filters=16": "filters=12", "classes=3": "classes=1"},
+        {"filters=16": "filters=30", "classes=3": "classes=10"},
+        {"filters=16": "filters=99\nsize=3\npad=1\n[convolutional]\nfilters=16"},
+    ],
+)
+def test_partial_needs_only_the_layers_that_it_keeps_to_fit(cli, changes):
+    tiny_detector.write_model()
+    text = tiny_detector.CFG
+    for old, new in changes.items():
+        text = text.replace(old, new)
+    Path("mine.cfg").write_text(text)
+    cli("partial", "tiny.cfg", "tiny.weights", "own.conv.5", 5)
+    assert cli("partial", "mine.cfg", "tiny.weights", "mine.conv.5", 5).status == 0
+    assert Path("mine.conv.5").read_bytes() == Path("own.conv.5").read_bytes()
+    assert cli("partial", "mine.cfg", "tiny.weights", "mine.conv.6", 6).status == 1
+    assert not Path("mine.conv.6").exists()
+
+
+@pytest.mark.parametrize("name", ["out.onnx", "out.pt", "out.json"])
+def test_weights_are_not_written_under_the_name_of_another_format(cli, name):
+    tiny_detector.write_model()
+    assert "need another name" in cli("rgbgr", "tiny.cfg", "tiny.weights", name).err
+    with pytest.raises(pydn.PydnError, match="need another name"):
+        pydn.load("tiny").save(name)
+    assert not Path(name).exists()

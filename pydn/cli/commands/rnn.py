@@ -9,13 +9,12 @@ from pydn.cli.support import console, streams
 from pydn.cli.support.arguments import Arguments
 from pydn.cli.support.flags import COUNT, SEED, Decorator, Number, command, ignored, option, switch
 from pydn.cli.support.loading import loading_flags
+from pydn.cli.support.text_training import DARKNET_TEXT, train_on_text
 from pydn.cli.support.texts import (
-    DARKNET_TEXT,
     as_typed,
     load_text_model,
     score_text,
     stdin_lines,
-    train_on_text,
 )
 from pydn.cli.support.training import training_flags
 from pydn.files.reading import locate
@@ -74,7 +73,7 @@ def generate(
 
 @command(
     "train",
-    option("-file FILE", str, f"The text.  [default: {DARKNET_TEXT}]"),
+    option("-file FILE", str, f"The text.  [default: {DARKNET_TEXT.as_posix()}]"),
     option("-holdout X", Number(0, 0.5), "The share, at its end, kept for the held-out loss.", 0.05),
     _tokenized,
     training_flags,

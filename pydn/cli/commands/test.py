@@ -4,94 +4,106 @@ import logging
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import click
 
 from pydn.cli.support import console, ranks
 from pydn.cli.support.arguments import Arguments
-from pydn.cli.support.classifying import Viewing, classify, top_flag
-from pydn.cli.support.detecting import detect
-from pydn.cli.support.flags import FRACTION, LISTS, command, option, report_flag, switch, unused
+from pydn.cli.support.by_task import ROWS, TestFlags
+from pydn.cli.support.classifying import top_flag
+from pydn.cli.support.contenders import contenders
+from pydn.cli.support.flags import FRACTION, LISTS, command, gathered, option, report_flag, switch
 from pydn.cli.support.loading import loading_flags
-from pydn.cli.support.outputs import Wanted
-from pydn.cli.support.searching import Habits, Search
+from pydn.cli.support.outputs import results_file
+from pydn.data.data_file import DataFile
 from pydn.files.reading import exists, locate
-from pydn.tasks import CLASSIFIER, DETECTOR, TEXT, task_of
+from pydn.files.writing import Guard
+from pydn.models.choice import Choice
+from pydn.tasks import DEFAULT_TASK, task_of
 from pydn.tasks.model import Options, graph_in, load_model
 
 log = logging.getLogger(__name__)
 
-
-@command(
-    "test",
-    option("-list", LISTS, "The list to score on.  [default: test, or else valid]", parameter="key"),
+_flags = gathered(
+    "flags",
+    TestFlags,
+    option("-list", LISTS, "The list to score on.  [default: test, or else valid]", parameter="side"),
     option("-thresh X", FRACTION, "The least score at which a detector's box counts."),
     top_flag,
-    option("-out FILE", str, "Also write the results to this JSON file."),
+    option("-out FILE", str, "Also write the results, as X.json or X.csv."),
     report_flag(),
     option("-prefix DIR", Path, "Write a picture of each image's objects into this folder."),
     switch("-ext_output", "Print each box, in pixels."),
     switch("-dont_show", "Open no window."),
-    click.option("-file", hidden=True),  # darknet's way to name a text
-    loading_flags,
 )
-def test(words: Sequence[str], options: Options, file: str | None, dont_show: bool, **flags: Any) -> int:
-    """DIR [IMAGES]... | [DATA] MODEL [WEIGHTS] [IMAGES]... | MODEL [WEIGHTS] TEXT
 
-    Run any model on images, or score it on a data set or a text.
 
-    A project or a .data file with no images after it is scored. A project's weights are its best.
+@command("test", _flags, click.option("-file", hidden=True), loading_flags)  # darknet names a text by -file
+def test(words: Sequence[str], options: Options, flags: TestFlags, file: str | None) -> int:
+    """DIR [MODELS]... | DIR IMAGES... | [DATA] MODEL [WEIGHTS] [IMAGES]... | MODEL [WEIGHTS] TEXT
+
+    Score models on a data set or a text, or run one on images.
+
+    A project or a .data file with no images after it is scored: a project with its best weights, or else
+    each of the models that are named, in one table. Classes are matched by name.
     With no model, it is `detector test`, with yolov4-tiny or else the starter.
     The commands under `detector`, `classifier` and `rnn` have more flags.
     """
-    options, arguments = ranks.shared(options), Arguments.sort(words, file)
-    arguments = arguments if _are_pictures(arguments) else arguments.with_model()
-    cfg = None if arguments.names_no_model else arguments.own_files(needs_weights=bool(arguments.weights)).cfg
-    task = task_of(graph_in(cfg, options)) if cfg else DETECTOR
-    if task is not DETECTOR and not options.team.leads:
-        return 0
-    data, take = arguments.data, partial(_take, flags, task.noun)
-    if task is TEXT:
-        from pydn.cli.support.texts import score_text
+    options = ranks.shared(options)
+    named = None if file else contenders(words)
+    if named and _has_lists(named[0]):
+        return _score(*named, options, flags)
 
-        take()
-        score_text(arguments, options)
-    elif data and (data.test or data.valid or data.train) and not arguments.rest:
-        key, report, *given = take("key", "report", *(["top"] if task is CLASSIFIER else ["thresh", "out"]))
-        key = key or data.held_out
-        log.info("Scoring on the %s list, %s.", key, data.file(key))
-        settings = {"top": given[0]} if task is CLASSIFIER else _map_settings(*given)
-        model = load_model(arguments.files(), options)
-        from pydn.tasks.classifier.report import report as accuracy
-        from pydn.tasks.detector.report import report as map_
+    arguments = Arguments.sort(words, file)
+    if not _are_pictures(arguments):
+        arguments = arguments.with_model()
+    if arguments.data and _has_lists(arguments.data) and not arguments.rest:
+        return _score(arguments.data, [arguments], options, flags)
 
-        (accuracy if task is CLASSIFIER else map_)(
-            model, data, key, console.result, console.fail, report=report, **settings
-        )
-    elif task is CLASSIFIER:
-        top, out = take("top", "out")
-        return classify(arguments, options, Viewing(top), out)
-    else:
-        thresh, ext_output, out, prefix = take("thresh", "ext_output", "out", "prefix")
-        search, wanted = Search(thresh, ext_output=ext_output), Wanted(out, prefix, dont_show=dont_show)
-        return detect(arguments, options, search, wanted, Habits())
+    task = DEFAULT_TASK
+    if not arguments.names_no_model:
+        files = arguments.own_files(needs_weights=bool(arguments.weights))
+        task = task_of(graph_in(files.cfg, options))
+    return ROWS[task].run(arguments, options, flags)
+
+
+def _score(data: DataFile, choices: Sequence[Choice], options: Options, flags: TestFlags) -> int:
+    from pydn.cli.support.scores import check_outputs, noting_failures, show
+    from pydn.tasks.comparison import compare
+    from pydn.tasks.scoring import Results, ScoreSettings, score_list, scoring_task
+
+    out = results_file(flags.out)
+    side = flags.side or data.held_out
+    models = {choice.weights or choice.model or "": choice.own_files() for choice in choices}
+    task = scoring_task(data, next(iter(models.values())), options)
+    flags.use_only(task, "side", "out", "report", *ROWS[task].score_flags)
+    settings = ScoreSettings(data, ScoreSettings.thresh if flags.thresh is None else flags.thresh, flags.top)
+    guard = Guard(*(path for files in models.values() for path in files.paths), force=options.force)
+    check_outputs([out], data, side, guard)
+    log.info("Scoring on the %s list, %s.", side, data.file(side))
+
+    with noting_failures():
+        results: Results
+        if len(models) == 1:
+            (files,) = models.values()
+            results = score_list(task, load_model(files, options), side, settings, console.fail, flags.report)
+        else:
+            loaders = {name: partial(load_model, files, options) for name, files in models.items()}
+            results = compare(task, loaders, side, settings, console.fail, flags.report)
+        show(results)
+    if out and options.team.leads:
+        results.write(out)
     return 0
 
 
-def _take(flags: dict[str, Any], noun: str, *names: str) -> list[Any]:
-    """The values of these flags. Any other that is set gets a notice."""
-    unused(f"here a {noun} has no use for it", **{name: flags[name] for name in flags if name not in names})
-    return [flags[name] for name in names]
-
-
-def _map_settings(thresh: float | None, out: str | None) -> dict[str, Any]:
-    return {"thresh": 0.25 if thresh is None else thresh, "out": out and Path(out)}
+def _has_lists(data: DataFile) -> bool:
+    return bool(data.test or data.valid or data.train)
 
 
 def _are_pictures(arguments: Arguments) -> bool:
     """Whether there is nothing, or only what a detector can look at. A folder with a cfg is a project."""
-    folders = [path for word in arguments.rest if (path := locate(word)).is_dir()]
+    paths = [locate(word) for word in arguments.rest]
+    folders = [path for path in paths if exists(path) and path.is_dir()]
     is_meant_as_project = any(any(folder.glob(f"*.{kind}")) for folder in folders for kind in ("cfg", "data"))
-    is_missing = any(not exists(locate(word)) and not Path(word).suffix for word in arguments.rest)
+    is_missing = any(not exists(path) and not path.suffix for path in paths)
     return arguments.names_no_model and not (is_meant_as_project or is_missing)

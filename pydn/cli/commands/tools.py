@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from pydn.cli.support import console
 from pydn.cli.support.arguments import Arguments
 from pydn.cli.support.flags import Command, command, option
@@ -10,12 +12,13 @@ from pydn.cli.support.loading import loading_flags
 from pydn.errors import PydnError
 from pydn.models.choice import cfg_named
 from pydn.models.files import ModelFiles
-from pydn.models.finding import find_file
+from pydn.models.finding import find_weights
 from pydn.network import surgery
 from pydn.network.cfg_edits import Edits
 from pydn.network.graph import Graph
 from pydn.tasks import weights
-from pydn.tasks.model import Model, Options
+from pydn.tasks.model import Options, graph_in
+from pydn.wording import counted
 
 
 @command("partial", loading_flags)
@@ -24,8 +27,10 @@ def partial(words: Sequence[str], options: Options) -> None:
 
     Keep the first N layers, as a backbone to train from.
     """
-    model = _in_order(words, "CFG WEIGHTS OUT N", options)
-    weights.cut(model, _layer_number(words[3], 1, len(model.graph.layers)), Path(words[2]))
+    _expect(words, "CFG WEIGHTS OUT N")
+    cfg = cfg_named(words[0])
+    layers = _layer_number(words[3], 1, len(graph_in(cfg, options).layers))
+    weights.cut(cfg, find_weights(words[1]), layers, Path(words[2]), options)
 
 
 @command("average", loading_flags)
@@ -36,12 +41,16 @@ def average(words: Sequence[str], options: Options) -> None:
     """
     if len(words) < 4:
         raise PydnError("this command takes CFG, then OUT, then at least two weights files")
-    weights.average(cfg_named(words[0]), list(map(find_file, words[2:])), Path(words[1]), options)
+    weights.average(cfg_named(words[0]), list(map(find_weights, words[2:])), Path(words[1]), options)
 
 
 def _editing(name: str, change: Callable[[Graph], Edits | None], description: str) -> Command:
+    """Make a command that changes a model's weights."""
+
     def run(words: Sequence[str], options: Options) -> None:
-        weights.edit(_in_order(words, "CFG WEIGHTS OUT", options), change, name, Path(words[2]))
+        _expect(words, "CFG WEIGHTS OUT")
+        model = weights.load_on_host(ModelFiles(cfg_named(words[0]), find_weights(words[1])), options)
+        weights.edit(model, change, name, Path(words[2]))
 
     run.__doc__ = f"CFG WEIGHTS OUT\n\n{description}"
     return command(name, loading_flags)(run)
@@ -68,7 +77,15 @@ def statistics(words: Sequence[str], options: Options) -> None:
 
     Print the mean and spread of each layer's weights.
     """
-    console.results(weights.statistics(_named(words, options)))
+    for layer, projection in surgery.projections_of(_named(words, options)):
+        console.result(str(layer).capitalize())
+        scales = [projection.norm.scale] if projection.norm else []
+        for parameter in (*scales, projection.bias, projection.weights):
+            values = parameter.value.astype(np.float64)
+            root = np.sqrt(np.mean(values**2))  # which darknet calls MSE
+            figures = f"MSE: {root:f}, Mean: {values.mean():f}, Variance: {values.var():f}"
+            console.result(f"{parameter.name.capitalize()} {figures}")
+        console.result("")
 
 
 @command("print", loading_flags)
@@ -80,7 +97,13 @@ def print_(words: Sequence[str], options: Options) -> None:
     if len(words) < 2:
         raise PydnError("this command takes a model, then the number of a layer")
     graph = _named(words[:-1], options)
-    console.results(weights.filter_lines(graph, _layer_number(words[-1], 0, len(graph.layers) - 1)))
+    layer = graph.layers[_layer_number(words[-1], 0, len(graph.layers) - 1)]
+    projections = layer.projections(graph.dialect.layout)
+    if not projections:
+        raise layer.section.error(f"{layer} has no filters")
+    for projection in projections:
+        for values in projection.weights.value:
+            console.result("".join(f"{value:g} " for value in values.ravel().tolist()))
 
 
 @command("visualize", option("-prefix DIR", Path, "Write into this folder.", Path()), loading_flags)
@@ -92,10 +115,9 @@ def visualize(words: Sequence[str], options: Options, prefix: Path) -> None:
     console.results(map(str, weights.draw_filters(_named(words, options), prefix)))
 
 
-def _in_order(words: Sequence[str], usage: str, options: Options) -> Model:
+def _expect(words: Sequence[str], usage: str) -> None:
     if len(words) != len(usage.split()):
-        raise PydnError(f"this command takes {usage}, but it has {len(words)} arguments")
-    return weights.load_on_host(ModelFiles(cfg_named(words[0]), find_file(words[1])), options)
+        raise PydnError(f"this command takes {usage}, but it has {counted(len(words), 'argument')}")
 
 
 def _named(words: Sequence[str], options: Options) -> Graph:

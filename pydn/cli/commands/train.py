@@ -8,10 +8,10 @@ from pathlib import Path
 import click
 
 from pydn.cli.support.arguments import Arguments
+from pydn.cli.support.by_task import ROWS
 from pydn.cli.support.flags import Number, command, expect_none, option, switch, unused
-from pydn.cli.support.texts import train_on_text
+from pydn.cli.support.text_training import train_on_text
 from pydn.cli.support.training import rest_of, run_training, skip_bad_flag, training_flags
-from pydn.cli.support.training_log import LOG_LINES
 from pydn.errors import PydnError, quoted
 from pydn.projects.report import report_on_run
 from pydn.projects.training import job_for
@@ -76,7 +76,7 @@ def train(
         run, scores=scores or arguments.data.valid is not None, shows_images=show_imgs, skips_bad=skip_bad
     )
     with job_for(task.train, arguments, options, run) as job:
-        status = run_training(job, options, LOG_LINES[task], for_people=True)
+        status = run_training(job, options, ROWS[task].log_line, for_people=True)
     if not status:
         report_on_run(task, arguments, options, job)
     if arguments.project:

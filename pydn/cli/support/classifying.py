@@ -61,10 +61,10 @@ class Viewing:
 viewing_flags = gathered("viewing", Viewing, top_flag, letterbox_flags, layers_flag)
 
 
-def classifier_files(arguments: Arguments) -> ModelFiles:
-    """The files of the named classifier, or else of ResNet-18."""
+def with_classifier(arguments: Arguments) -> Arguments:
+    """Name ResNet-18 if no model is named, and none follows from the other files."""
     is_named = arguments.completed().model or arguments.weights
-    return (arguments if is_named else replace(arguments, model=RESNET18.name)).files()
+    return arguments if is_named else replace(arguments, model=RESNET18.name)
 
 
 def classify(arguments: Arguments, options: Options, viewing: Viewing, out: str | None) -> int:
@@ -77,7 +77,7 @@ def classify(arguments: Arguments, options: Options, viewing: Viewing, out: str 
     images = Images(arguments.rest, guard)
     if arguments.rest and not images.paths:
         return 0
-    files = classifier_files(arguments)
+    files = with_classifier(arguments).files()
     guard.protect(*files.paths)
     namer = viewing.load(files, options, len(images.paths) or math.inf)
     shape = namer.classifier.network.graph.input_shape
@@ -112,7 +112,7 @@ def watch(arguments: Arguments, options: Options, viewing: Viewing, playing: Pla
     def lines(record: PredictionRecord) -> list[str]:
         return [f"{100 * one.confidence:.1f}%: {one.name}" for one in record.predictions]
 
-    files = classifier_files(arguments)
+    files = with_classifier(arguments).files()
     with closing(open_source(arguments.rest, files, options, playing)) as video:
         watcher = ClassWatcher(viewing.load(files, options))
         return play_aloud(video, watcher, playing, lines)

@@ -5,46 +5,27 @@ import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
-from pydn.cli.support import console
 from pydn.cli.support.arguments import Arguments
 from pydn.cli.support.lines import lines_for
-from pydn.cli.support.training import run_training
-from pydn.cli.support.training_log import text_line
 from pydn.errors import PydnError
-from pydn.files.reading import exists, locate
+from pydn.files.reading import locate
 from pydn.tasks.model import Options, load_model
 from pydn.tasks.text.files import text_model_files
 from pydn.tasks.text.generate import TextModel
 from pydn.tasks.text.score import running_score
-from pydn.tasks.text.train import train
-from pydn.training.job import Run
 
 log = logging.getLogger(__name__)
-
-DARKNET_TEXT = "data/shakespeare.txt"
 
 
 def load_text_model(arguments: Arguments, options: Options) -> TextModel:
     return TextModel(load_model(text_model_files(arguments, needs_weights=True), options).trained().network)
 
 
-def train_on_text(
-    arguments: Arguments, options: Options, run: Run, *, for_people: bool = False, **settings: Any
-) -> int:
-    path = _text_path(arguments)
-    if not (path or exists(Path(DARKNET_TEXT))):
-        raise PydnError("no text is named", fix="Name the file to learn from with -file.")
-    files = text_model_files(arguments, needs_weights=False)
-    job = train(files, options, path or Path(DARKNET_TEXT), run, **settings)
-    return run_training(job, options, text_line, console.say, for_people=for_people)
-
-
 def score_text(
     arguments: Arguments, options: Options, seed: str | None = None, tokenized: bool = False
 ) -> None:
-    path, model = _text_path(arguments), load_text_model(arguments, options)
+    path, model = text_path(arguments), load_text_model(arguments, options)
     alphabet, line = model.alphabet(tokenized), lines_for(options).text_score + "\n"
     start = alphabet.seed(as_typed(seed))
     text = alphabet.read(path) if path else alphabet.parse(b"".join(stdin_lines()), "stdin")
@@ -67,7 +48,7 @@ def stdin_lines() -> Iterable[bytes]:
     return sys.stdin.buffer if sys.stdin else ()
 
 
-def _text_path(arguments: Arguments) -> Path | None:
+def text_path(arguments: Arguments) -> Path | None:
     if len(texts := arguments.rest) > 1:
         raise PydnError(f"{texts[0]} and {texts[1]} are each a text", fix="Name only one, or join them.")
     return locate(texts[0]) if texts else None

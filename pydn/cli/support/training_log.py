@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from pydn.cli.support.lines import TEXT_STEP, Lines
-from pydn.tasks import CLASSIFIER, DETECTOR, TEXT, Task
 from pydn.training.job import Job, Scored, Stepped
 
 LogLine = Callable[[Lines, Job, Stepped | Scored], str]
@@ -26,9 +25,6 @@ def classifier_line(lines: Lines, job: Job, event: Stepped | Scored) -> str:
 
 def text_line(lines: Lines, job: Job, event: Stepped | Scored) -> str:
     return _step(TEXT_STEP, job, event) if isinstance(event, Stepped) else str(event)
-
-
-LOG_LINES: dict[Task, LogLine] = {DETECTOR: detector_line, CLASSIFIER: classifier_line, TEXT: text_line}
 
 
 def _step(template: str, job: Job, event: Stepped) -> str:

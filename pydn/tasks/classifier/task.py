@@ -4,22 +4,21 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from pydn.errors import reraise
 from pydn.files.reading import exists
 from pydn.tasks.base import ImageTask
 from pydn.tasks.classifier import classes
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
-    from pathlib import Path
 
     from pydn.data.data_file import DataFile
     from pydn.data.dataset import Dataset, Side
     from pydn.errors import OnError
     from pydn.models.files import ModelFiles
     from pydn.network.graph import Graph
-    from pydn.tasks.classifier.score import Accuracy
+    from pydn.tasks.classifier.results import ClassifierScore
     from pydn.tasks.model import Model, Options
+    from pydn.tasks.scoring import ScoreSettings
     from pydn.training.job import Job, Run
 
 
@@ -65,21 +64,11 @@ class ClassifierTask(ImageTask):
         return train(files, options, data, run)
 
     def score(
-        self,
-        model: Model,
-        data: DataFile,
-        key: str,
-        on_error: OnError = reraise,
-        *,
-        report: Path | None = None,
-        quick: bool = False,
-    ) -> Accuracy:
-        from pydn.tasks.classifier.review import review
+        self, model: Model, dataset: Dataset, settings: ScoreSettings, on_error: OnError
+    ) -> ClassifierScore:
         from pydn.tasks.classifier.score import score
 
-        if report:
-            return review(model, data, key, report, on_error)
-        return score(model, data, key, on_error)
+        return score(model, dataset, settings.data, on_error, top=settings.top)
 
 
 CLASSIFIER = ClassifierTask()

@@ -10,13 +10,12 @@ import numpy as np
 
 from pydn.data.data_file import DataFile
 from pydn.data.dataset import Sample
-from pydn.errors import reraise
 from pydn.models.files import ModelFiles
 from pydn.tasks.classifier import class_tree, classes
 from pydn.tasks.classifier.batches import ClassifierBatches
 from pydn.tasks.classifier.check import check
 from pydn.tasks.classifier.predict import Classifier
-from pydn.tasks.classifier.score import Accuracy, tally, total, validating
+from pydn.tasks.classifier.score import accuracy, validating
 from pydn.tasks.model import Options, load_model
 from pydn.training.job import Batch, Evaluation, Job, Run
 from pydn.training.prefetch import loaders_for, prefetch
@@ -41,7 +40,8 @@ def train(files: ModelFiles, options: Options, data: DataFile, run: Run, *, top:
     dataset.faults.settle()
     samples = dataset.on("train").samples
     log.info("Training on %d images of %d classes.", len(samples), outputs)
-    latest = Accuracy(min(top or data.top or 5, outputs))
+    top = min(top or data.top or 5, outputs)
+    latest: dict[str, float] = {}
 
     def source(seed: int) -> ClassifierBatches:
         return ClassifierBatches(graph, samples, outputs, class_tree(graph), seed, team, options.reader)
@@ -52,10 +52,9 @@ def train(files: ModelFiles, options: Options, data: DataFile, run: Run, *, top:
 
     def top1(classifier: Classifier, some: Sequence[Sample]) -> float:
         """The best weights are chosen by this, since top-5 soon stops telling them apart."""
-        nonlocal latest
-        own = total(tally(classifier, team.share(some), latest.top, reraise)) or Accuracy(latest.top)
-        latest = Accuracy(own.top, *map(sum, zip(*team.gather(own[1:]), strict=True)))
-        return latest.top1
+        score = accuracy(classifier, dataset.with_samples(some), top)
+        latest[f"top{top}"] = score.top_k
+        return score.top1
 
     source(0).explain_unused_keys()
     if run.shows_images and team.leads:
@@ -71,7 +70,7 @@ def train(files: ModelFiles, options: Options, data: DataFile, run: Run, *, top:
             period=max(_EPOCHS_BETWEEN_SCORES * epoch, _LEAST_PERIOD),
             start=graph.settings.burn_in,
             rehearse=lambda: top1(classifier, held_out[:_REHEARSED_IMAGES]),
-            others=lambda: {f"top{latest.top}": latest.top_k},
+            others=latest.copy,
         )
     backup = data.folder("backup")
     return Job(

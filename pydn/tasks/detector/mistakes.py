@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydn.reports.confusion import BACKGROUND
-from pydn.tasks.detector.score import DetectorScore, Judged
+from pydn.tasks.detector.results import DetectorScore, Judged
 from pydn.vision.boxes import Floats, area, intersection, iou
 from pydn.vision.metrics import Curve, joined
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from pydn.reports import plots
 from pydn.tasks.detector.mistakes import THRESHOLDS, Sweep
-from pydn.tasks.detector.score import DetectorScore
+from pydn.tasks.detector.results import DetectorScore
 from pydn.vision.images import ByteImage
 
 if TYPE_CHECKING:

@@ -5,25 +5,28 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from heapq import nlargest
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from pydn.data.data_file import DataFile
-from pydn.data.dataset import Sample
-from pydn.errors import OnError, argument, reraise
+from pydn.data.dataset import Sample, Side
+from pydn.errors import argument
 from pydn.reports.confusion import Confusion, Pair
 from pydn.reports.pages import Page
 from pydn.reports.pictures import Mark, Shot, take
+from pydn.reports.spreadsheets import Row
 from pydn.tasks.detector.mistakes import SURE, THRESHOLDS, Case, Fate, Sweep, by_size, review_image
 from pydn.tasks.detector.plots import precision_url, sweep_url
-from pydn.tasks.detector.score import DetectorScore, Judged, score
+from pydn.tasks.detector.results import DetectorScore, Judged
 from pydn.tasks.model import Model
 
 log = logging.getLogger(__name__)
 
-_WORST, _WORST_SIDE = 12, 900
+_WORST = 12
+_WORST_SIDE = 900
 _HEDGES = 4
-_DOUBTS, _DOUBT_SIDE, _DOUBT_MARGIN = 24, 280, 0.6
+_DOUBTS = 24
+_DOUBT_SIDE = 280
+_DOUBT_MARGIN = 0.6
+_HEADINGS = ["labels", "mistakes", *(fate.value for fate in Fate), "doubts"]
 
 
 class _Summary(NamedTuple):
@@ -32,55 +35,55 @@ class _Summary(NamedTuple):
     judged: Judged
     fates: Counter[Fate]
     doubts: int
-    surest: list[Case]
+    surest: list[Case]  # of its doubts
 
     @property
     def mistakes(self) -> int:
         return self.fates.total() - self.fates[Fate.FOUND]
 
-    def row(self) -> list[str | int]:
-        image, labels = self.judged.sample.image, self.judged.sample.labels
-        return [str(image), len(labels), self.mistakes, *(self.fates[fate] for fate in Fate), self.doubts]
+    def row(self) -> Row:
+        return [
+            len(self.judged.sample.labels),
+            self.mistakes,
+            *(self.fates[fate] for fate in Fate),
+            self.doubts,
+        ]
 
 
-def review(
-    model: Model, data: DataFile, key: str, folder: Path, on_error: OnError = reraise, **settings: Any
-) -> DetectorScore:
-    """Score the list under `key`, and write the report in the folder. The settings are those of `score`."""
-    page = Page(folder)
-    write_page(page, model, key, scored := score(model, data, key, on_error, **settings))
-    return scored
-
-
-def write_page(page: Page, model: Model, key: str, scored: DetectorScore) -> None:
-    names, sweep = model.names, Sweep.of(scored)
-    look = partial(review_image, thresh=scored.thresh, iou_thresh=scored.iou_thresh)
-    images, pairs, hedges = list[_Summary](), Counter[Pair](), Counter[Pair]()
+def write_page(page: Page, model: Model, side: Side, scored: DetectorScore) -> None:
+    """Write the report of a score."""
+    names = [own.name for own in scored.classes]
+    review = partial(review_image, thresh=scored.thresh, iou_thresh=scored.iou_thresh)
+    images: list[_Summary] = []
+    pairs: Counter[Pair] = Counter()
+    hedges: Counter[Pair] = Counter()
     for judged in scored.judged:
-        cases, doubts = look(judged)
+        cases, doubts = review(judged)
         images.append(_Summary(judged, Counter(case.fate for case in cases), len(doubts), doubts[:_DOUBTS]))
         pairs.update((case.truth, case.guess) for case in cases)
         hedges.update((case.under, case.guess) for case in cases if case.fate is Fate.HEDGED)
-    images.sort(key=lambda one: (-one.mistakes, one.fates[Fate.FOUND]))
-    surest = nlargest(_DOUBTS, ((case, one) for one in images for case in one.surest), lambda x: x[0].score)
+    images.sort(key=lambda image: (-image.mistakes, image.fates[Fate.FOUND]))
+    worst = [image for image in images[:_WORST] if image.mistakes]
+    all_doubts = ((image.judged.sample, case) for image in images for case in image.surest)
+    surest = nlargest(_DOUBTS, all_doubts, key=lambda doubt: doubt[1].score)
 
-    if (best := sweep.best) is not None:
-        advice = argument("thresh", float(THRESHOLDS[best]))
-        log.info("For the best F1 on the %s list, %.2f, use %s.", key, sweep.f1[best], advice)
-    headings = ["labels", "mistakes", *(fate.value for fate in Fate), "doubts"]
-    page.write_table(headings, (one.row() for one in images))
+    sweep = Sweep.of(scored)
+    if sweep.best is not None:
+        advice = argument("thresh", float(THRESHOLDS[sweep.best]))
+        log.info("For the best F1 on the %s list, %.2f, use %s.", side, sweep.f1[sweep.best], advice)
+    page.write_table(_HEADINGS, [(image.judged.sample.image, image.row()) for image in images])
     page.write(
         "tasks/detector/review.html",
-        [one.sample.image for one in scored.judged],
+        [judged.sample.image for judged in scored.judged],
         model=model,
-        key=key,
+        side=side,
         scored=scored,
-        fates=sum((one.fates for one in images), Counter[Fate]()),
-        faulty=sum(one.mistakes > 0 for one in images),
-        worst=take([_whole(one, look(one.judged).cases, names) for one in images[:_WORST] if one.mistakes]),
+        fates=sum((image.fates for image in images), Counter[Fate]()),
+        faulty=sum(image.mistakes > 0 for image in images),
+        worst=take([_whole(image, review(image.judged).cases, names) for image in worst]),
         sure=max(SURE, scored.thresh),
-        doubted=sum(one.doubts for one in images),
-        doubts=take([_close_up(one.judged.sample, case, names) for case, one in surest]),
+        doubted=sum(image.doubts for image in images),
+        doubts=take([_close_up(sample, case, names) for sample, case in surest]),
         confusion=Confusion.of(pairs, names, background=True),
         hedges=[(names[truth], names[guess], count) for (truth, guess), count in hedges.most_common(_HEDGES)],
         sizes=list(by_size(scored)),
@@ -91,20 +94,21 @@ def write_page(page: Page, model: Model, key: str, scored: DetectorScore) -> Non
     )
 
 
-def _whole(one: _Summary, cases: Iterable[Case], names: Sequence[str]) -> Shot:
+def _whole(image: _Summary, cases: Iterable[Case], names: Sequence[str]) -> Shot:
+    """A whole image, with its mistakes before what was found."""
     counts = {
-        "missed": one.fates[Fate.MISSED],
-        "false": one.mistakes - one.fates[Fate.MISSED] - one.fates[Fate.CONFUSED],
-        "of the wrong class": one.fates[Fate.CONFUSED],
-        "found": one.fates[Fate.FOUND],
+        "missed": image.fates[Fate.MISSED],
+        "false": image.mistakes - image.fates[Fate.MISSED] - image.fates[Fate.CONFUSED],
+        "of the wrong class": image.fates[Fate.CONFUSED],
+        "found": image.fates[Fate.FOUND],
     }
     caption = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
     cases = sorted(cases, key=lambda case: (case.fate is Fate.FOUND, case.label is None))
-    return Shot(one.judged.sample.image, _WORST_SIDE, caption, list(_marks(cases, names)))
+    return Shot(image.judged.sample.image, _WORST_SIDE, caption, list(_marks(cases, names)))
 
 
 def _close_up(sample: Sample, case: Case, names: Sequence[str]) -> Shot:
-    """The box, among the labels near it."""
+    """A close-up of a doubtful box, among the labels near it."""
     labelled = f"labelled {names[case.truth]}" if case.fate is Fate.CONFUSED else "no label"
     caption = f"{names[case.guess]} {case.score:.0%}, but {labelled}"
     marks = [mark._replace(caption="") for mark in _marks([case], names)]

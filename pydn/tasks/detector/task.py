@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from pydn.errors import reraise
 from pydn.tasks.base import ImageTask
 from pydn.tasks.detector import classes, letterboxes
 
@@ -14,11 +13,12 @@ if TYPE_CHECKING:
 
     from pydn.data.data_file import DataFile
     from pydn.data.dataset import Dataset, Side
-    from pydn.errors import OnError
+    from pydn.errors import OnError, PydnError
     from pydn.models.files import ModelFiles
     from pydn.network.graph import Graph
-    from pydn.tasks.detector.score import DetectorScore
+    from pydn.tasks.detector.results import DetectorScore
     from pydn.tasks.model import Model, Options
+    from pydn.tasks.scoring import ScoreSettings
     from pydn.training.job import Job, Run
 
 
@@ -59,21 +59,16 @@ class DetectorTask(ImageTask):
         return train(files, options, data, run)
 
     def score(
-        self,
-        model: Model,
-        data: DataFile,
-        key: str,
-        on_error: OnError = reraise,
-        *,
-        report: Path | None = None,
-        quick: bool = False,
+        self, model: Model, dataset: Dataset, settings: ScoreSettings, on_error: OnError
     ) -> DetectorScore:
-        from pydn.tasks.detector.review import review
         from pydn.tasks.detector.score import score
 
-        if report:
-            return review(model, data, key, report, on_error, quick=quick)
-        return score(model, data, key, on_error, quick=quick)
+        return score(model, dataset, settings.data, on_error, thresh=settings.thresh, quick=settings.quick)
+
+    def no_labels(self, list_path: Path) -> PydnError:
+        from pydn.tasks.detector.dataset import no_boxes
+
+        return no_boxes(list_path)
 
 
 DETECTOR = DetectorTask()

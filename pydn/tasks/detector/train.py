@@ -72,7 +72,9 @@ def train(
     is_strict = iou_thresh == 0.5 and is_aligned(graph.detectors[-1])
 
     def mean_ap(some: Sequence[Sample]) -> float:
-        score = mean_average_precision(detector, some, iou_thresh=iou_thresh, quick=True)
+        score = mean_average_precision(
+            detector, dataset.with_samples(some), iou_thresh=iou_thresh, quick=True
+        )
         return score.map_50_95 if is_strict else score.map
 
     if run.scores and not data.valid:

@@ -17,6 +17,7 @@ from pydn.training.job import Evaluation, Job, Run
 log = logging.getLogger(__name__)
 
 BACKUP = Path("backup")
+HOLDOUT = 0.05
 
 _PERIOD = 100  # iterations between held-out losses
 _LEAST_HELD_OUT = 200  # symbols; a loss over fewer is noise
@@ -29,7 +30,7 @@ def train(
     source: Path,
     run: Run,
     *,
-    holdout: float = 0.05,
+    holdout: float = HOLDOUT,
     tokenized: bool = False,
 ) -> Job:
     """The job of learning a text. `holdout` is the share, at its end, that is kept for the held-out loss."""

@@ -6,7 +6,7 @@ import pytest
 
 from pydn.data.dataset import Sample
 from pydn.tasks.detector.mistakes import THRESHOLDS, Fate, Sweep, by_size, review_image
-from pydn.tasks.detector.score import DetectorScore, Judged
+from pydn.tasks.detector.results import DetectorScore, Judged
 from pydn.vision.boxes import Ranked
 from pydn.vision.metrics import judge, score_classes
 

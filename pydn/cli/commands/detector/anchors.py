@@ -1,5 +1,6 @@
 """`detector calc_anchors`."""
 
+import logging
 from collections.abc import Sequence
 
 import click
@@ -7,10 +8,13 @@ import click
 from pydn.cli.support import console
 from pydn.cli.support.arguments import Arguments
 from pydn.cli.support.flags import SEED, command, ignored, obeyed, option, size_flags, switch
+from pydn.files.writing import Guard
 from pydn.models.finding import find_cfg
 from pydn.network.graph import size_of
 from pydn.network.loading import load_graph
 from pydn.tasks.detector.calc_anchors import calc_anchors
+
+log = logging.getLogger(__name__)
 
 
 @command(
@@ -36,7 +40,18 @@ def anchors(
 
     With a cfg, the size and the number are its own, and each head's mask is printed too.
     """
-    arguments, size = Arguments.alone(words, needs_data=True), size_of(width, height)
+    arguments = Arguments.alone(words, needs_data=True)
     data = arguments.required_data()
-    graph = arguments.model and load_graph(find_cfg(arguments.model), size=size)
-    calc_anchors(data, graph or None, size, num_of_clusters, srand, force, console.result)
+    size = size_of(width, height)
+    graph = load_graph(find_cfg(arguments.model), size=size) if arguments.model else None
+    fitted = calc_anchors(data, graph, size, num_of_clusters, srand)
+
+    console.results([fitted.counters, "", f" avg IoU = {100 * fitted.mean_iou:.2f} % ", ""])
+    console.result(f"anchors = {fitted.anchors}")
+    if fitted.masks:
+        console.result(f"num = {fitted.num}")
+    for line, stride, mask, filters in fitted.masks:
+        remark = f"line {line}, stride {stride:g}: filters={filters} before it"
+        console.result(f"mask = {','.join(map(str, mask))}  # {remark}")
+    paths = fitted.write(Guard(data.path, data.file("train"), force=force))
+    log.info("Wrote %s and %s.", *paths)

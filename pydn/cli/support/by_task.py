@@ -1,0 +1,69 @@
+"""The command line's row for each task: what `pydn test` and `pydn train` do with a model of that task."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from pydn.cli.support import classifying, detecting, texts
+from pydn.cli.support.arguments import Arguments
+from pydn.cli.support.flags import unused
+from pydn.cli.support.outputs import Wanted
+from pydn.cli.support.searching import DETECTOR_HABITS, Search
+from pydn.cli.support.training_log import LogLine, classifier_line, detector_line, text_line
+from pydn.data.dataset import Side
+from pydn.tasks import CLASSIFIER, DETECTOR, TEXT, Task
+from pydn.tasks.model import Options
+
+
+class TestFlags(NamedTuple):
+    """The flags of `pydn test`. Which of them have a use depends on the model and on the work."""
+
+    side: Side | None
+    thresh: float | None
+    top: int | None
+    out: str | None
+    report: Path | None
+    prefix: Path | None
+    ext_output: bool
+    dont_show: bool
+
+    def use_only(self, task: Task, *names: str) -> None:
+        """Give a notice for each other flag that is set."""
+        others = {name: value for name, value in self._asdict().items() if name not in (*names, "dont_show")}
+        unused(f"here a {task.noun} has no use for it", **others)
+
+
+class TaskRow(NamedTuple):
+    """What the command line does for one task."""
+
+    run: Callable[[Arguments, Options, TestFlags], int]  # on the inputs that are named; gives the exit status
+    score_flags: tuple[str, ...]  # those that bear on a score of a data set
+    log_line: LogLine  # of training
+
+
+def _detect(arguments: Arguments, options: Options, flags: TestFlags) -> int:
+    flags.use_only(DETECTOR, "thresh", "ext_output", "out", "prefix")
+    search = Search(flags.thresh, ext_output=flags.ext_output)
+    wanted = Wanted(flags.out, flags.prefix, dont_show=flags.dont_show)
+    return detecting.detect(arguments, options, search, wanted, DETECTOR_HABITS)
+
+
+def _classify(arguments: Arguments, options: Options, flags: TestFlags) -> int:
+    flags.use_only(CLASSIFIER, "top", "out")
+    if not options.team.leads:
+        return 0
+    return classifying.classify(arguments, options, classifying.Viewing(flags.top), flags.out)
+
+
+def _score_text(arguments: Arguments, options: Options, flags: TestFlags) -> int:
+    flags.use_only(TEXT)
+    if options.team.leads:
+        texts.score_text(arguments, options)
+    return 0
+
+
+ROWS: dict[Task, TaskRow] = {
+    DETECTOR: TaskRow(_detect, ("thresh",), detector_line),
+    CLASSIFIER: TaskRow(_classify, ("top",), classifier_line),
+    TEXT: TaskRow(_score_text, (), text_line),
+}

@@ -1,0 +1,101 @@
+"""What scoring is in every task: its settings, the list that it reads, and its results."""
+
+import json
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from pydn.data.data_file import DataFile
+from pydn.data.dataset import Dataset, Side, numbered_name
+from pydn.errors import OnError
+from pydn.files.writing import replacing
+from pydn.models.choice import Choice
+from pydn.models.files import ModelFiles
+from pydn.reports.pages import Page
+from pydn.reports.records import results_suffix
+from pydn.reports.spreadsheets import Row, write_csv
+from pydn.tasks import ImageTask, image_task_of
+from pydn.tasks.model import Model, Options, graph_in
+
+JSON_VERSION = 1
+
+
+@dataclass(frozen=True)
+class ScoreSettings:
+    """How to score. Each task reads the settings that bear on it."""
+
+    data: DataFile  # some of its keys are settings too
+    thresh: float = 0.25  # the score above which a box counts in precision and recall
+    top: int | None = None  # among how many classes the right one may be, if not the .data file's
+    quick: bool = False  # score as training does, which may give a little less
+
+
+class Results(ABC):
+    """Figures that can be written to a file, and that show as a table."""
+
+    @abstractmethod
+    def document(self) -> dict[str, Any]:
+        """All figures, ready for `json.dumps`."""
+
+    @abstractmethod
+    def rows(self) -> list[Row]:
+        """The figures as a table for a spreadsheet. The first row has the headings."""
+
+    def write(self, path: Path) -> None:
+        """Write the figures as JSON or as CSV, as the suffix says."""
+        if results_suffix(path) == ".csv":
+            headings, *rows = self.rows()
+            write_csv(path, [str(heading) for heading in headings], rows)
+            return
+        text = json.dumps({"version": JSON_VERSION, **self.document()}, indent=1, ensure_ascii=False)
+        with replacing(path) as file:
+            file.write(text.encode(errors="backslashreplace"))
+
+
+class Score(Results):
+    """How well a model does on a list of images."""
+
+    @abstractmethod
+    def figures(self) -> dict[str, float]:
+        """The few shares that sum it up, by their headings."""
+
+    @abstractmethod
+    def class_figures(self) -> list[tuple[str, float | None]]:
+        """Each class of the set with its chief figure, or with None if the model or the list lacks it."""
+
+    @abstractmethod
+    def write_page(self, page: Page, model: Model, side: Side) -> None:
+        """Write a web page of the model's mistakes, and a CSV with a row for each image."""
+
+
+def scoring_task(data: DataFile, files: ModelFiles, options: Options) -> ImageTask:
+    """The task of a project's set is that of the project's cfg. Any other set is taken to suit the model."""
+    own_cfg = Choice(data).completed().model if data.home else None
+    return image_task_of(graph_in(Path(own_cfg) if own_cfg else files.cfg, options))
+
+
+def read_scored(task: ImageTask, model: Model, data: DataFile, side: Side, on_error: OnError) -> Dataset:
+    """Read the list that a model is to be scored on. A bad image or row is reported, and left out."""
+    dataset = task.read(data, [side])
+    if not len(dataset.labels):
+        dataset.faults.settle()
+        raise task.no_labels(data.file(side))
+    dataset.faults.hand_over(on_error)
+
+    names = dataset.names
+    if not (data.names or data.labels or data.classes):  # nothing says how many classes the set has
+        names = [*names, *map(numbered_name, range(len(names), model.classes))]
+    return replace(dataset, names=names, samples=model.network.team.from_leader(dataset.samples))
+
+
+def score_list(
+    task: ImageTask, model: Model, side: Side, settings: ScoreSettings, on_error: OnError, report: Path | None
+) -> Score:
+    """Score a model on one list. `report` is a folder for a web page of its mistakes."""
+    page = Page(report) if report else None
+    dataset = read_scored(task, model.ready_for(task), settings.data, side, on_error)
+    score = task.score(model, dataset, settings, on_error)
+    if page and model.network.team.leads:
+        score.write_page(page, model, side)
+    return score
