@@ -12,7 +12,7 @@ from pydn.vision.boxes import Floats, Ranked, area, intersection, iou
 Flags = NDArray[np.bool_]
 
 COCO_THRESHOLDS = np.linspace(0.5, 0.95, 10)
-COCO_POINTS = 101
+COCO_RECALLS = np.linspace(0, 1, 101)  # as pycocotools rounds them: 35/100 is below its 0.35
 COCO_DETECTIONS = 100  # of one class in one image
 
 
@@ -108,7 +108,7 @@ def score_classes(
 def _score_class(own: Verdicts, name: str, truths: int, thresh: float, points: int) -> ClassScore:
     curve = Curve.of(own.overlaps[own.counted] > 0, truths)
     coco_aps = [
-        Curve.of(hits[counted], truths).average_precision(COCO_POINTS)
+        Curve.of(hits[counted], truths).at(COCO_RECALLS).mean()
         for hits, counted in zip(own.coco_hits.T, own.coco_counted.T, strict=True)
     ]
     confident = own.overlaps[own.counted & (own.scores > thresh)]

@@ -72,3 +72,47 @@ def test_the_confidence_threshold_changes_the_counts_but_not_ap():
 
 def test_no_detections_and_no_objects_score_zero():
     assert score(scored(), labels(LEFT)).ap == score(scored(LEFT), labels()).ap == 0
+
+
+def test_a_box_inside_a_crowd_does_not_count_but_one_inside_a_difficult_object_does():
+    region, part = (0.75, 0.5, 0.5, 1), (0.8, 0.2, 0.1, 0.1)
+    found, truths = scored(part, LEFT), labels(LEFT)
+    in_crowd, in_difficult = (
+        score_classes([judge(found, truths, labels(region), 0.5, are_crowds)], ["a"], [1], 0, 0)[0]
+        for are_crowds in (True, False)
+    )
+    assert (in_crowd.ap, in_crowd.coco_ap, in_crowd.false_positives) == (1, 1, 0)
+    assert (in_difficult.ap, in_difficult.false_positives) == (0.5, 1)
+
+
+def crowded_scenes(seed):
+    """For each of 20 images, its detections, truths and crowds, in two classes."""
+    rng = np.random.RandomState(seed)  # its numbers stay the same in every NumPy
+
+    def rows(count, least, most):
+        columns = (
+            rng.randint(2, size=count),
+            rng.uniform(0.2, 0.8, (count, 2)),
+            rng.uniform(least, most, (count, 2)),
+        )
+        return np.column_stack(columns).astype(np.float32)
+
+    for _ in range(20):
+        truths, crowds = rows(rng.randint(1, 6), 0.1, 0.3), rows(rng.randint(3), 0.4, 0.7)
+        guesses = np.concatenate([truths, truths, rows(12, 0.08, 0.2)])
+        guesses[:, 1:] += rng.normal(0, 0.015, (len(guesses), 4))
+        scores = rng.rand(len(guesses))
+        order = np.argsort(-scores)
+        yield Ranked(guesses[order, 0].astype(np.intp), scores[order], guesses[order, 1:]), truths, crowds
+
+
+def coco_ap_of(scenes):
+    verdicts = [judge(found, truths, crowds, 0.5, are_crowds=True) for found, truths, crowds in scenes]
+    counts = np.bincount(np.concatenate([truths[:, 0] for _, truths, _ in scenes]).astype(int))
+    return np.mean([own.coco_ap for own in score_classes(verdicts, "ab", counts, 0.25, 0)])
+
+
+@pytest.mark.parametrize(("seed", "expected"), [(0, 0.1790237312), (1, 0.2227427797), (2, 0.1912471206)])
+def test_crowds_count_as_in_pycocotools(seed, expected):
+    """The expected values are `COCOeval.stats[0]` of pycocotools 2.0.11 for the same boxes."""
+    assert coco_ap_of(list(crowded_scenes(seed))) == pytest.approx(expected, abs=1e-9)
