@@ -6,13 +6,12 @@ import threading
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pydn.files.reading import exists
 from pydn.reports.text import legible
+from pydn.vision.font_files import fonts_with
 from pydn.vision.images import ByteImage
 
 if TYPE_CHECKING:
@@ -95,12 +94,15 @@ def _families(text: str) -> list[str]:
     """Matplotlib's own font, and then installed ones for the characters that it lacks."""
     from matplotlib.font_manager import fontManager, get_font
 
-    families, lacking = ["sans-serif"], {ord(character) for character in text if character.isprintable()}
-    lacking -= get_font(fontManager.findfont("DejaVu Sans")).get_charmap().keys()
-    for font in fontManager.ttflist:
-        is_wanted = lacking and font.style == "normal" and not font.name.startswith("Last Resort")
-        if is_wanted and exists(Path(font.fname)):  # its list is a cache
-            covered = lacking & get_font(font.fname).get_charmap().keys()
-            families += [font.name] * bool(covered)
-            lacking -= covered
+    families = ["sans-serif"]
+    own = get_font(fontManager.findfont("DejaVu Sans"))
+    lacking = {one for one in text if one.isprintable() and not own.get_char_index(ord(one))}
+    for path, found in fonts_with(frozenset(lacking)) if lacking else ():
+        if found & lacking:
+            if all(font.fname != str(path) for font in fontManager.ttflist):
+                fontManager.addfont(path)
+            families.append(get_font(path).family_name)
+            lacking -= found
+        if not lacking:
+            break
     return families

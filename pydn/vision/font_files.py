@@ -1,8 +1,7 @@
-"""Finding the system's font files, and telling a font file from any other."""
+"""Finding the installed fonts that have some characters, and telling a font file from any other."""
 
 import io
-import os
-import sys
+from collections.abc import Iterator, Set
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,20 +9,30 @@ from pydn.errors import PydnError
 from pydn.files.reading import reading
 from pydn.files.text import refuse_web_page
 
-_FONT_SUFFIXES = (".ttf", ".otf", ".ttc", ".otc")
 _ORNATE_STYLES = ("italic", "oblique", "thin", "light", "black", "bold", "condensed", "serif", "mono")
 
 
-def system_fonts() -> list[Path]:
-    """The installed font files, the plainest first."""
-    files = (path for folder in _font_folders() for path in folder.rglob("*"))
-    fonts = (path for path in files if path.suffix.lower() in _FONT_SUFFIXES)
-    # Apple's LastResort has a placeholder for every character.
-    return sorted((path for path in fonts if path.stem != "LastResort"), key=_plainest_first)
+def fonts_with(characters: Set[str]) -> Iterator[tuple[Path, set[str]]]:
+    """Yield each installed font that has any of the characters, with those that it has, the plainest first.
+
+    The fonts are listed anew, since Matplotlib's cached list would miss one that has just been installed.
+    """
+    from matplotlib.font_manager import findSystemFonts
+    from matplotlib.ft2font import FT2Font
+
+    for path in sorted(map(Path, findSystemFonts()), key=_plainest_first):
+        try:
+            font = FT2Font(str(path))
+        except (OSError, RuntimeError, TypeError, ValueError):
+            continue
+        found = {character for character in characters if font.get_char_index(ord(character))}
+        # Apple's LastResort has a placeholder for every character.
+        if found and font.scalable and "LastResort" not in path.stem:
+            yield path, found
 
 
 def check_font_file(path: Path) -> None:
-    """OpenCV accepts any file as a font, and then draws nothing or uses its own."""
+    """Refuse a file that is no font. OpenCV would accept it, and then draw nothing or use its own."""
     from PIL import ImageFont
 
     with reading(path, "a font") as file:
@@ -35,16 +44,6 @@ def check_font_file(path: Path) -> None:
             return
     cause = "this is not a TrueType or OpenType font, or it is cut short"
     raise PydnError(cause, path=path, fix="Use a .ttf, .otf or .ttc file.")
-
-
-def _font_folders() -> list[Path]:
-    if sys.platform == "win32":
-        folders = [r"%WINDIR%\Fonts", r"%LOCALAPPDATA%\Microsoft\Windows\Fonts"]
-    elif sys.platform == "darwin":
-        folders = ["/System/Library/Fonts", "/Library/Fonts", "$HOME/Library/Fonts"]
-    else:
-        folders = ["/usr/share/fonts", "/usr/local/share/fonts", "$HOME/.local/share/fonts", "$HOME/.fonts"]
-    return [Path(os.path.expandvars(folder)) for folder in folders]
 
 
 def _plainest_first(path: Path) -> tuple[int, bool, Path]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydn.errors import PydnError, argument
-from pydn.vision.font_files import check_font_file, system_fonts
+from pydn.vision.font_files import check_font_file, fonts_with
 from pydn.vision.opencv import can_open, opencv
 
 log = logging.getLogger(__name__)
@@ -25,10 +25,10 @@ _MEDIUM_WEIGHT = 500
 
 class Font(Protocol):
     def covers(self, text: str) -> bool:
-        """Whether there is a glyph for every character."""
+        """Return whether there is a glyph for every character."""
 
     def render(self, text: str, size: int) -> Ink:
-        """One line of text, `size` pixels to the em, with a margin around it."""
+        """Draw one line of text, `size` pixels to the em, with a margin around it."""
 
 
 class StrokeFont:
@@ -68,7 +68,7 @@ class OutlineFont:
         return ink
 
     def _has_glyph(self, character: str) -> bool:
-        """OpenCV does not say, but it draws a missing glyph as "?", and a bitmap glyph as nothing."""
+        """Look at the ink, since OpenCV draws a missing glyph as "?", and a bitmap glyph as nothing."""
         if character == "?" or unicodedata.category(character) in ("Zs", "Cf"):
             return True
         if not character.isprintable():
@@ -93,7 +93,7 @@ class Fonts:
             log.warning(message, preferred, argument("font", None))
 
     def covering(self, text: str) -> Font | None:
-        """The first font that can draw `text`."""
+        """Return the first font that can draw `text`."""
         return next((font for font in self._loaded if font.covers(text)), None) or self._search(text)
 
     def _search(self, text: str) -> Font | None:
@@ -101,10 +101,10 @@ class Fonts:
         scripts = frozenset(unicodedata.name(character, "").partition(" ")[0] for character in text)
         if not self.can_load_files or scripts in self._scripts_not_found:
             return None
-        for path in system_fonts():
+        lacking = {character for character in text if not self.built_in.covers(character)}
+        for path, found in fonts_with(lacking):
             with suppress(PydnError):
-                font = OutlineFont(path)
-                if font.covers(text):
+                if found == lacking and (font := OutlineFont(path)).covers(text):
                     self._loaded.append(font)
                     return font
         self._scripts_not_found.add(scripts)
@@ -112,7 +112,7 @@ class Fonts:
 
 
 def _blank_line(text_width: int, size: int) -> tuple[Ink, tuple[int, int]]:
-    """Room for a line of text, and the point where its baseline starts."""
+    """Return room for a line of text, and the point where its baseline starts."""
     margin = round(_MARGIN * size)
     ink = np.zeros((round(_LINE_HEIGHT * size), text_width + 2 * margin), np.uint8)
     return ink, (margin, round(_BASELINE * size))

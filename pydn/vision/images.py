@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, NoReturn
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,9 +19,18 @@ from pydn.files.text import refuse_web_page
 from pydn.files.writing import replacing
 from pydn.vision.appearance import flattened, levelled, notice_once, to_bytes
 from pydn.vision.boxes import Box, pixel_span
-from pydn.vision.decoders import FORMATS, DamagedError, Decoded, decode, from_pillow, identify
+from pydn.vision.decoders import (
+    FORMATS,
+    DamagedError,
+    Decoded,
+    Header,
+    decode,
+    from_pillow,
+    identify,
+    stored_header,
+)
 from pydn.vision.opencv import opencv
-from pydn.vision.tiff import decode_tiff, file_and_page
+from pydn.vision.tiff import decode_tiff, file_and_page, tiff_header
 
 Image = NDArray[Any]
 ByteImage = NDArray[np.uint8]
@@ -39,10 +48,12 @@ UNREADABLE_SUFFIXES = frozenset(
 
 # Resizing or colour conversion can leave floats just outside 0..1.
 _ROUNDING = 1e-3
+# The EXIF orientations in which an image is transposed, then turned upside down, and then mirrored.
+_SIDEWAYS, _INVERTED, _MIRRORED = (5, 6, 7, 8), (3, 4, 7, 8), (2, 3, 6, 7)
 
 
 def is_image(path: Path) -> bool:
-    """Whether the name is an image's. The file is not opened."""
+    """Return whether the name is an image's. The file is not opened."""
     return path.suffix.lower() in IMAGE_SUFFIXES
 
 
@@ -71,6 +82,17 @@ read_image = DEFAULT_READER.read
 as_image = DEFAULT_READER.as_image
 
 
+def read_header(path: Path) -> Header:
+    """Return the size of the upright image in a file, and its orientation, without decoding it."""
+    source, page = file_and_page(path)
+    with reading(source, "an image") as file, _explaining_faults(path):
+        kind = _format_of(file, path.name)
+        width, height, orientation = tiff_header(file, page) if kind == "TIFF" else stored_header(file, kind)
+    if orientation in _SIDEWAYS:
+        width, height = height, width
+    return Header(width, height, orientation)
+
+
 def check_image(path: Path) -> None:
     """Raise the error that reading this file would, without a notice about its levels."""
     ImageReader(darknet_pixels=True).read(path)
@@ -83,7 +105,7 @@ def write_image(path: Path, image: ByteImage) -> None:
 
 
 def encode_image(path: Path, image: ByteImage) -> bytes:
-    """In the format that the suffix names."""
+    """Return the bytes of an image in the format that the path's suffix names."""
     cv2 = opencv()
     encoded = False
     if is_image(path):
@@ -96,8 +118,27 @@ def encode_image(path: Path, image: ByteImage) -> bytes:
     return data.tobytes()
 
 
+class Turn(NamedTuple):
+    """What makes a stored picture upright, in this order."""
+
+    transposes: bool = False
+    mirrors: bool = False
+    inverts: bool = False
+
+
+def turned(image: ByteImage, turn: Turn) -> ByteImage:
+    cv2 = opencv()
+    if turn.transposes:
+        image = cv2.transpose(image)
+    if turn.mirrors:
+        image = cv2.flip(image, 1)
+    if turn.inverts:
+        image = cv2.flip(image, 0)
+    return image
+
+
 def crop(image: Image, box: Box) -> Image | None:
-    """A view of the part of the image inside `box`, or None if no part is."""
+    """Return a view of the part of the image inside `box`, or None if no part is."""
     span = pixel_span(box, image.shape[1], image.shape[0])
     return image[span] if span else None
 
@@ -127,7 +168,7 @@ def _decode_object(image: Any) -> Decoded:
 
 
 def _contents(file: Any) -> bytes:
-    """All of a file, as Pillow takes it: one that has just been written or read is at its end."""
+    """Return all of a file, as Pillow does, since one that was just written or read is at its end."""
     with suppress(AttributeError, OSError, ValueError):
         file.seek(0)
     try:
@@ -140,14 +181,17 @@ def _contents(file: Any) -> bytes:
 
 
 def _decode_file(file: IO[bytes], name: str = "", page: int | None = None) -> Decoded:
+    if not file.seekable():
+        file = io.BytesIO(file.read())
+    kind = _format_of(file, name)
+    return decode_tiff(file, page) if kind == "TIFF" or page else decode(file.read(), kind)
+
+
+def _format_of(file: IO[bytes], name: str) -> str:
     head = file.read(4096)
-    kind = identify(head) or _refuse(head, name)
-    if kind == "TIFF" or page:
-        return decode_tiff(file if file.seekable() else io.BytesIO(head + file.read()), page)
-    return decode(head + file.read(), kind)
-
-
-def _refuse(head: bytes, name: str) -> NoReturn:
+    file.seek(0)
+    if kind := identify(head):
+        return kind
     if not head:
         raise PydnError("this file is empty, so it is not an image")
     refuse_web_page(head, Path(name), "an image")
@@ -157,7 +201,8 @@ def _refuse(head: bytes, name: str) -> NoReturn:
 
 
 def _as_seen(decoded: Decoded, darknet_pixels: bool, path: Path | None) -> Image:
-    colours, alpha, name = decoded.colours, decoded.alpha, path or "An image"
+    colours, alpha = decoded.colours, decoded.alpha
+    name = path or "An image"
     if decoded.flaw:
         notice_once(f"{name}: {decoded.flaw}.")
     if not (decoded.is_array and colours.dtype.kind == "f"):
@@ -174,12 +219,7 @@ def _upright_rgb(pixels: ByteImage, orientation: object) -> ByteImage:
     cv2 = opencv()
     if pixels.shape[2] == 1:
         pixels = cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
-    if orientation in (5, 6, 7, 8):
-        pixels = cv2.transpose(pixels)
-    for axis, orientations in enumerate([(3, 4, 7, 8), (2, 3, 6, 7)]):
-        if orientation in orientations:
-            pixels = cv2.flip(pixels, axis)
-    return pixels
+    return turned(pixels, Turn(orientation in _SIDEWAYS, orientation in _MIRRORED, orientation in _INVERTED))
 
 
 def _as_array(image: Any) -> NDArray[Any]:

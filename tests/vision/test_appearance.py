@@ -1,5 +1,6 @@
 """Deep, many-banded, transparent and paged images, read from files as instruments and editors write them."""
 
+import tracemalloc
 from contextlib import closing
 
 import numpy as np
@@ -104,6 +105,51 @@ def test_a_stuck_pixel_does_not_flatten_the_rest(tmp_path, dtype, stuck):
     assert_close(read_image(save(tmp_path / "a.tif", samples))[1:], GREY_RGB[1:])
 
 
+@pytest.mark.parametrize(
+    ("dtype", "low", "high", "mark"),
+    [
+        ("f4", 100, 400, -9999),
+        ("f4", 0, 1, -9999),
+        ("f4", 15, 35, 0),
+        ("f4", -5, 30, 9999),
+        ("f4", 270, 300, 1e20),
+        ("i2", 0, 10200, -9999),
+        ("i2", -100, 2450, -32768),
+        ("i2", 100, 2650, 32767),
+        ("u2", 7000, 8020, 0),
+        ("u2", 29000, 31040, 0),
+        ("u2", 7000, 8020, 65535),
+    ],
+)
+def test_a_border_of_no_data_changes_nothing_inside_it(tmp_path, dtype, low, high, mark):
+    samples = np.pad(levels(GREY, low, high, dtype), 20, constant_values=mark)
+    image = read_image(save(tmp_path / "a.tif", samples))
+    assert_close(image[20:-20, 20:-20], GREY_RGB)
+    assert (image[:20] == (0 if mark < low else 255)).all()
+
+
+def test_an_evenly_hot_object_is_data(tmp_path):
+    samples = levels(GREY, 7000, 7051)
+    samples[-10:] = 8020
+    image = read_image(save(tmp_path / "a.tif", samples))
+    assert image[:-10].max() <= 13
+    assert image[-10:].min() == 255
+
+
+def test_a_large_transparent_image_needs_little_memory_besides_itself(tmp_path, monkeypatch):
+    monkeypatch.setattr(appearance, "_STRIP_PIXELS", 10_000)
+    drawing = np.zeros((1000, 1000, 4), np.uint8)
+    drawing[400:600] = 90, 0, 0, 128
+    Image.fromarray(drawing).save(tmp_path / "a.png")
+    read_image(tmp_path / "a.png")  # which imports what it needs
+    tracemalloc.start()
+    image = read_image(tmp_path / "a.png")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert image[[0, 500], 0].tolist() == [[255, 255, 255], [172, 127, 127]]
+    assert peak < 2 * drawing.nbytes
+
+
 @pytest.mark.parametrize("scale", [np.uint8(1), np.uint16(257)])
 @pytest.mark.parametrize(
     "options",
@@ -158,6 +204,33 @@ def test_each_page_of_a_tiff_is_an_image(tmp_path, caplog):
     assert "scan.tif: only its first page" in caplog.text
     with pytest.raises(PydnError, match="no page 4"):
         read_image(tmp_path / "scan#4.tif")
+
+
+@pytest.mark.parametrize("mode", ["L", "P"])
+def test_a_page_is_read_without_going_through_those_before_it(tmp_path, monkeypatch, mode):
+    pages = [Image.new("L", (8, 8), shade).convert(mode) for shade in range(60)]
+    pages[0].save(tmp_path / "a.tif", save_all=True, append_images=pages[1:])
+    parsed, parse = [], tifffile.TiffPage.__init__
+    monkeypatch.setattr(tifffile.TiffPage, "__init__", lambda *a, **k: parsed.append(1) or parse(*a, **k))
+    assert [as_image(page).mean() for page in expand(str(tmp_path / "a.tif"))] == list(range(60))
+    assert len(parsed) < 4 * 60
+
+
+def test_a_tiff_that_is_written_again_has_its_new_pages(tmp_path):
+    for count in (2, 3):
+        save(tmp_path / "a.tif", np.full((count, 8, 8), count, np.uint8), photometric="minisblack")
+        assert [as_image(page).mean() for page in expand(str(tmp_path / "a.tif"))] == [count] * count
+
+
+def test_a_page_that_links_to_itself_is_the_last(tmp_path):
+    path = save(tmp_path / "a.tif", GREY, byteorder="<")
+    with tifffile.TiffFile(path) as tiff:
+        first, link = tiff.pages.first.offset, tiff.pages.next_page_offset
+    data = bytearray(path.read_bytes())
+    data[link : link + 4] = first.to_bytes(4, "little")
+    path.write_bytes(data)
+    assert expand(str(path)) == [str(path)]
+    assert_close(read_image(path), GREY_RGB)
 
 
 def test_the_pages_that_a_cut_tiff_has_lost_are_an_error(tmp_path):

@@ -102,7 +102,7 @@ def test_each_class_has_its_own_colour_and_text_that_stands_out():
 
 
 def test_names_that_no_font_covers_become_numbers_with_one_notice(monkeypatch, caplog):
-    monkeypatch.setattr(fonts, "system_fonts", list)
+    monkeypatch.setattr(fonts, "fonts_with", lambda characters: [])
     picture = draw(DOG._replace(name="狗"), CAT._replace(name="แมว"))
     np.testing.assert_array_equal(picture, draw(DOG._replace(name="#16"), CAT._replace(name="#15")))
     [notice] = caplog.messages

@@ -18,7 +18,7 @@ GREEK = "σκύλος"
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     """The system's only font folder, which holds a Latin font."""
-    monkeypatch.setattr(font_files, "_font_folders", lambda: [tmp_path, tmp_path / "absent"])
+    monkeypatch.setattr("matplotlib.font_manager.findSystemFonts", lambda: list(tmp_path.rglob("*.*")))
     (tmp_path / "latin.ttf").write_bytes(LATIN_FONT)
     return tmp_path
 
@@ -60,14 +60,14 @@ def test_the_search_passes_over_fonts_that_are_broken_or_lack_the_script(folder)
 def test_a_failed_search_is_not_repeated(folder, monkeypatch):
     available = Fonts()
     assert available.covering("狗") is None
-    monkeypatch.delattr(fonts, "system_fonts")
+    monkeypatch.delattr(fonts, "fonts_with")
     assert available.covering("猫") is None
 
 
 def test_plain_system_fonts_come_first(folder):
-    for name in ["A-BoldItalic.otf", "B-Bold.ttc", "ZSans.ttf", "LastResort.otf", "fonts.dir"]:
-        (folder / name).touch()
-    names = [path.name for path in font_files.system_fonts()]
+    for name in ["A-BoldItalic.otf", "B-Bold.ttc", "ZSans.ttf", "LastResort.otf"]:
+        (folder / name).write_bytes(LATIN_FONT)
+    names = [path.name for path, _ in font_files.fonts_with({"a", "狗"})]
     assert names == ["ZSans.ttf", "latin.ttf", "B-Bold.ttc", "A-BoldItalic.otf"]
 
 

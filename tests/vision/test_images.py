@@ -3,6 +3,7 @@ import os
 import struct
 import subprocess
 import sys
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from PIL import Image, ImageOps
 from pydn.errors import PydnError
 from pydn.vision import decoders
 from pydn.vision.boxes import Box
-from pydn.vision.images import as_image, crop, is_image, read_image, write_image
+from pydn.vision.images import as_image, crop, is_image, read_header, read_image, write_image
 
 pillow_heif.register_heif_opener()
 
@@ -92,7 +93,7 @@ def test_a_file_cut_short_is_one_error(read, capfd, kind, mode, options):
 @each_encoding
 def test_the_pixel_limit_is_checked_before_decoding(read, monkeypatch, kind, mode, options):
     monkeypatch.setattr(decoders, "MAX_PIXELS", 96 * 64 - 1)
-    for decoder in ("cv2.imdecode", "simplejpeg.decode_jpeg", "tifffile.TiffPage.asarray"):
+    for decoder in ("cv2.imdecode", "cv2.imdecodeWithMetadata", "tifffile.TiffPage.asarray"):
         monkeypatch.setattr(decoder, None)
     data = encode(kind, mode, **options)
     monkeypatch.delattr("PIL.Image.Image.load")
@@ -135,7 +136,7 @@ def test_sixteen_bits_are_scaled_to_eight(read, kind):
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF"])
 @pytest.mark.parametrize("orientation", range(1, 9))
-def test_exif_orientation_is_applied(read, kind, orientation):
+def test_exif_orientation_is_applied(read, tmp_path, kind, orientation):
     stored = Image.fromarray(PICTURE)
     exif = stored.getexif()
     exif[0x0112] = orientation
@@ -143,6 +144,7 @@ def test_exif_orientation_is_applied(read, kind, orientation):
     opened = Image.open(io.BytesIO(data))
     for image in (read(data), as_image(opened), as_image(opened), as_image(ImageOps.exif_transpose(opened))):
         assert distance(image, upright) < 6
+    assert read_header(tmp_path / "photo.jpg")[:2] == upright.shape[1::-1]
 
 
 @pytest.mark.parametrize("order", "<>")
@@ -152,12 +154,32 @@ def test_a_jpeg_s_rotation_counts_in_either_order_of_bytes(read, order):
     assert distance(read(encode("JPEG", exif=exif)), np.rot90(PICTURE)) < 3
 
 
-def test_an_upright_photo_is_read_without_importing_pillow(tmp_path):
-    exif = Image.Exif()
-    exif[0x0112] = 1
-    (tmp_path / "a.jpg").write_bytes(encode("JPEG", exif=exif))
-    script = "import sys, pydn.vision.images as i; i.as_image(sys.argv[1]); assert 'PIL' not in sys.modules"
-    subprocess.run([sys.executable, "-c", script, tmp_path / "a.jpg"], check=True)
+def test_a_photo_imports_no_library_of_another_format(tmp_path):
+    (tmp_path / "a.jpg").write_bytes(encode("JPEG"))
+    script = "import sys, pydn; pydn.load('starter', device='numpy').detect(sys.argv[1]); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script, tmp_path / "a.jpg"], text=True).split()
+    assert "cv2" in modules
+    assert not {"av", "imagecodecs", "matplotlib", "pillow_heif", "tifffile"} & set(modules)
+
+
+def chunk(name, body, error=0):
+    return struct.pack(">I", len(body)) + name + body + struct.pack(">I", zlib.crc32(name + body) ^ error)
+
+
+@pytest.mark.parametrize("place", [33, -12], ids=["before the pixels", "after them"])
+@pytest.mark.parametrize(
+    "metadata",
+    [
+        lambda: chunk(b"tEXt", b"a\0b", error=1),
+        lambda: chunk(b"prVW", bytes(9_000_000)),
+        lambda: chunk(b"zTXt", b"a\0\0" + zlib.compress(bytes(3_000_000))),
+        lambda: chunk(b"pHYs", b"a"),
+    ],
+    ids=["wrong checksum", "large preview", "long text", "short chunk"],
+)
+def test_a_png_s_metadata_does_not_keep_it_from_being_read(read, metadata, place):
+    data = encode("PNG")
+    np.testing.assert_array_equal(read(data[:place] + metadata() + data[place:]), PICTURE)
 
 
 def test_a_rotation_after_the_pixels_of_a_png_counts(read):
@@ -174,17 +196,14 @@ def test_a_rotation_after_the_pixels_of_a_png_counts(read):
 def test_a_jpeg_that_lacks_only_its_end_marker_is_whole(read, caplog, progressive):
     data = encode("JPEG", progressive=progressive)
     np.testing.assert_array_equal(read(data[:-2]), read(data))
+    np.testing.assert_array_equal(read(data[:-1]), read(data))
     assert not caplog.records
 
 
-def test_libjpeg_s_complaint_names_the_file_once(read, caplog, capfd):
+def test_a_jpeg_with_a_flaw_is_read_but_not_in_silence(read, capfd):
     data = encode("JPEG")
-    for _ in range(2):
-        assert distance(read(data[:-2] + bytes(50) + data[-2:]), PICTURE) < 3
-    (message,) = caplog.messages
-    assert "photo.jpg: " in message
-    assert "extraneous bytes" in message
-    assert capfd.readouterr().err == ""
+    assert distance(read(data[:-2] + bytes(50) + data[-2:]), PICTURE) < 3
+    assert "extraneous bytes" in capfd.readouterr().err
 
 
 @pytest.mark.parametrize("kind", ["GIF", "PNG", "WEBP"])

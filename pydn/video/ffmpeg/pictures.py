@@ -10,8 +10,7 @@ from av.filter import Graph
 from av.video.reformatter import VideoReformatter
 
 from pydn.vision.appearance import levelled
-from pydn.vision.images import ByteImage, ImageReader
-from pydn.vision.opencv import opencv
+from pydn.vision.images import ByteImage, ImageReader, Turn, turned
 
 
 class Converter:
@@ -23,45 +22,29 @@ class Converter:
         self._name = name
         self._reformatter = VideoReformatter()
 
-    def image(self, frame: av.VideoFrame, turn: "Turn") -> ByteImage:
+    def image(self, frame: av.VideoFrame, turn: Turn) -> ByteImage:
         width = max(round(frame.width * self._pixel_shape), 1)
         if not frame.format.name.startswith("gray16"):
-            return _turned(self._array(frame, width, "rgb24"), turn)
+            return turned(self._array(frame, width, "rgb24"), turn)
         samples = self._array(frame, width, "gray16le")[..., None]
         grey = levelled(samples, self._name, self._reader.darknet_pixels)
-        return _turned(grey.repeat(3, axis=2), turn)
+        return turned(grey.repeat(3, axis=2), turn)
 
     def _array(self, frame: av.VideoFrame, width: int, pixel_format: str) -> Any:
         converted = self._reformatter.reformat(frame, width, format=pixel_format, interpolation="BICUBIC")
         return np.ascontiguousarray(converted.to_ndarray())
 
 
-Turn = tuple[bool, bool, bool]
-"""Whether to transpose a picture, then whether to mirror it, and whether to turn it upside down."""
-
-
 def turn_of(frame: av.VideoFrame) -> Turn:
     """Return what the frame's display matrix asks for, as a phone's does when it was held upright."""
     matrix = frame.side_data.get("DISPLAYMATRIX")
     if matrix is None:
-        return False, False, False
+        return Turn()
     # A player shows the point (x, y) at (ax + cy, bx + dy).
     a, b, _, c, d, *_ = np.frombuffer(bytes(matrix), np.int32).tolist()
     if abs(b) > abs(a):
-        return True, c < 0, b < 0
-    return False, a < 0, d < 0
-
-
-def _turned(image: ByteImage, turn: Turn) -> ByteImage:
-    cv2 = opencv()
-    transposes, mirrors, inverts = turn
-    if transposes:
-        image = cv2.transpose(image)
-    if mirrors:
-        image = cv2.flip(image, 1)
-    if inverts:
-        image = cv2.flip(image, 0)
-    return image
+        return Turn(True, c < 0, b < 0)
+    return Turn(False, a < 0, d < 0)
 
 
 class Deinterlacer:
