@@ -14,7 +14,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from pydn.errors import PydnError
-from pydn.files.text import excerpt, read_lines
+from pydn.files.text import excerpt, ignore_notice, read_lines, read_text
 
 KIND = "a label file"
 FORMAT = "Write `class cx cy w h` on each line, with spaces between them."
@@ -23,6 +23,8 @@ ROUNDING = 0.01  # how far past an edge a tool's arithmetic may put a point
 
 _DECIMAL_COMMA = re.compile(r"\s-?\d+,\d+(\s|$)")
 _VISIBILITIES = {0, 1, 2}
+_KEY_POINTS = re.compile(r"^kpt_shape\s*:", re.MULTILINE)
+_LEVELS_TO_THE_SET = 3  # as from labels/train/
 
 
 class Meaning(Flag):
@@ -84,8 +86,16 @@ def meaning_of_rows(rows: Iterable[Sequence[float]]) -> Meaning:
 
 
 def meaning_in_folder(folder: Path) -> Meaning:
-    """Return what the long rows of a folder's label files mean. Only as many are read as it takes to tell."""
-    return _meaning_in_folder(folder.absolute(), folder.stat().st_mtime_ns)
+    """Return what the long rows of a folder's label files mean.
+
+    The set's data.yaml says so, by having `kpt_shape` or not. Without one, files are read until they tell.
+    """
+    folder = folder.absolute()
+    for above in (folder, *folder.parents)[:_LEVELS_TO_THE_SET]:
+        if (above / "data.yaml").is_file():
+            text = read_text(above / "data.yaml", "a data set's YAML file", on_notice=ignore_notice)
+            return Meaning.BOX if _KEY_POINTS.search(text) else Meaning.POLYGON
+    return _meaning_in_folder(folder, folder.stat().st_mtime_ns)
 
 
 @lru_cache(maxsize=1024)
@@ -96,5 +106,5 @@ def _meaning_in_folder(folder: Path, changed_at: int) -> Meaning:
 def _rows_in_folder(folder: Path) -> Iterator[list[float]]:
     for path in sorted(folder.glob("[!.]*.[tT][xX][tT]")):
         with suppress(PydnError):  # whoever needs that file will report it
-            for line in read_lines(path, KIND, on_notice=lambda notice: None):
+            for line in read_lines(path, KIND, on_notice=ignore_notice):
                 yield from (row[1:] for row in rows_in(line.text))

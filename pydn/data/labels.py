@@ -36,8 +36,8 @@ IMAGE_FOLDERS = ("images", "jpegimages", "raw")  # those that a labels folder ma
 
 _SMALLEST = float(np.finfo(np.float32).tiny)
 _HOW_TO_SAY = (
-    "Keep only a box's first five numbers. Or give the set a data.yaml with its `nc` and `names`, and"
-    " `kpt_shape` if these are key points, and make a project of that."
+    "Keep only a box's first five numbers. Or say which in a data.yaml at the top of the set: give it"
+    " `nc` and `names` for polygons, and `kpt_shape` as well for boxes."
 )
 
 _Box = tuple[float, float, float, float]
@@ -191,7 +191,11 @@ def read_rows(path: Path, faults: Faults, stated: Meaning | None = None) -> tupl
         except PydnError as error:
             faults.add_error(error, path, line)
 
-    long_rows = _meaning_of_long_rows([row[1:] for _, row in numbered if len(row) > 6], path, stated)
+    long_rows = Meaning.EITHER
+    try:
+        long_rows = _meaning_of_long_rows([row[1:] for _, row in numbered if len(row) > 6], path, stated)
+    except PydnError as error:
+        faults.add_error(error)
     rows = []
     for line, (class_id, *coordinates) in numbered:
         try:

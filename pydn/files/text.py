@@ -64,6 +64,10 @@ def log_notice(notice: PydnError) -> None:
     log.warning("%s", notice)
 
 
+def ignore_notice(notice: PydnError) -> None:
+    """For a glance at a file that is read in earnest elsewhere."""
+
+
 def read_lines(
     path: Path, kind: str, limit: int = MAX_TEXT_BYTES, on_notice: OnError = log_notice
 ) -> list[TextLine]:
@@ -86,10 +90,14 @@ def read_text(path: Path, kind: str, limit: int = MAX_TEXT_BYTES, on_notice: OnE
 def file_text(data: bytes, path: Path, kind: str, on_notice: OnError, code_page: str | None = None) -> str:
     """Return a file's contents as text. `on_notice` is told if their code page had to be assumed."""
     decoded = decode(data, code_page or WESTERN)
-    text = _INVISIBLE.sub("", decoded.text) if decoded else ""
-    if decoded is None or _CONTROL.search(text):
-        fix = "If it is meant to be, save it as UTF-8."
+    fix = "If it is meant to be, save it as UTF-8, without control characters."
+    if decoded is None:
         raise PydnError(f"this file is not text, so it cannot be {kind}", path=path, fix=fix)
+    text = _INVISIBLE.sub("", decoded.text)
+    if control := _CONTROL.search(text):
+        cause = f"this file is not text, so it cannot be {kind}: it holds the character {control[0]}"
+        line = text.count("\n", 0, control.start()) + 1
+        raise PydnError(cause, path=path, line=line, fix=fix)
     if decoded.is_unicode or code_page:
         return text
     line = next(number for number, own in enumerate(data.splitlines(), start=1) if not own.isascii())

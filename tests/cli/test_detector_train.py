@@ -149,6 +149,8 @@ def test_a_polygon_trains_as_the_box_around_it(train):
     train()
     with_box = FINAL.read_bytes()
     Path("set/0.txt").write_text("0 0.25 0.375 0.75 0.375 0.5 0.625")
+    assert "a box with more columns, or a polygon" in train().err
+    Path("set/data.yaml").write_text("nc: 2\nnames: [red, green]")
     assert "0.txt:1: a polygon is read as the box around it" in train().err
     assert FINAL.read_bytes() == with_box
 

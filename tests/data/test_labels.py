@@ -93,6 +93,14 @@ def test_no_shape_tells_a_polygon_from_key_points(read, tmp_path, numbers):
     assert "kpt_shape" in str(error)
 
 
+@pytest.mark.parametrize(
+    ("more", "box"), [("", [0.5, 0.5, 0.4, 0.4]), ("kpt_shape: [2, 2]", [0.5, 0.5, 0.6, 0.6])]
+)
+def test_a_data_yaml_says_which(read, tmp_path, more, box):
+    (tmp_path / "data.yaml").write_text(f"nc: 1\nnames: [cat]\n{more}")
+    assert read("0 .5 .5 .6 .6 .3 .3 .7 .7")[0] == pytest.approx(np.array([[0, *box]]))
+
+
 def test_a_draft_is_known_as_it_is_read(tmp_path):
     (path := tmp_path / "a.txt").write_text(as_draft("1 0.5 0.5 0.2 0.400000\n"))
     assert read_label_file(path, 2, Faults()).is_draft

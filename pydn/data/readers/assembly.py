@@ -25,7 +25,7 @@ _Shapes = dict[Path, Sequence[LabelShape]]
 def assemble(found: Collector, form: str) -> Dataset:
     """Make the data set of an export. It is an error if no image is left."""
     folder, faults = found.folder, found.faults
-    faults.errors[:0] = folder.faults.errors
+    faults.errors[:] = {str(error): error for error in (*folder.faults.errors, *faults.errors)}.values()
     faults.notices[:0] = folder.faults.notices
     entries = _one_entry_each(found)
     shapes = _shapes_in_fractions(entries, faults)

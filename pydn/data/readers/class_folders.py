@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from pathlib import Path
+from typing import NamedTuple
 
 from pydn.data.dataset import Dataset, Sample, Side, whole_image
 from pydn.data.readers.folder import Folder
@@ -14,7 +15,7 @@ from pydn.data.readers.splits import side_named, side_of
 from pydn.errors import PydnError
 from pydn.formats.lists import read_names
 
-_ONLY_IMAGES = re.compile(r"(jpeg)?(images?|imgs?)", re.IGNORECASE)  # a folder's name that is no class's
+_ONLY_IMAGES = re.compile(r"(jpeg)?images|imgs", re.IGNORECASE)  # a folder's name that is no class's
 _MASK = re.compile(
     r"mask|label|annot|trimap|ground.?truth|segmentation|(?<![a-z])(gt|segs?)(?![a-z])", re.IGNORECASE
 )
@@ -22,6 +23,13 @@ _LAST_WORD = re.compile(r"(.+)[ _.-]([^\W_]+)")
 
 _Names = tuple[str, ...]
 """The names of the folders from the set's root to an image."""
+
+
+class _Place(NamedTuple):
+    """The class and the side of a folder's images."""
+
+    name: str
+    side: Side | None
 
 
 def read_class_folders(folder: Folder, may_have_one: bool) -> Dataset:
@@ -51,9 +59,8 @@ def read_class_folders(folder: Folder, may_have_one: bool) -> Dataset:
     faults = folder.faults
     note_left_out(sorted(masks), "images that are the masks of others", faults)
     note_left_out(unlabelled, "images that are in no class's folder", faults)
-    note_left_out(
-        sorted(listed.keys() - set(folder.images)), "listed images that are not in the set's folder", faults
-    )
+    outside = sorted(listed.keys() - set(folder.images))
+    note_left_out(outside, "listed images that are not in the set's folder", faults)
     return Dataset(
         names,
         samples,
@@ -84,40 +91,43 @@ def _masks(folder: Folder) -> set[Path]:
     return {image for image, stems in called_masks.items() if stems & photo_stems}
 
 
-def _places(counts: Counter[_Names]) -> dict[_Names, tuple[str, Side | None]]:
-    """Return the class and the side of each folder that holds a class, given how many images each has.
+def _places(counts: Counter[_Names]) -> dict[_Names, _Place]:
+    """Return the place of each folder that holds a class, given how many images each has.
 
     The class is the innermost name that is neither a side nor images/, as in train/cat/ and cat/train/.
     A folder is no class if most of its images lie deeper, nor is test/ or predict/ beside train/cat/.
     """
     side_folders = _side_folders(counts)
-    classes = {}
-    for names in counts:
-        paths = [names[: depth + 1] for depth in range(len(names))]
-        classes[names] = tuple(
-            path[-1] for path in paths if path not in side_folders and not _ONLY_IMAGES.fullmatch(path[-1])
-        )
+    parted = {names: _part(names, side_folders) for names in counts}
     deeper: Counter[_Names] = Counter()
-    for names, kept in classes.items():
-        for depth in range(len(kept)):
-            deeper[kept[:depth]] += counts[names]
+    for names, (subjects, _) in parted.items():
+        for depth in range(len(subjects)):
+            deeper[subjects[:depth]] += counts[names]
 
     places = {}
-    for names, kept in classes.items():
-        is_own_folder = bool(kept) and kept[-1] == names[-1]
-        if kept and deeper[kept] <= (counts[names] if is_own_folder else 0):
-            others = [
-                name
-                for depth, name in enumerate(names, start=1)
-                if name != kept[-1] or names[:depth] in side_folders
-            ]
-            places[names] = kept[-1], side_of(others)
-    trained = {name for name, side in places.values() if side == "train"}
-    return {
-        names: (name, side)
-        for names, (name, side) in places.items()
-        if side or not trained or name in trained
-    }
+    for names, (subjects, sides) in parted.items():
+        if not subjects:
+            continue
+        own_images = counts[names] if subjects[-1] == names[-1] else 0
+        if deeper[subjects] <= own_images:
+            places[names] = _Place(subjects[-1], side_of(sides))
+
+    trained = {place.name for place in places.values() if place.side == "train"}
+    if not trained:
+        return places
+    return {names: place for names, place in places.items() if place.side or place.name in trained}
+
+
+def _part(names: _Names, side_folders: Collection[_Names]) -> tuple[_Names, _Names]:
+    """Part a folder's names into those that may be a class and those that are sides."""
+    subjects = []
+    sides = []
+    for depth, name in enumerate(names, start=1):
+        if names[:depth] in side_folders:
+            sides.append(name)
+        elif not _ONLY_IMAGES.fullmatch(name):
+            subjects.append(name)
+    return tuple(subjects), tuple(sides)
 
 
 def _side_folders(folders: Collection[_Names]) -> set[_Names]:

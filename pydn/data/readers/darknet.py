@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from pydn.data.dataset import Dataset, Sample, numbered_name
+from pydn.data.dataset import Dataset, Sample, Side, numbered_name
+from pydn.data.faults import Faults
 from pydn.data.label_rows import FORMAT
 from pydn.data.labels import NO_LABELS, LabelFinder, label_path, read_label_file
 from pydn.data.readers.folder import Folder
@@ -43,41 +44,23 @@ def read_darknet(folder: Folder, label_files: Mapping[Path, Path], classes: int)
     samples = []
     unlabelled = []
     for image in tracked(dict.fromkeys([*folder.images, *listed]), "image", "reading labels"):
-        side = listed.get(image)
-        if side is None:
-            side = side_of(folder.folders_to(image))
-            side = None if side in lists else side  # a list says all that is on its side
-        errors_before = len(faults.errors)
-        path = label_files.get(image)
-        if path is None and image in listed:
-            with faults.collecting():
-                path = label_path(image)
-
-        if path:
-            labels, is_draft = read_label_file(path, most_classes, faults)
-            if len(labels) or len(faults.errors) == errors_before:
-                samples.append(Sample(image, labels, side=side, label_file=path, is_draft=is_draft))
-        elif image not in listed:
+        if image not in label_files and image not in listed:
             unlabelled.append(image)
-        elif len(faults.errors) == errors_before:
-            faults.note("a listed image has no label file, so it is taken to show no objects", image)
-            samples.append(Sample(image, NO_LABELS, side=side))
+            continue
+        side = listed.get(image) or _side_by_folder(image, folder, lists)
+        if sample := _sample(image, label_files.get(image), side, most_classes, faults):
+            samples.append(sample)
 
     faults.drop_repeats()
     if faults.errors and not any(len(sample.labels) for sample in samples):
-        first = faults.errors[0]
-        raise (
-            other_form(first.cause, first.path, first.line)
-            if first.fix == FORMAT
-            else faults.as_one(fix=None)
-        )
-    note_left_out(
-        unlabelled, "images that have no label", faults, "An empty label file marks one without objects."
-    )
+        raise _why_no_boxes(faults)
+    hint = "An empty label file marks one without objects."
+    note_left_out(unlabelled, "images that have no label", faults, hint)
     note_unused_box_files(folder, label_files, lists.values())
 
-    dataset = Dataset(
-        names,
+    classes_used = len(Dataset([], samples).counts())
+    return Dataset(
+        [*names, *map(numbered_name, range(len(names), classes_used))],
         samples,
         faults=faults,
         root=folder.root,
@@ -85,5 +68,34 @@ def read_darknet(folder: Folder, label_files: Mapping[Path, Path], classes: int)
         lists=lists,
         unlabelled=unlabelled,
     )
-    names += map(numbered_name, range(len(names), len(dataset.counts())))
-    return dataset
+
+
+def _side_by_folder(image: Path, folder: Folder, lists: Mapping[Side, Path]) -> Side | None:
+    """A side that has a list holds only the images in that list, whatever their folders are called."""
+    side = side_of(folder.folders_to(image))
+    return None if side in lists else side
+
+
+def _sample(image: Path, path: Path | None, side: Side | None, classes: int, faults: Faults) -> Sample | None:
+    """Read an image's sound rows. Return None if it has only bad ones."""
+    try:
+        path = path or label_path(image)  # a list may name an image outside the set's folder
+    except PydnError as error:
+        faults.add_error(error)
+        return None
+    if path is None:
+        faults.note("a listed image has no label file, so it is taken to show no objects", image)
+        return Sample(image, NO_LABELS, side=side)
+    errors_before = len(faults.errors)
+    labels, is_draft = read_label_file(path, classes, faults)
+    if len(faults.errors) > errors_before and not len(labels):
+        return None
+    return Sample(image, labels, side=side, label_file=path, is_draft=is_draft)
+
+
+def _why_no_boxes(faults: Faults) -> PydnError:
+    """If not one row is five numbers, the files are in another form, such as KITTI's."""
+    first = faults.errors[0]
+    if first.fix == FORMAT:
+        return other_form(first.cause, first.path, first.line)
+    return faults.as_one(fix=None)

@@ -11,7 +11,7 @@ from xml.parsers.expat import ErrorString
 
 from pydn.errors import OnError, PydnError
 from pydn.files.reading import read_at_most, reading
-from pydn.files.text import declared_code_page, file_text, log_notice, read_text
+from pydn.files.text import declared_code_page, excerpt, file_text, log_notice, read_text
 
 T = TypeVar("T")
 
@@ -51,7 +51,9 @@ def read_json(
     try:
         value = json.loads(text, object_hook=hook)
     except json.JSONDecodeError as error:
-        cause = f"this JSON is cut short or damaged ({error.msg.lower().removesuffix(' at')})"
+        problem = error.msg.lower().removesuffix(" at")
+        found = text[error.pos : error.pos + 100].partition("\n")[0].strip()
+        cause = f"this JSON is cut short or damaged ({problem} at {excerpt(found) if found else 'its end'})"
         fix = "It is not UTF-8, which may be why: save it as UTF-8." if notices else None
         raise PydnError(cause, path=path, line=error.lineno, fix=fix) from None
     except (RecursionError, ValueError):

@@ -27,6 +27,7 @@ _BOXES = {
 }
 _TEXT_SNIFFED = 4096  # bytes of a .txt file. In the others, boxes may come after much else
 _MOST_SNIFFED = 2 << 30
+_EXPORTS = {".json", ".xml", ".csv", ".tsv", ".yaml", ".yml"}
 _OTHER_LABELS = {*_BOXES, ".mat", ".parquet", ".record", ".tfrecord", ".xls", ".xlsx"}
 _NOT_IMAGES = {*_BOXES, "", ".list", ".md", ".yaml", ".yml", ".log", ".py", ".ini", ".db", ".cache", ".html"}
 _NOT_IMAGES |= {".data", ".cfg", ".names", ".weights", ".state", ".backup"}
@@ -53,6 +54,10 @@ def no_labels(folder: Folder, masks: Sequence[Path]) -> PydnError:
     if masks:
         return other_form("this image is the mask of another, and pydn does not read masks", masks[0])
     for path in folder.others:
+        if _is_empty_export(path):
+            return PydnError(
+                "this file is empty, so these images have no labels", path=path, fix="Export it again."
+            )
         is_prose = path.name.lower().startswith(("readme", "licen"))
         if path.suffix.lower() in _OTHER_LABELS and not (is_prose or is_names_file(path)):
             cause = (
@@ -68,10 +73,22 @@ def note_left_out(paths: Sequence[Path], what: str, faults: Faults, fix: str | N
         faults.notices.append(PydnError(f"Left out: {what} ({len(paths):,}, such as {paths[0]})", fix=fix))
 
 
+def note_empty_files(folder: Folder, faults: Faults) -> None:
+    """Note the files that would describe a set, had their export or their download not failed."""
+    for path in folder.others:
+        if _is_empty_export(path):
+            faults.note("an empty file is left out", path)
+
+
+def _is_empty_export(path: Path) -> bool:
+    return path.suffix.lower() in _EXPORTS and path.is_file() and not path.stat().st_size
+
+
 def note_other_files(folder: Folder) -> None:
-    """Note the files that may be pictures of a kind that pydn does not read."""
+    """Note the files that may be pictures of a kind that pydn does not read, or a failed export."""
     others = [path for path in folder.others if path.suffix.lower() not in _NOT_IMAGES]
     note_left_out(others, "files that are not images of a kind that pydn reads", folder.faults)
+    note_empty_files(folder, folder.faults)
 
 
 def note_unused_box_files(folder: Folder, label_files: Mapping[Path, Path], lists: Collection[Path]) -> None:

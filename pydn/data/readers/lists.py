@@ -14,7 +14,7 @@ from pydn.data.readers.folder import Folder
 from pydn.data.readers.splits import side_in, side_named
 from pydn.errors import OnError, PydnError
 from pydn.files.reading import identity
-from pydn.files.text import TextLine, read_lines
+from pydn.files.text import TextLine, ignore_notice, read_lines
 from pydn.formats.lists import MAX_LIST_BYTES
 
 _IMAGE_LIST = re.compile(r"(?P<side>[a-z]+)\d*(_list)?\.(txt|list)")
@@ -76,9 +76,7 @@ def _listed(path: Path, lists: Collection[Path], folder: Folder) -> list[tuple[i
     if not folder.is_closed:
         return listed_images(path, Resolver(folder.root), lists)
     lines = list_lines(path, folder.faults.notices.append)
-    others = [
-        line.text for other in lists if other != path for line in list_lines(other, lambda notice: None)
-    ]
+    others = [line.text for other in lists if other != path for line in list_lines(other, ignore_notice)]
     images = folder.find_inside([line.text for line in lines], path, others)
     return [(line.number, image) for line, image in zip(lines, images, strict=True)]
 

@@ -21,12 +21,6 @@ _PROTOBUF_NAME = re.compile(r"""\bname\s*:\s*(["'])(.*?)\1""")
 _CVAT_COLOUR = re.compile(r":(\d+,\d+,\d+)?:.*:.*")  # name:colour:parts:actions
 
 
-def names_file_in(folder: Path) -> Path | None:
-    """Return a folder's own file of names. A classes.txt comes first, since that is the one tools keep up."""
-    files = sorted(filter(is_names_file, folder.glob("[!.]*")))
-    return min(files, key=lambda path: path.name != "classes.txt", default=None)
-
-
 def choose_names_file(folder: Folder, label_folders: Collection[Path]) -> Path | None:
     """Return the file of names that holds for the labels in all of `label_folders`.
 

@@ -1,6 +1,7 @@
 """Numbers as people and spreadsheets write them: 1200.5, 1200,5, 1,200.5, 1.200,5 or 1 200,5."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 
 from pydn.errors import PydnError
@@ -36,7 +37,7 @@ def number(text: str | None, what: str, notation: Notation = PROGRAMS) -> float:
     text = (text or "").strip()
     if not text:
         raise PydnError(f"{what} is missing")
-    digits = _SPACED_THOUSANDS.sub("", text).replace("−", "-")
+    digits = _SPACED_THOUSANDS.sub("", unicodedata.normalize("NFKC", text)).replace("−", "-")
     if unclear := _UNCLEAR.fullmatch(digits):
         mark = unclear[1]
         if mark not in notation:

@@ -38,8 +38,10 @@ def test_sides_and_classes_in_any_order(tmp_path, layout):
 
 
 @pytest.mark.parametrize("above", ["", "valid/"])
-@pytest.mark.parametrize("names", [("bus", "train"), ("invalid", "valid"), ("bullet_train", "freight_train")])
-def test_a_class_may_have_the_name_of_a_side(tmp_path, above, names):
+@pytest.mark.parametrize(
+    "names", [("bus", "train"), ("image", "text"), ("invalid", "valid"), ("bullet_train", "freight_train")]
+)
+def test_a_class_may_have_a_name_that_means_more_elsewhere(tmp_path, above, names):
     dataset = read_images(tmp_path, " ".join(f"{above}{name}/{name}.jpg" for name in names))
     assert places(dataset) == {name: (name, "valid" if above else None) for name in names}
 

@@ -116,6 +116,22 @@ def test_one_stray_label_file_does_not_displace_another_form(tmp_path):
     assert noticed(dataset, "darknet label file is not read") == 1
 
 
+def test_one_stray_file_of_another_form_does_not_displace_the_label_files(tmp_path):
+    files = labelled("obj/a", "obj/b") | {"obj/b.xml": voc(), "obj/c.xml": voc(), "obj/c.jpg": PHOTO}
+    with pytest.raises(PydnError, match=r"a\.txt: no file names the classes"):
+        read(tmp_path, files)
+    dataset = read(tmp_path, files | {"obj.names": "dog"})
+    assert [own[0][0] for own in boxes(dataset).values()] == ["dog", "dog", "cat"]
+    named = read(tmp_path, {}, "obj/b.xml")
+    assert [own[0][0] for own in boxes(named).values()] == ["cat", "cat"]
+
+
+def test_an_empty_export_is_named(tmp_path):
+    with pytest.raises(PydnError, match=r"coco\.json: this file is empty"):
+        read(tmp_path, {"a.jpg": PHOTO, "coco.json": ""})
+    assert noticed(read(tmp_path, labelled("a")), "empty file") == 1
+
+
 def test_label_files_win_over_the_form_that_they_were_converted_from(tmp_path):
     export = coco("a.jpg") | {"images": coco("a.jpg", "empty.jpg")["images"]}
     assert read(tmp_path, labelled("a") | {"empty.jpg": PHOTO, "coco.json": export}).form == "darknet"
@@ -137,7 +153,7 @@ def test_a_models_results_do_not_displace_the_labels(tmp_path):
         ("bounding_boxes.labels", '{"boundingBoxes": {"a.jpg": []}}'),
         ("label_2/a.txt", "tea cup 0.0 0 -1 20.0 30.0 120.0 70.0 -1 -1 -1 -1 -1 -1 -1"),
         ("a.txt", "cup 20 30 120 70"),
-        ("no_header.csv", "a.jpg,10,10,50,30,cup"),
+        ("retinanet.csv", "a.jpg,10,10,50,30,cup"),
         ("_classes.csv", "filename,cup,pen\na.jpg,1,0"),
         ("truth.mat", "MATLAB"),
     ],

@@ -21,6 +21,8 @@ LINE = "a.jpg,100,50,cat,10,10,50,30\n"
         f'note,{HEADER}"two\nlines",{LINE}',
         "label_name,bbox_x,bbox_y,bbox_width,bbox_height,image_name,image_width,image_height\n"
         "cat,10,10,40,20,a.jpg,100,50",
+        "cat,10,10,40,20,a.jpg,100,50",  # makesense.ai's older form
+        f"{HEADER}a.jpg,100,50,cat,１０．０,10,50,30",
         "img,x1,y1,x2,y2,category\na.jpg,10,10,50,30,cat",
         "id,x0,y0,x1,y1,name\na,10,10,50,30,cat",
         "Filename;Width;Height;Roi.X1;Roi.Y1;Roi.X2;Roi.Y2;Label\na.jpg;100;50;10;10;50;30;cat",

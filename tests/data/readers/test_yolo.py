@@ -90,6 +90,7 @@ def test_images_are_not_both_trained_and_scored_on(tmp_path):
     [
         ("names: [no, on, 010, 1.10, null]", ["no", "on", "010", "1.10", "null"]),
         ("names: {5: dog, 0: cat}", ["cat", "dog"]),
+        ("names:\xa0[cat]", ["cat"]),
         ("nc: 2", ["class0", "class1"]),
     ],
 )

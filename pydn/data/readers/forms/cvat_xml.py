@@ -52,7 +52,7 @@ def _read_images(root: Element, path: Path, found: Collector) -> None:
                 key = track.get("subset", ""), f"frame_{element.get('frame', '').zfill(6)}"
                 drawn[key].append((track.get("label", ""), element))
 
-    whole_subset = root.findtext("meta/job/subset") or root.findtext("meta/task/subset") or ""
+    whole_subset = root.findtext("meta/job/subset") or root.findtext("meta/task/subset") or path.stem
     for (subset, name), own in drawn.items():
         with found.reading(path, name):
             size = _stated_size(sizes.get((subset, name)), root)

@@ -126,9 +126,10 @@ def _choose(files: Sequence[Path]) -> Path:
 def _load(path: Path) -> _Description:
     import yaml
 
+    text = read_text(path, _KIND).replace("\xa0", " ")  # a web page that it was copied from has such spaces
     try:
         # This loader makes only strings, lists and dicts, so the classes `no` and `010` stay so.
-        keys = yaml.load(read_text(path, _KIND), yaml.BaseLoader)
+        keys = yaml.load(text, yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         raise PydnError(f"this is not valid YAML: {error.problem}", path=path, line=line) from None
