@@ -81,6 +81,8 @@ class Graph:
     def shapes_for(self, input_shape: Shape, layers: Sequence[Layer] = ()) -> dict[int, Shape]:
         """The output shapes of `layers`, or of all, for another input. One that misfits is a `ShapeError`."""
         shapes = {INPUT: input_shape._replace(is_image=self.input_shape.is_image)}
+        if not layers and shapes[INPUT] == self.shapes[INPUT]:
+            return dict(self.shapes)
         for layer in layers or self.layers:
             inputs = self._checked_inputs(layer, shapes)
             if layer.fixed_size and inputs != (built := self.inputs_of(layer)):

@@ -88,10 +88,18 @@ class CudaBackend(Backend):
         return self.to_host(self._dense(tensor.transpose(0, 3, 1, 2))).reshape(len(tensor), -1)
 
     def copy(self, source: Array, target: Array) -> None:
-        """Values cross as they lie, through CuPy's pinned buffers. The card converts and reorders them."""
-        planes = source.transpose(0, 3, 1, 2)
-        is_planar = planes.flags.c_contiguous and not source.flags.c_contiguous
-        super().copy(self.xp.asarray(planes).transpose(0, 2, 3, 1) if is_planar else source, target)
+        """Values cross as they lie. The card converts and reorders them."""
+        if isinstance(source, np.ndarray):
+            planes = source.transpose(0, 3, 1, 2)
+            is_planar = planes.flags.c_contiguous and not source.flags.c_contiguous
+            source = self._upload(planes).transpose(0, 2, 3, 1) if is_planar else self._upload(source)
+        super().copy(source, target)
+
+    def _upload(self, values: NDArray[Any]) -> Array:
+        """The driver overlaps its staging with the transfer, so this is quicker than `asarray`."""
+        array = self.xp.empty(values.shape, values.dtype)
+        array.set(np.ascontiguousarray(values))
+        return array
 
     def interpolate(self, image: Array, rows: Neighbours, columns: Neighbours) -> Array:
         if image.dtype != np.uint8:
@@ -258,8 +266,9 @@ class CudaBackend(Backend):
         return y
 
     def max_pool_gradient(self, x: Array, y: Array, dy: Array, window: Window) -> Array:
-        dx = self.empty(*x.shape)
-        self._kernels.max_pool_gradient(x.size, *map(self._readable, (x, y, dy)), window, dx)()
+        winners, dx = self.xp.empty(y.size, np.int32), self.empty(*x.shape)
+        self._kernels.max_pool_winners(y.size, self._readable(x), window, self._readable(y), winners)()
+        self._kernels.max_pool_gradient(x.size, winners, self._readable(dy), window, dx)()
         return dx
 
     # Optimisers

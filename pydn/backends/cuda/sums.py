@@ -10,7 +10,8 @@ import numpy as np
 from pydn.backends.cuda.launcher import CudaLaunch, Kernels
 from pydn.backends.geometry import Array
 
-_RUN = 64  # the values that one thread adds up, unless that would take more than two further stages
+_FIRST_RUN = 16  # the pixels that one thread adds up, unless that would take more than two further stages
+_RUN = 64  # the parts that one thread adds up in a further stage
 
 
 def summed(
@@ -23,7 +24,7 @@ def summed(
     *arguments: Any,
 ) -> Array:
     """(terms, threads) totals. The first stage has `threads` for each part, and each sums `terms`."""
-    parts, columns = min(ceil(pixels / _RUN), _RUN**2), terms * threads
+    parts, columns = min(ceil(pixels / _FIRST_RUN), _RUN**2), terms * threads
     sums = xp.empty((parts, columns), np.float32)
     first_stage(parts * threads, sums, parts, *arguments)()
     while len(sums) > 1:

@@ -44,8 +44,9 @@ class Grid(NamedTuple):
     def priors(self, slots: Indices) -> Priors:
         sides = self.height, self.width, len(self.anchors)
         row, column, anchor = np.unravel_index(slots % self.size, sides)
-        cell = np.stack([column, row], -1).astype(self.anchors.dtype)
-        return Priors(cell, self.anchors[anchor], self.cells)
+        # All x lie before all y in memory, since NumPy is ten times slower along an axis of two.
+        cell = np.stack([column, row], -1).astype(self.anchors.dtype, order="F")
+        return Priors(cell, np.asfortranarray(self.anchors[anchor]), self.cells)
 
     def slots_at(self, images: Indices, points: Floats) -> Indices:
         """For each point, the slots of the cell that holds it, or of the nearest cell."""

@@ -137,17 +137,19 @@ class Truths(_Table):
 
         Such a box covers that share of the truth's width and height, so it reaches that far from each edge.
         """
-        left, top, right, bottom = edges(boxes)
-        reach_x, reach_y = (_MARGIN * threshold * self.box[:, 2:, None]).swapaxes(0, 1)
-        own_left, own_top, own_right, own_bottom = edges(self.box[:, None])
+        margins = np.tile(_MARGIN * threshold * self.box[:, 2:], 2).T
+        opposite_edges = -np.roll(_outwards(self.box), 2, axis=0)
+        least = (opposite_edges + margins).T
+        extents = _outwards(boxes)
         reaches = np.empty((len(self.box), boxes.shape[1]), bool)
         for image in np.unique(self.image):
             own = self.image == image
-            reaches[own] = (
-                (right[image] >= own_left[own] + reach_x[own])
-                & (left[image] <= own_right[own] - reach_x[own])
-                & (bottom[image] >= own_top[own] + reach_y[own])
-                & (top[image] <= own_bottom[own] - reach_y[own])
-            )
+            reaches[own] = (extents[:, image] >= least[own, :, None]).all(1)
         truth, slot = np.divmod(np.flatnonzero(reaches), boxes.shape[1])
         return truth, self.image[truth] * boxes.shape[1] + slot
+
+
+def _outwards(boxes: Floats) -> Floats:
+    """How far boxes extend to the left, the top, the right and the bottom, along a new first axis."""
+    left, top, right, bottom = edges(boxes)
+    return np.stack([-left, -top, right, bottom])

@@ -167,7 +167,8 @@ class Yolo(YoloExtras, Anchored):
         """Nearly all predictions are plain background. Of those, only the boxes leave the device."""
         backend, y = run.backend, y.reshape(-1, self.depth)
         grid, truths = self.grid(run, x), Truths.of(truth, y.dtype)
-        boxes = self.all_boxes(backend.to_host(y[:, : self.coords]), grid)
+        coordinates = run.xp.ascontiguousarray(y[:, : self.coords].T)  # each in a run, as the priors' are
+        boxes = self.all_boxes(backend.to_host(coordinates).T, grid)
         near = truths.match_nearest(boxes, min(self.ignore_thresh, self.truth_thresh))
         assigned = self.assign(run, grid, truths, boxes)
 

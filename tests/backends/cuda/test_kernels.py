@@ -173,7 +173,7 @@ def test_activations_are_accurate_at_the_extremes(card, activation):
 @given(st.integers(1, 9), st.sampled_from([1, 5, 70]), activations, st.booleans(), spares, seeds)
 def test_batch_norm(card, channels, side, activation, from_moments, spare, seed):
     """The sides make sums of one, two and three stages."""
-    rng, shape = np.random.default_rng(seed), Shape(side, 31, channels)
+    rng, shape = np.random.default_rng(seed), Shape(side, 31 if side > 1 else 7, channels)
     x, dy = tensor(rng, 2, shape, spare), tensor(rng, 2, shape, 2 * spare)
     x += 30  # a mean that dwarfs the spread
     card.agrees("channel_sums", dy)

@@ -39,6 +39,12 @@ class ndarray:  # noqa: N801
         machine.downloads.append((self.dtype, self.size))
         return self._values.copy()
 
+    def set(self, values):
+        forbid_capture("a transfer")
+        assert (values.shape, values.dtype, values.flags.c_contiguous) == (self.shape, self.dtype, True)
+        machine.uploads.append((self.dtype, self.size))
+        on_this_card(self)[...] = values
+
     def __len__(self):
         return len(self._values)
 

@@ -50,6 +50,17 @@ struct Axis {
         const int distance = coordinate + before - tap * dilation;
         return distance % stride == 0 ? distance / stride : -1;
     }
+
+    // The first and the last of so many output positions whose window covers an input coordinate.
+    __device__ int first_covering(int coordinate) const {
+        const int distance = coordinate + before - (size - 1) * dilation;
+        return distance > 0 ? (distance + stride - 1) / stride : 0;
+    }
+
+    __device__ int last_covering(int coordinate, int positions) const {
+        const int position = (coordinate + before) / stride;
+        return position < positions ? position : positions - 1;
+    }
 };
 
 struct Window {

@@ -14,26 +14,33 @@ KERNEL max_pool(int count, Tensor x, Window window, Tensor y) {
     y[at] = best;
 }
 
-// Whether a tap before `tap`, in the window at (y, x), sees the value at `at` too.
-__device__ inline bool is_seen_earlier(Tensor input, Place at, Window window, int y, int x, int tap) {
-    while (tap--) {
-        const int down = window.y.seen(y, tap / window.x.size), across = window.x.seen(x, tap % window.x.size);
-        if (input.has(down, across) && input(at.row, down, across, at.channel) == input[at]) return true;
+// For each value of y, the pixel of x that is the first maximum of its window, or -1 for a NaN.
+KERNEL max_pool_winners(int count, Tensor x, Window window, Tensor y, int* winners) {
+    if (thread_index() >= count) return;
+    const Place at = y.place(thread_index());
+    const float best = y[at];
+    int winner = -1;
+    for (int i = window.y.size - 1; i >= 0; i--) {
+        for (int j = window.x.size - 1; j >= 0; j--) {
+            const int down = window.y.seen(at.y, i), across = window.x.seen(at.x, j);
+            if (!x.has(down, across)) continue;
+            if (x(at.row, down, across, at.channel) == best) winner = x.pixel(at.row, down, across);
+        }
     }
-    return false;
+    winners[thread_index()] = winner;
 }
 
-// A thread for each value of dx, which takes the gradient of every window whose first maximum it is.
-KERNEL max_pool_gradient(int count, Tensor x, Tensor y, Tensor dy, Window window, Tensor dx) {
+// A thread for each value of dx, which takes the gradient of every window that it wins.
+KERNEL max_pool_gradient(int count, const int* winners, Tensor dy, Window window, Tensor dx) {
     if (thread_index() >= count) return;
     const Place at = dx.place(thread_index());
+    const int top = window.y.first_covering(at.y), bottom = window.y.last_covering(at.y, dy.height);
+    const int left = window.x.first_covering(at.x), right = window.x.last_covering(at.x, dy.width);
     float sum = 0;
-    for (int i = 0; i < window.y.size; i++) {
-        for (int j = 0; j < window.x.size; j++) {
-            const int down = window.y.seeing(at.y, i), across = window.x.seeing(at.x, j);
-            if (!y.has(down, across) || y(at.row, down, across, at.channel) != x[at]) continue;
-            if (is_seen_earlier(x, at, window, down, across, i * window.x.size + j)) continue;
-            sum += dy(at.row, down, across, at.channel);
+    for (int down = top; down <= bottom; down++) {
+        for (int across = left; across <= right; across++) {
+            const int pixel = dy.pixel(at.row, down, across);
+            if (winners[pixel * dy.channels + at.channel] == at.pixel) sum += dy(pixel, at.channel);
         }
     }
     dx[at] = sum;
