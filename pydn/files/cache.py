@@ -8,7 +8,7 @@ from pydn.errors import PydnError
 
 
 def cache_folder() -> Path:
-    """The user's cache folder for pydn, which `PYDN_CACHE` overrides. It may not exist yet."""
+    """Return the user's cache folder for pydn, which `PYDN_CACHE` overrides. It may not exist yet."""
     if override := os.environ.get("PYDN_CACHE"):
         return Path(override)
     from platformdirs import user_cache_path

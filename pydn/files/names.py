@@ -24,8 +24,9 @@ class UniqueNames:
 
 
 def class_file_names(names: Sequence[str]) -> list[str]:
-    """A name for each class that any file system accepts. Those that are fit as they are choose first."""
-    unique, safe = UniqueNames(), [_UNSAFE.sub("_", name) for name in names]
-    order = sorted(range(len(names)), key=lambda i: safe[i] != names[i])
-    chosen = {i: unique.take(safe[i]) for i in order}
-    return [chosen[i] for i in range(len(names))]
+    """Return a name for each class that any file system accepts. Those that need no change choose first."""
+    safe = [_UNSAFE.sub("_", name) for name in names]
+    order = sorted(range(len(names)), key=lambda class_id: safe[class_id] != names[class_id])
+    unique = UniqueNames()
+    chosen = {class_id: unique.take(safe[class_id]) for class_id in order}
+    return [chosen[class_id] for class_id in range(len(names))]

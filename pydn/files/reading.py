@@ -103,7 +103,7 @@ def natural_order(path: str) -> list[str]:
 
 
 def locate(written: str, origin: Path | None = None) -> Path:
-    """The file meant by a path written inside the file `origin`, or typed if there is no origin.
+    """Find the file meant by a path written inside the file `origin`, or typed if there is no origin.
 
     A relative path is tried against the working directory, as darknet does, then beside `origin`.
     If nothing is found, the result is the path as written, so that the error names what the user wrote.
@@ -114,7 +114,7 @@ def locate(written: str, origin: Path | None = None) -> Path:
 
 
 def spellings(written: str) -> list[Path]:
-    """What a path may mean, the most literal first. Quotes, `~` and Windows backslashes are understood."""
+    """List what a path may mean, the most literal first. Quotes, `~` and backslashes are understood."""
     text = written.strip()
     if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'":
         text = text[1:-1]
@@ -123,7 +123,7 @@ def spellings(written: str) -> list[Path]:
 
 
 def locate_companion(written: str, origin: Path) -> Path:
-    """Like `locate`, for a model's names or tree file, which is also found by its bare name.
+    """Find a model's names or tree file as `locate` does, or else by its bare name.
 
     Such files travel with a model, whose folders are rarely laid out as they were on its author's machine.
     The folder above `origin`'s is tried too: darknet's cfg/ and data/ lie side by side.

@@ -34,13 +34,13 @@ class Section:
     options: dict[str, Option] = field(default_factory=dict)
 
     def error(self, cause: str, *, key: str | None = None, fix: str | None = None) -> PydnError:
-        """An error at the line of `key`, or at the section's own if the key is not written."""
+        """Make an error at the line of `key`, or at the section's own if the key is not written."""
         line = self.options[key].line if key in self.options else self.line
         return PydnError(cause, path=self.path, line=line, fix=fix)
 
 
 def read_cfg(path: Path) -> list[Section]:
-    """The sections of a cfg file, in order."""
+    """Read the sections of a cfg file, in order."""
     sections: list[Section] = []
     for line in _uncommented(read_lines(path, "a cfg file"), _COMMENT):
         if heading := _HEADING.fullmatch(line.text):
@@ -61,7 +61,7 @@ def read_cfg(path: Path) -> list[Section]:
 
 
 def read_options(path: Path, kind: str) -> Section:
-    """A file of `key=value` lines without headings."""
+    """Read a file of `key=value` lines that has no headings."""
     section = Section("", path, None)
     for line in _uncommented(read_lines(path, kind), _SPACED_COMMENT):
         if line.text.startswith("["):
@@ -71,7 +71,8 @@ def read_options(path: Path, kind: str) -> Section:
 
 
 def _uncommented(lines: list[TextLine], comment: re.Pattern[str]) -> list[TextLine]:
-    return [TextLine(number, code) for number, text in lines if (code := comment.sub("", text).strip())]
+    stripped = (TextLine(number, comment.sub("", text).strip()) for number, text in lines)
+    return [line for line in stripped if line.text]
 
 
 def _add_option(section: Section, line: TextLine) -> None:

@@ -34,6 +34,8 @@ class _ExpectedError(Exception):
 
 @dataclass(frozen=True)
 class Key:
+    """The declaration of one key: how to parse it, its default, and what the reference says of it."""
+
     parse: Callable[[str], Any]
     default: Any  # a value, a function of the dialect, or REQUIRED
     doc: str
@@ -92,7 +94,7 @@ def choice(
 
 
 def for_training(key: Any) -> Any:
-    """A key that makes no difference to inference, so that a bad value in it only stops training."""
+    """Mark a key that makes no difference to inference, so that a bad value in it only stops training."""
     return replace(key, training=True)
 
 
@@ -143,7 +145,7 @@ class Keyed:
             self.notices.append(notice)
 
     def fork_evidence(self) -> list[tuple[Fork, str]]:
-        """What this section uses that only one fork has."""
+        """List the keys and the values in this section that only one fork has."""
         evidence: list[tuple[Fork, str]] = []
         for name, option in self.section.options.items():
             if key := self.keys.get(name):
@@ -171,6 +173,7 @@ class Keyed:
 
 
 def _fix(found: str, value: str, key: Key) -> str | None:
+    """Return advice for a bad value, of which `found` is the part that could not be parsed."""
     if value[0] == value[-1] and value[0] in "\"'":
         return "Leave out the quotes."
     if key.choices:

@@ -11,7 +11,7 @@ _MISSPELLING = 0.8
 
 
 def review_keys(sections: Iterable[tuple[Section, type[Keyed]]]) -> list[str]:
-    """One notice for each kind of stray key. Those that mean a different network are refused."""
+    """Return one notice for each kind of stray key. A key that means a different network is an error."""
     notices: dict[tuple[str, str], str] = {}
     for section, reader in sections:
         for name, option in section.options.items():
@@ -22,7 +22,7 @@ def review_keys(sections: Iterable[tuple[Section, type[Keyed]]]) -> list[str]:
 
 
 def _reason_ignored(section: Section, reader: type[Keyed], name: str) -> str | None:
-    """None for a feature that pydn lacks but that the file switches off anyway."""
+    """Say why a key is ignored. Return None for a feature that the file switches off anyway."""
     if section.options[name].value == "0" and name in (*reader.refused, *reader.ignored):
         return None
     if name in reader.refused:

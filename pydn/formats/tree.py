@@ -41,7 +41,7 @@ class Tree:
         return ~np.isin(np.arange(len(self)), self.parents)
 
     def lineage(self, node: int) -> list[int]:
-        """The node and its ancestors."""
+        """Return a node and its ancestors, from the node upwards."""
         nodes = []
         while node != ROOT:
             nodes.append(node)
@@ -49,7 +49,7 @@ class Tree:
         return nodes
 
     def path_probabilities(self, conditional: NDArray[np.floating]) -> NDArray[np.floating]:
-        """From each node's probability given its parent (last axis), the product along its path."""
+        """Multiply each node's probability given its parent, on the last axis, by those of its ancestors."""
         result = conditional.copy()
         for nodes in self._generations[1:]:
             result[..., nodes] *= result[..., self.parents[nodes]]
@@ -57,6 +57,7 @@ class Tree:
 
     @cached_property
     def _generations(self) -> list[NDArray[np.intp]]:
+        """The nodes at each depth, from the roots down."""
         depths = np.zeros(len(self), np.intp)
         for node, parent in enumerate(self.parents):
             depths[node] = 0 if parent == ROOT else depths[parent] + 1
@@ -64,6 +65,7 @@ class Tree:
 
 
 def read_tree(path: Path) -> Tree:
+    """Read a file that has a name and its parent's number on each line."""
     names: list[str] = []
     parents: list[int] = []
     for number, text in read_lines(path, "a tree file"):

@@ -71,11 +71,11 @@ class WeightsFile:
     paddings: tuple[int, ...] = (0,)
 
     def size_with(self, values: int) -> int:
-        """How long the file would be if it held this many values."""
+        """Return how long the file would be if it held this many values."""
         return self.header.size + values * _VALUE.itemsize
 
     def read(self, count: int) -> NDArray[np.float32]:
-        """The first `count` values."""
+        """Read the first `count` values."""
         with reading(self.path, KIND) as file:
             values = np.fromfile(file, _VALUE, count, offset=self.header.size)
         if values.size < count:
@@ -84,6 +84,7 @@ class WeightsFile:
 
 
 def open_weights(path: Path) -> WeightsFile:
+    """Read the header of a weights file, and refuse a file of any other kind."""
     with reading(path, KIND) as file:
         head = file.read(256)
         size = os.fstat(file.fileno()).st_size
@@ -100,6 +101,7 @@ def open_weights(path: Path) -> WeightsFile:
 def write_weights(
     path: Path, header: Header, arrays: Iterable[NDArray[np.floating]], *, keep_old: bool = True
 ) -> None:
+    """Write a weights file. Other weights at `path` are moved aside, unless `keep_old` is off."""
     with replacing(path, keep_weights=keep_old) as file:
         file.write(bytes(header))
         for array in arrays:
@@ -107,8 +109,9 @@ def write_weights(
 
 
 def _paddings(header: Header, head: bytes) -> tuple[int, ...]:
-    """Most PyTorch ports write five int32, (0, 0, 0, seen, 0): one more than darknet has under that version.
+    """Return how many values may lie between the header and the first layer, the likeliest first.
 
+    Most PyTorch ports write five int32, (0, 0, 0, seen, 0): one more than darknet has under that version.
     Others write four, and their first bias may be 0 too, so only the file's size settles it.
     """
     if header.fork or header.is_unversioned or head[header.size : header.size + 4] != bytes(4):

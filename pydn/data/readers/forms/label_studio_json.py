@@ -11,11 +11,10 @@ from typing import Any
 
 from pydn.data.readers.collector import Collector, Entry, Form
 from pydn.data.readers.documents import File, checked, read_json
-from pydn.data.readers.header import read_header
 from pydn.data.readers.shapes import FrameSize, LabelShape, around, divided, ellipse, rotated
 from pydn.data.readers.splits import side_in
 from pydn.errors import PydnError
-from pydn.vision.images import is_image
+from pydn.vision.images import is_image, read_header
 
 _KIND = "Label Studio's JSON"
 
