@@ -56,7 +56,7 @@ def double():
 def no_gpu_unasked(request, monkeypatch):
     """On a machine with a GPU, `auto` would take some tests of the CPU there, and `pydn new` full effort."""
     if "double" not in request.fixturenames:
-        for caller in ("pydn.tasks.devices", "pydn.projects.new"):
+        for caller in ("pydn.tasks.devices", "pydn.projects.start"):
             monkeypatch.setattr(f"{caller}.find_spec", lambda name: None)
 
 

@@ -14,6 +14,7 @@ from pydn.network.graph import size_of
 from pydn.projects.check import Check, check_set
 from pydn.projects.new import new_project
 from pydn.projects.report import report_on_run
+from pydn.projects.start import Wanted
 from pydn.projects.training import job_for
 from pydn.projects.update import Additions, update_project
 from pydn.tasks import image_task_of
@@ -54,24 +55,27 @@ class Project:
         width: int | None = None,
         height: int | None = None,
         force: bool = False,
+        skip_bad: bool = False,
     ) -> "Self":
         """Make a project of a folder, a zip, or the file that describes a set, as `pydn new` does."""
-        made = new_project(
-            locate(checks.path(source, "source")),
-            None if out is None else Path(checks.path(out, "out")),
+        wanted = Wanted(
             template=None if template is None else checks.path(template, "template"),
             from_=None if from_ is None else checks.path(from_, "from_"),
             effort=effort,
             pretrained=pretrained,
             scratch=scratch,
             size=size_of(checks.whole_or_none(width, "width", 1), checks.whole_or_none(height, "height", 1)),
-            force=force,
+        )
+        folder = None if out is None else Path(checks.path(out, "out"))
+        made = new_project(
+            locate(checks.path(source, "source")), folder, wanted, force=force, skips_bad=skip_bad
         )
         return cls(made.cfg.parent)
 
-    def update(self, source: PathLike | None = None) -> Additions:
-        """Take in the images and classes that its set has gained, or another source's, as `-update` does."""
-        return update_project(self.folder, None if source is None else locate(checks.path(source, "source")))
+    def update(self, source: PathLike | None = None, *, skip_bad: bool = False) -> Additions:
+        """Take in what its sources have gained or changed, and one more `source`, as `-update` does."""
+        named = None if source is None else locate(checks.path(source, "source"))
+        return update_project(self.folder, named, skips_bad=skip_bad)
 
     def check(self, *, report: PathLike | None = None) -> Check:
         """Count the images and labels, and list their faults. A page in the folder `report` shows them."""

@@ -8,14 +8,13 @@ from pathlib import Path
 from pydn.data.data_file import DataFile
 from pydn.data.dataset import Dataset, Sample, Side
 from pydn.data.faults import Faults
-from pydn.data.identity import identified, same_images
+from pydn.data.identity import compare, identified
+from pydn.data.scored import fit_to_score, known_identities, require_home
 from pydn.errors import PydnError, argument
 from pydn.files.reading import identity
 
 ReadList = Callable[[Side, Faults], list[Sample]]
 """Reads the samples of one list. It raises if the list cannot be read, and reports bad items as faults."""
-
-_CLASSES_SHOWN = 5
 
 
 @dataclass
@@ -47,6 +46,8 @@ def check_lists(
     data: DataFile, sides: Sequence[Side], read: ReadList, findings: Findings, *, skips_bad: bool
 ) -> Dataset:
     """Read some lists of a .data file, and decode each image. The set that is returned has no names yet."""
+    with findings.collecting():
+        require_home(data)
     bad = Faults(notices=findings.notices)
     samples: list[Sample] = []
     lists: dict[Side, Path] = {}
@@ -54,7 +55,7 @@ def check_lists(
         with findings.collecting():
             samples += read(side, bad)
             lists[side] = data.file(side)
-    samples = identified(samples, {}, bad)
+    samples = identified(samples, known_identities(data, samples), bad)
     bad.drop_repeats()
     if skips_bad:
         samples = without_spoiled(samples, bad)
@@ -62,7 +63,8 @@ def check_lists(
 
     dataset = Dataset([], samples, faults=findings, lists=lists)
     _note_shared_images(dataset)
-    if skips_bad:
+    dataset = dataset.with_samples(fit_to_score(data, samples, findings))
+    if not findings.errors:
         empty = (side for side in lists if side not in dataset.sides)
         findings.errors += [PydnError(f"no image of the {side} list is left") for side in empty]
     return dataset
@@ -79,16 +81,10 @@ def absent_classes(dataset: Dataset) -> list[str]:
     return [name for name, count in zip(dataset.names, dataset.counts(), strict=False) if not count]
 
 
-def some_classes(names: Sequence[str]) -> str:
-    """The first few of these names, for a message."""
-    more = len(names) - _CLASSES_SHOWN
-    return ", ".join(names[:_CLASSES_SHOWN]) + (f" and {more} more classes" if more > 0 else "")
-
-
 def _note_shared_images(dataset: Dataset) -> None:
     """Give a notice for each image that two lists share, under any name."""
     images: dict[Side | None, dict[Path, int]] = {side: {} for side in dataset.lists}
-    for sample, first in zip(dataset.samples, same_images(dataset.samples), strict=True):
+    for sample, first in zip(dataset.samples, compare(dataset.samples).same, strict=True):
         images[sample.side][sample.image] = first
 
     for one, other in combinations(images, 2):

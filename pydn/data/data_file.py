@@ -4,14 +4,13 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pydn.data.home import Home
 from pydn.data.lists import listed_images
-from pydn.data.paths import Resolver
+from pydn.data.paths import Resolver, is_foreign
 from pydn.errors import PydnError
 from pydn.files.reading import exists, locate, locate_companion, missing, spellings
 from pydn.formats.cfg import read_options
-from pydn.formats.copied_paths import is_foreign, relocated
 from pydn.formats.dialect import ALEXEYAB
-from pydn.formats.home import Home
 from pydn.formats.keys import Keyed, flag, integer, string
 from pydn.formats.stray_keys import review_keys
 
@@ -58,9 +57,8 @@ class DataFile(Keyed, training=True):
         return "test" if self.test else "valid"
 
     def locate(self, written: str) -> Path:
-        """In a project's folder. Without one, in the working directory or else beside this file."""
-        path = (self.home.locate if self.home else locate)(written, self.path)
-        return relocated([written], [path], self.path)[0]
+        """The file that a path means: in a project's folder, or else the working directory or this file's."""
+        return self.resolver.find(written, self.path)
 
     def companion(self, written: str) -> Path:
         """Like `locate`, for the class names, which are also found by their bare name."""
@@ -96,10 +94,7 @@ class DataFile(Keyed, training=True):
 
     @property
     def resolver(self) -> Resolver:
-        if self.home is None or self.home.record is None:
-            return Resolver(self.home.folder if self.home else Path())
-        starts = [self.home.folder.resolve(), *map(Path, filter(None, [self.home.record.made_in]))]
-        return Resolver(self.home.folder, self.home.record.links, starts)
+        return self.home.resolver if self.home else Resolver()
 
     def folder(self, key: str) -> Path:
         """The folder for `backup` or `results`, which need not exist yet. Unset, it has the key's name.
@@ -125,14 +120,14 @@ class DataFile(Keyed, training=True):
 
 
 def read_data(path: Path, *, is_project: bool = False) -> DataFile:
-    """One that `pydn new` made is a project's, whatever `is_project` says."""
+    """Read a .data file. One that `pydn new` made is a project's, whatever `is_project` says."""
+    home = Home(path.parent)
     section = read_options(path, "a .data file")
     for notice in review_keys([(section, DataFile)]):
         log.warning("%s", notice)
     data = DataFile(section, ALEXEYAB)
     if data.training_faults:
         raise data.training_faults[0]
-    home = Home(path.parent)
     if is_project or (home.record and home.record.data == path.name):
         data.home = home
     return data

@@ -16,7 +16,7 @@ SIDES: tuple[Side, ...] = ("train", "valid", "test")
 
 
 class Identity(NamedTuple):
-    """What an image shows, wherever its file is. `identity.same_images` compares these."""
+    """What an image shows, wherever its file is. `identity.compare` compares these."""
 
     digest: bytes  # of the file's bytes
     look: bytes  # a thumbnail, which hardly changes when the image is saved again or scaled

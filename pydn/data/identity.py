@@ -1,9 +1,9 @@
 """The one test of whether two files are the same image.
 
 They are if they have the same bytes. They also are if they look alike in a thumbnail, as a photo does that
-was saved again, scaled or stretched, and have their boxes in the same places. The boxes must agree because a
-thumbnail cannot tell a fixed camera's photos apart: a white pawn and a white rook on the same square differ
-by no more than JPEG's noise. A blank image looks like nothing, so it is known only by its bytes.
+was saved again, scaled or stretched, and have either the same name or their boxes in the same places. A look
+alone cannot tell a fixed camera's photos apart: a white pawn and a white rook on the same square differ by no
+more than JPEG's noise. A blank image looks like nothing, so it is known only by its bytes.
 """
 
 import hashlib
@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,7 @@ from numpy.typing import NDArray
 from pydn import progress
 from pydn.data.dataset import Identity, Sample
 from pydn.data.faults import Faults
+from pydn.data.frames import is_exported, original_name
 from pydn.data.labels import Labels
 from pydn.errors import PydnError
 from pydn.files.reading import reading
@@ -68,20 +70,53 @@ def identified(samples: Sequence[Sample], known: Mapping[Path, Identity], faults
     return [replace(one, identity=identities[one.image]) for one in samples if one.image in identities]
 
 
-def same_images(samples: Sequence[Sample]) -> list[int]:
-    """For each identified sample, the position of the first one that is the same image."""
-    return _joined(samples, np.array([_box_summary(sample.labels) for sample in samples]))
+class Likeness(NamedTuple):
+    """For each of some samples, the position of the first that is the same image, or that looks like it."""
+
+    same: list[int]
+    alike: list[int]  # whatever the boxes. Such images may be one, so they are best kept together
+
+    def among(self, places: Sequence[int]) -> "Likeness":
+        """The likeness of only the samples at these positions, in this order."""
+
+        def firsts_among(firsts: list[int]) -> list[int]:
+            seen: dict[int, int] = {}
+            return [seen.setdefault(firsts[place], new_place) for new_place, place in enumerate(places)]
+
+        return Likeness(firsts_among(self.same), firsts_among(self.alike))
 
 
-def look_alikes(samples: Sequence[Sample]) -> list[int]:
-    """Like `same_images`, whatever the boxes. These may be one image, so they are best kept together."""
-    return _joined(samples, np.zeros((len(samples), 1)))
+def compare(samples: Sequence[Sample]) -> Likeness:
+    """Find which of these identified samples are the same image."""
+    first_with: dict[bytes, int] = {}
+    same = [(place, first_with.setdefault(one.identity.digest, place)) for place, one in enumerate(samples)]
+    alike = list(same)
+    looks = _looks(samples)
+    boxes = np.array([_box_summary(sample.labels) for sample in samples])
+    for places in _neighbourhoods(looks) if samples else ():
+        ones, others, noise = _look_alikes(looks[places])
+        shifts = np.abs(boxes[places[ones]] - boxes[places[others]]).max(1)
+        is_same = shifts <= _SHIFT_PER_LEVEL * noise
+        alike += _chains(places, ones, others)
+        same += _chains(places, ones[is_same], others[is_same])
+
+    # With the same name, a like look is enough, so the boxes may have been corrected.
+    looks_like = connected(len(samples), alike)
+    has_company = {first for place, first in enumerate(looks_like) if first != place}
+    first_named: dict[tuple[int, Path], int] = {}
+    for place, sample in enumerate(samples):
+        if looks_like[place] in has_company:
+            key = looks_like[place], _lasting_name(sample.image)
+            same.append((place, first_named.setdefault(key, place)))
+    return Likeness(connected(len(samples), same), looks_like)
 
 
-def likeness(first: Sample, second: Sample) -> float:
-    """The correlation between the thumbnails of two identified samples, from -1 to 1."""
-    one, other = _directions(_looks([first, second]))
-    return float(one @ other)
+def correlations(samples: Sequence[Sample], pairs: Sequence[tuple[int, int]]) -> Iterator[float]:
+    """For each pair of positions, the correlation between the thumbnails of those identified samples."""
+    looks = _looks(samples)
+    for start in range(0, len(pairs), _LEAF):
+        ones, others = np.array(pairs[start : start + _LEAF]).T
+        yield from (_directions(looks[ones]) * _directions(looks[others])).sum(1).tolist()
 
 
 def connected(count: int, pairs: Iterable[tuple[int, int]]) -> list[int]:
@@ -103,6 +138,11 @@ def connected(count: int, pairs: Iterable[tuple[int, int]]) -> list[int]:
 def file_stamp(status: os.stat_result) -> str:
     """What changes whenever a file is written or replaced."""
     return f"{status.st_size:x}.{status.st_mtime_ns:x}.{status.st_ino:x}"
+
+
+def _lasting_name(image: Path) -> Path:
+    """What a file's path keeps when it is saved again, or exported again by Roboflow into any folder."""
+    return Path(original_name(image)) if is_exported(image) else image.parent / image.stem
 
 
 def _identity_or_error(image: Path, known: Identity | None) -> Identity | PydnError:
@@ -129,18 +169,6 @@ def _thumbnail(image: Path) -> bytes:
     side = math.sqrt(pixels.shape[0] * pixels.shape[1])
     noise = min(int(_LEAST_NOISE + _NOISE_BY_SIDE / side), _MOST_NOISE)
     return small[..., 0].tobytes() + coarse[..., 1:].tobytes() + bytes([noise])
-
-
-def _joined(samples: Sequence[Sample], boxes: Floats) -> list[int]:
-    """For each sample, the first one with the same bytes, or with a like look and like `boxes`."""
-    first_with: dict[bytes, int] = {}
-    pairs = [(place, first_with.setdefault(one.identity.digest, place)) for place, one in enumerate(samples)]
-    looks = _looks(samples)
-    for places in _neighbourhoods(looks) if samples else ():
-        firsts = _first_alike(looks[places], boxes[places])
-        is_copy = firsts != np.arange(len(places))
-        pairs += zip(places[is_copy].tolist(), places[firsts[is_copy]].tolist(), strict=True)
-    return connected(len(samples), pairs)
 
 
 def _looks(samples: Sequence[Sample]) -> NDArray[np.uint8]:
@@ -182,16 +210,21 @@ def _neighbourhoods(looks: NDArray[np.uint8]) -> Iterator[Positions]:
         yield from groups
 
 
-def _first_alike(looks: NDArray[np.uint8], boxes: Floats) -> Positions:
-    """For each thumbnail, the first one that a chain of look-alikes joins it to."""
+def _look_alikes(looks: NDArray[np.uint8]) -> tuple[Positions, Positions, NDArray[np.uint8]]:
+    """Each two thumbnails that look alike, both ways round, and the noise that they were allowed."""
     directions = _directions(looks)
-    ones, others = np.nonzero(directions @ directions.T >= _LEAST_CORRELATION)
-    ones, others = ones[ones != others], others[ones != others]
+    is_correlated = directions @ directions.T >= _LEAST_CORRELATION
+    np.fill_diagonal(is_correlated, False)
+    ones, others = np.nonzero(is_correlated)
     noise = np.maximum(looks[ones, -1], looks[others, -1])
     is_close = np.abs(looks[ones, :-1].astype(np.int16) - looks[others, :-1]).max(1) <= noise
-    is_close &= np.abs(boxes[ones] - boxes[others]).max(1) <= _SHIFT_PER_LEVEL * noise
-    ones, others = ones[is_close], others[is_close]
-    firsts = np.arange(len(looks))
+    return ones[is_close], others[is_close], noise[is_close]
+
+
+def _chains(places: Positions, ones: Positions, others: Positions) -> Iterator[tuple[int, int]]:
+    """Fewer pairs of `places` that join the same ones. A still camera gives a pair for every two frames."""
+    firsts = np.arange(len(places))
     while (firsts[others] < firsts[ones]).any():
         np.minimum.at(firsts, ones, firsts[others])
-    return firsts
+    is_joined = firsts != np.arange(len(places))
+    return zip(places[is_joined].tolist(), places[firsts[is_joined]].tolist(), strict=True)

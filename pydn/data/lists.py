@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from pydn.data.home import Home
 from pydn.data.paths import Resolver
 from pydn.errors import PydnError
 from pydn.files.text import TextLine, read_lines
@@ -23,6 +24,13 @@ def listed_images(path: Path, resolver: Resolver, siblings: Iterable[Path] = ())
     others = _texts(sibling for sibling in siblings if sibling != path)
     images = resolver.find_all([line.text for line in lines], path, others)
     return [(line.number, image) for line, image in zip(lines, images, strict=True)]
+
+
+def read_image_list(path: Path) -> list[str]:
+    """The images of a list that is named by itself. If it lies in a project, its paths count from there."""
+    home = Home(path.parent)
+    resolver = home.resolver if home.record else Resolver()
+    return [str(image) for _, image in listed_images(path, resolver)]
 
 
 def _lines(path: Path) -> list[TextLine]:

@@ -1,7 +1,7 @@
 """The one resolver of the paths that are written in lists and .data files.
 
 Paths are resolved a folder at a time, so a file that is missing from its folder stays missing: no namesake
-from another folder stands in for it.
+from a folder with another path stands in for it.
 """
 
 import os
@@ -41,13 +41,17 @@ class Resolver:
         paths = [self._spelt(line, origin) for line in lines]
         folders = _by_folder(paths)
         start = self._outer_start(folders)
-        places = {folder: self._place(folder, names, start, origin) for folder, names in folders.items()}
-        if None in places.values():
-            folders = _by_folder([*paths, *(self._spelt(line, origin) for line in others)])
-            places = {folder: self._place(folder, names, start, origin) for folder, names in folders.items()}
-            places |= self._relocated(folders, places, origin)
-        found = {folder: place or self._joined(folder, start) for folder, place in places.items()}
-        return [found[path.parent] / path.name for path in paths]
+        places = {folder: self._places(folder, names, start, origin) for folder, names in folders.items()}
+        if not all(places.values()):
+            folders = _by_folder(self._spelt(line, origin) for line in others) | folders
+            places = {folder: self._places(folder, names, start, origin) for folder, names in folders.items()}
+            places |= {folder: [place] for folder, place in self._relocated(folders, places, origin).items()}
+        found = {folder: own or [self._joined(folder, start)] for folder, own in places.items()}
+        return [_in_first(found[path.parent], path.name) for path in paths]
+
+    def outer_start(self, lines: Iterable[str]) -> Path | None:
+        """Where these paths count from if they lead out of a project."""
+        return self._outer_start(_by_folder(map(Path, lines)))
 
     def _spelt(self, line: str, origin: Path) -> Path:
         """A line as a path. Its quotes and backslashes are taken literally only if there is such a file."""
@@ -65,12 +69,12 @@ class Resolver:
                 return start
         return self.outer_starts[0] if self.outer_starts else None
 
-    def _place(self, folder: Path, names: list[str], outer_start: Path | None, origin: Path) -> Path | None:
-        """The folder as it is written, if that has any of its files."""
+    def _places(self, folder: Path, names: list[str], outer_start: Path | None, origin: Path) -> list[Path]:
+        """The folder as it is written, from the start and from the file, where it has any of its files."""
         places = [self._joined(folder, outer_start)]
         if not (outer_start and ".." in self._unlinked(folder).parts):
             places.append(origin.parent / folder)
-        return next((place for place in places if _has_any(place, names)), None)
+        return [place for place in dict.fromkeys(places) if _has_any(place, names)]
 
     def _joined(self, folder: Path, outer_start: Path | None) -> Path:
         """A folder counted from the start. In a project, it loses any .., which would hide its labels/."""
@@ -87,7 +91,7 @@ class Resolver:
         return folder
 
     def _relocated(
-        self, folders: _Folders, places: Mapping[Path, Path | None], origin: Path
+        self, folders: _Folders, places: Mapping[Path, list[Path]], origin: Path
     ) -> dict[Path, Path]:
         """The folders of another machine, each with the one place here that fits it and no other."""
         bases = [origin.parent] if self.start == Path() else [origin.parent, self.start]
@@ -97,12 +101,14 @@ class Resolver:
             if places[folder] or is_own or (folder.is_absolute() and exists(folder)):
                 continue
             ends = [end for base in bases for end in _ends(folder, base) if _has_any(end, names)]
-            # A set that is one folder may have been given another name, so it is known by having every file.
-            if not ends and len(folders) == 1:
-                ends = [base for base in bases if all(exists(base / name) for name in names)]
-            if len({identity(end) for end in ends}) == 1:
-                fitting[folder] = ends[0]
-        uses = Counter(identity(place) for place in (*places.values(), *fitting.values()) if place)
+            # A set that is one folder may have had another name. It must have every file, to be sure.
+            flat = [base for base in bases if len(folders) == 1 and _has_any(base, names)]
+            if len({identity(place) for place in (*ends, *flat)}) != 1:
+                continue
+            if ends or all(exists(flat[0] / name) for name in names):
+                fitting[folder] = (ends or flat)[0]
+        found = (own[0] for own in places.values() if own)
+        uses = Counter(identity(place) for place in (*found, *fitting.values()))
         return {folder: place for folder, place in fitting.items() if uses[identity(place)] == 1}
 
 
@@ -122,6 +128,12 @@ def _by_folder(paths: Iterable[Path]) -> _Folders:
     for path in paths:
         folders[path.parent].append(path.name)
     return folders
+
+
+def _in_first(folders: Sequence[Path], name: str) -> Path:
+    """The file of this name in the first of the folders that has one, or else where it should be."""
+    files = [folder / name for folder in folders]
+    return files[0] if len(files) == 1 else next(filter(exists, files), files[0])
 
 
 def _has_any(folder: Path, names: Collection[str]) -> bool:

@@ -113,13 +113,18 @@ def _set_aside(paths: Sequence[Path]) -> Path:
 
 
 def numbered_folder(parent: Path, name: str) -> Path:
-    """Make `parent`/NAME-1, or the folder with the number after the highest there."""
+    """Make the folder that `next_numbered` names."""
     with _explaining_failure("make a folder here", parent):
-        parent.mkdir(parents=True, exist_ok=True)
-        endings = (path.name.removeprefix(f"{name}-") for path in parent.glob(f"{name}-*"))
-        number = max((int(ending) for ending in endings if ending.isdecimal()), default=0) + 1
-        (folder := parent / f"{name}-{number}").mkdir()
+        folder = next_numbered(parent, name)
+        folder.mkdir(parents=True)
     return folder
+
+
+def next_numbered(parent: Path, name: str) -> Path:
+    """Return `parent`/NAME-1, or the path with the number after the highest there."""
+    endings = (path.name.removeprefix(f"{name}-") for path in parent.glob(f"{name}-*"))
+    number = max((int(ending) for ending in endings if ending.isdecimal()), default=0) + 1
+    return parent / f"{name}-{number}"
 
 
 def move_into(folder: Path, paths: Iterable[Path]) -> None:

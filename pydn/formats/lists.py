@@ -1,14 +1,11 @@
-"""Files with one item on each line: class names, image lists and class maps."""
+"""Files with one item on each line: class names and class maps."""
 
 import logging
 from collections.abc import Sequence
 from pathlib import Path
 
 from pydn.errors import PydnError
-from pydn.files.reading import locate
 from pydn.files.text import excerpt, read_lines
-from pydn.formats.copied_paths import relocated
-from pydn.formats.home import Home
 
 log = logging.getLogger(__name__)
 
@@ -42,31 +39,6 @@ def read_names(path: Path, classes: int | None = None, *, may_have_more: bool = 
         return [named.get(class_id + 1, str(class_id)) for class_id in range(classes)]
     cause = f"this file has {len(lines)} names, but the network has {classes} classes"
     raise PydnError(cause, path=path, fix="Write one name for each class, one on each line.")
-
-
-def listed_images(list_path: Path, home: Home | None = None) -> list[tuple[int, Path]]:
-    """Each image of a list, after the number of its line.
-
-    Paths count from `home`, or from the project that the list lies in. Without either, they are looked for
-    in the working directory and then beside the list. So are another machine's full paths.
-    """
-    lines = read_lines(list_path, "a list of images", MAX_LIST_BYTES)
-    if not (lines := [line for line in lines if not line.text.startswith("# ")]):
-        raise PydnError("this list is empty", path=list_path, fix="Write one image path on each line.")
-    numbers, texts = zip(*lines, strict=True)
-    home = home or Home.around(list_path)
-    images = home.locate_all(texts, list_path) if home else [locate(text, list_path) for text in texts]
-    return list(zip(numbers, relocated(texts, images, list_path), strict=True))
-
-
-def read_image_list(path: Path) -> list[str]:
-    return [str(image) for _, image in listed_images(path)]
-
-
-def missing_image(image: Path, list_path: Path, line: int | None, home: Home | None) -> PydnError:
-    start = "the project's folder" if home else "the working directory"
-    fix = f"A path counts from {start}, or else from the list's folder."
-    return PydnError(f"there is no image {image}", path=list_path, line=line, fix=fix)
 
 
 def read_class_map(path: Path, classes: int) -> list[int]:

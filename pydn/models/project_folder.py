@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pydn.data.data_file import DataFile, read_data
 from pydn.errors import PydnError, quoted
+from pydn.files.change import finish_change
 from pydn.files.reading import exists, missing
 from pydn.formats.checkpoint_names import BY_MERIT, ROLLING, base_name, first_saved
 from pydn.models.finding import weights_beside
@@ -94,5 +95,6 @@ def _no_project(folder: Path, lacking: str) -> PydnError:
 
 
 def _files(folder: Path, suffix: str) -> list[Path]:
+    finish_change(folder)
     paths = (path for path in folder.glob("*") if path.suffix.lower() == suffix)
     return sorted(path for path in paths if path.is_file() and not path.name.startswith("."))

@@ -1,20 +1,26 @@
-"""Checking a data set, with its network if it has one."""
+"""Checking a data set, with its network if it has one, and a project against its sources."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydn.data.data_file import DataFile
 from pydn.data.dataset import SIDES
 from pydn.errors import PydnError
-from pydn.formats.lists import listed_images
+from pydn.models.project_folder import ProjectFolder
+from pydn.network.graph import Graph
 from pydn.network.loading import load_graph
-from pydn.projects.seen import pending
+from pydn.projects.stamps import is_current
+from pydn.projects.update import plan_update
 from pydn.reports.pages import Page
 from pydn.tasks import image_task_of, task_of_set
 from pydn.tasks.gallery import write_gallery
+from pydn.wording import counted
 
 log = logging.getLogger(__name__)
+
+_UPDATE = "`pydn new PROJECT -update`"
 
 
 @dataclass(frozen=True)
@@ -29,34 +35,54 @@ class Check:
 
     @property
     def verdict(self) -> str:
-        counts = {"error": len(self.errors), "notice": len(self.notices)}
-        return ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items()) + "."
+        return f"{counted(len(self.errors), 'error')}, {counted(len(self.notices), 'notice')}."
 
     def __repr__(self) -> str:
         return f"{self.table}\n{self.verdict}".lstrip("\n")
 
 
 def check_set(data: DataFile, cfg: Path | None, report: Path | None = None) -> Check:
-    """`report` is a folder for a page that shows the labels."""
+    """Check every list of a .data file. `report` is a folder for a page that shows the labels."""
     page = report and Page(report, "labels", has_table=False)
     graph = load_graph(cfg) if cfg else None
     task = image_task_of(graph) if graph else task_of_set(data)
     log.info("Checking %s as a %s's set%s.", data.path, task.noun, f", for {cfg}" if cfg else "")
-    found = task.check(data, graph, [side for side in SIDES if getattr(data, side)] or ["train"])
-    if data.home and data.home.record and (keys := list(found.lists)):
-        with found.faults.collecting():
-            listed = [image for key in keys for image in _listed(data, key)]
-            found.faults.notices += pending(data.home, listed, task.has_boxes)
+    dataset = task.check(data, graph, [side for side in SIDES if getattr(data, side)] or ["train"])
+    if graph and data.home and data.home.record and not is_current(data.home, data):
+        dataset.faults.notices += _pending(data, graph, has_errors=bool(dataset.faults.errors))
     if page:
-        write_gallery(page, data.path.stem, found)
+        write_gallery(page, data.path.stem, dataset)
+    parts = {side: dataset.on(side) for side in dataset.lists}
     return Check(
-        found.faults.errors,
-        found.faults.notices,
-        {side: len(found.on(side).samples) for side in found.lists},
-        {key: dict(zip(found.names, found.on(key).counts(), strict=False)) for key in found.lists},
-        task.class_table(found, graph) if found.lists else "",
+        dataset.faults.errors,
+        dataset.faults.notices,
+        {side: len(part.samples) for side, part in parts.items()},
+        {side: dict(zip(dataset.names, part.counts(), strict=False)) for side, part in parts.items()},
+        task.class_table(dataset, graph) if parts else "",
     )
 
 
-def _listed(data: DataFile, key: str) -> list[Path]:
-    return [] if (path := data.file(key)).is_dir() else [image for _, image in listed_images(path, data.home)]
+def _pending(data: DataFile, graph: Graph, *, has_errors: bool) -> Iterator[PydnError]:
+    """A notice for each file of a project's sources that an update would take in, or could with a label."""
+    try:
+        plan = plan_update(ProjectFolder(data, graph.path), graph, None, skips_bad=True)
+    except PydnError as error:
+        if not has_errors:  # which are most likely the same ones
+            yield error
+        return
+    for image in plan.images:
+        path = plan.old.place(image.entry.path)
+        if image.is_listed and not image.was_listed:
+            yield PydnError(
+                "this image is not in the project yet", path=path, fix=f"Take it in with {_UPDATE}."
+            )
+        elif image.before and image.is_relabelled and image.entry.written != image.before.written:
+            cause = "this image's labels have changed since they were converted"
+            yield PydnError(cause, path=path, fix=f"Convert them with {_UPDATE}.")
+    listed = {plan.old.place(image.entry.path) for image in plan.images if image.is_listed}
+    for reading in plan.readings:
+        if not reading.is_unchanged:
+            for path in (path for path in reading.dataset.unlabelled if path not in listed):
+                yield PydnError(
+                    "this image has no label file", path=path, fix=f"Label it, and run {_UPDATE}."
+                )

@@ -1,218 +1,202 @@
-"""An export as a darknet set inside its project: each image, with a label file beside it.
+"""A project's converted/: the images that darknet cannot use where they are, each with a label file.
 
-The images are hard links, so they take no room, need no privilege, and outlive a move of either folder.
+That is all of an export, and a darknet set that numbers its classes otherwise than the project. The images
+are hard links, so they take no room, need no privilege, and outlive a move of either folder. The user may
+edit the label files, and an edit stays until the source changes the same image's labels.
 """
 
-import filecmp
-import json
 import logging
-import os
-import shutil
-import zlib
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+import re
+from collections.abc import Sequence
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from pydn.data.labels import IMAGE_FOLDERS, label_text
-from pydn.data.readers import Export, LabelledImage
-from pydn.data.readers.documents import read_json
-from pydn.data.readers.splits import split_named
+import numpy as np
+from msgspec.structs import replace
+
+from pydn.data.dataset import Sample
+from pydn.data.drafts import as_draft, is_draft
+from pydn.data.home import checksum
+from pydn.data.labels import IMAGE_FOLDERS, Labels, label_text
+from pydn.data.readers.splits import side_named
+from pydn.data.record import Entry
 from pydn.errors import PydnError, argument
-from pydn.files.reading import exists, files_under, reading, reason
-from pydn.files.writing import make_folder, numbered_folder, replacing
-from pydn.formats.home import checksum
+from pydn.files.change import Change
+from pydn.files.reading import exists, reading
+from pydn.files.writing import next_numbered
 from pydn.formats.lists import is_names_file
 from pydn.progress import tracked
-from pydn.projects.files import BACKUP, relative
-from pydn.training.runs import holding
+from pydn.projects.contents import Contents
+from pydn.projects.layout import BACKUP, CONVERTED
+from pydn.projects.stamps import listing, stamp_of
 
 log = logging.getLogger(__name__)
 
-CONVERTED = "converted"
-DIFFICULT = ".difficult"  # in there, and laid out alike: the boxes that a score ignores
-_LEDGER = ".ledger.json"
+DIFFICULT = f"{CONVERTED}/.difficult"  # laid out like the rest: the boxes that a score ignores
+
+_CLASS = re.compile(rb"^(\W*?)(\d+)(?=[ \t])", re.MULTILINE)
+_ROUNDING = 0.002  # of the image: a later export that moves no box by more has not changed the labels
 
 
-@dataclass
-class Placed:
-    """What became of one of an export's images."""
+class Conversion:
+    """The planned change of converted/. `successors` are the new numbers of the classes that it has now."""
 
-    place: str  # in the converted folder
-    labels: int  # the `checksum` of its label file as it was written
-    source: str
+    def __init__(self, old: Contents, successors: Sequence[int], *, keeps_edits: bool) -> None:
+        self._old, self._successors, self._keeps_edits = old, successors, keeps_edits
+        self._is_renumbered = list(successors) != list(range(len(successors)))
+        self._files = listing(old.root / CONVERTED)
+        places = (*(f"{CONVERTED}/{name}" for name in self._files), *(one.converted for one in old.entries))
+        self._taken = {_stem(place).casefold() for place in places}
+        self._links: dict[str, Path] = {}
+        self._texts: dict[str, bytes] = {}
+        self._aside: list[str] = []
+        self.has_ignored = exists(old.root / DIFFICULT)
 
-
-@dataclass
-class Ledger:
-    """What was converted, so that an update can tell the export's changes from the user's edits."""
-
-    names: list[str] = field(default_factory=list)  # as the exports spell them
-    images: dict[str, Placed] = field(default_factory=dict)  # by their names and contents
-    folder: str = ""  # the last export's, counted from the project
-    files: dict[str, int | None] = field(default_factory=dict)  # its images, and its label files' checksums
-
-
-def is_converted(folder: Path) -> bool:
-    return folder.name == CONVERTED and exists(folder / _LEDGER)
-
-
-def read_ledger(project: Path) -> Ledger:
-    path = project / CONVERTED / _LEDGER
-    return read_json(path, Ledger, "the ledger of a converted set") if exists(path) else Ledger()
-
-
-@contextmanager
-def converting_anew(export: Export, project: Path, source: Path) -> Iterator[None]:
-    """Around the making of a project. If that fails, the earlier converted set is put back."""
-    folder, aside = _folder_in(project), None
-    if exists(folder):
-        with holding(project / BACKUP):
-            aside = folder.rename(numbered_folder(project / BACKUP, CONVERTED) / "set")
-    try:
-        convert(export, project, source)
-        yield
-    except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)
-        if aside:
-            aside.rename(folder)
-        with suppress(OSError):  # unless it holds something else
-            (aside.parent if aside else project).rmdir()
-        raise
-    if aside:
-        _keep_differences(aside, folder)
-
-
-def convert(export: Export, project: Path, source: Path, names: Sequence[str] = ()) -> None:
-    """Bring the converted set up to date. The classes keep their numbers, and so do any more in `names`.
-
-    A label file that the user has edited stays, unless the export's has changed too. Images stay where they
-    are, and go only if the source that they came from has dropped them. What is replaced moves to backup/.
-    """
-    folder, ledger, origin = _folder_in(project), read_ledger(project), relative(source, project)
-    ledger.names = list(dict.fromkeys([*ledger.names, *names[len(ledger.names) :], *export.names]))
-    ids = [ledger.names.index(name) for name in export.names]
-    images = dict(_keyed(tracked(export.images, "image", "converting")))
-
-    taken = {str(path.with_suffix("")).casefold() for path in (files_under(folder) if exists(folder) else ())}
-    taken |= {str((folder / own.place).with_suffix("")).casefold() for own in ledger.images.values()}
-    stale, texts = list[Path](), dict[Path, str]()
-    for key in [key for key, own in ledger.images.items() if key not in images and own.source == origin]:
-        stale += [path := folder / ledger.images.pop(key).place, path.with_suffix(".txt")]
-    has_ignored = exists(folder / DIFFICULT) or any(len(image.ignored) for image in export.images)
-    for key, image in images.items():
-        boxes, ignored = (
-            label_text((ids[int(class_id)], box) for class_id, *box in own.tolist())
-            for own in (image.boxes, image.ignored)
-        )
-        before = ledger.images.get(key)
-        place = before.place if before else _place(image, export.folder, folder, taken)
-        ledger.images[key] = now = Placed(place, checksum(boxes.encode()), origin)
-        label = (folder / place).with_suffix(".txt")
-        if not (before and exists(label)):
-            texts[label] = boxes
-        elif before.labels != now.labels:
-            texts[label] = boxes
-            stale += [label] * (_checksum_of(label) != before.labels)
-        if has_ignored:
-            texts[(folder / DIFFICULT / place).with_suffix(".txt")] = ignored
-
-    _set_aside(list(filter(exists, stale)), folder)
-    try:
-        make_folder(folder)
-    except PydnError as error:
-        error.fix = f"Put the project elsewhere with {argument('out', None)}."
-        raise
-    for key, image in images.items():
-        _link(image.path, folder / ledger.images[key].place)
-    ledger.folder, ledger.files = relative(export.folder, project), _inventory(export)
-    texts[folder / "classes.txt"] = "".join(f"{name}\n" for name in ledger.names)
-    texts[folder / _LEDGER] = json.dumps(asdict(ledger))
-    for path, text in texts.items():
-        with replacing(path, durable=False) as file:
-            file.write(text.encode())
-
-
-def changes(ledger: Ledger, folder: Path, images: Iterable[Path]) -> tuple[list[Path], list[Path]]:
-    """Of the export in `folder`, since it was converted: the `images` that are new, and changed labels."""
-    labels = {folder / name: own for name, own in ledger.files.items() if own is not None}
-    return (
-        [image for image in images if relative(image, folder) not in ledger.files],
-        [path for path, own in labels.items() if exists(path) and _checksum_of(path) != own],
-    )
-
-
-def _folder_in(project: Path) -> Path:
-    if exists(folder := project / CONVERTED) and not is_converted(folder):
-        fix = f"Move it away, or put the project elsewhere with {argument('out', None)}."
-        raise PydnError("the converted labels go here, but this exists already", path=folder, fix=fix)
-    return folder
-
-
-def _keyed(images: Iterable[LabelledImage]) -> Iterator[tuple[str, LabelledImage]]:
-    """A later export may have an image in another folder, or another image under its name."""
-    counts = Counter[str]()
-    for image in images:
-        with reading(image.path, "an image") as file:
-            counts[key := f"{image.path.name}:{zlib.crc32(file.read()):08x}"] += 1
-        yield f"{key}:{counts[key]}", image
-
-
-def _place(image: LabelledImage, root: Path, folder: Path, taken: set[str]) -> str:
-    """Under its split, but in no folder from which darknet would look for the labels elsewhere."""
-    inner = image.path.parent.relative_to(root).parts if image.path.is_relative_to(root) else ()
-    kept = (name for name in inner if name.lower() not in IMAGE_FOLDERS and not split_named(name))
-    parent, stem = folder.joinpath(image.split or "unsplit", *kept), image.path.stem
-    stems = (parent / (f"{stem}_{number}" if number > 1 else stem) for number in count(1))
-    free = next(s for s in stems if str(s).casefold() not in taken and not is_names_file(Path(f"{s}.txt")))
-    taken.add(str(free).casefold())
-    return relative(free, folder) + image.path.suffix
-
-
-def _link(image: Path, place: Path) -> None:
-    if exists(place):
-        return
-    make_folder(place.parent)
-    try:
-        place.hardlink_to(image.resolve())
-    except OSError:  # another drive, another's file, or FAT
-        with reading(image, "an image") as original, replacing(place, durable=False) as file:
-            shutil.copyfileobj(original, file)
-
-
-def _inventory(export: Export) -> dict[str, int | None]:
-    labels = {relative(path, export.folder): _checksum_of(path) for path in export.label_files}
-    return dict.fromkeys(relative(path, export.folder) for path in export.image_files) | labels
-
-
-def _checksum_of(path: Path) -> int:
-    with reading(path, "a label file") as file:
-        return checksum(file.read())
-
-
-def _set_aside(paths: Sequence[Path], folder: Path) -> None:
-    if not paths:
-        return
-    aside = numbered_folder(folder.parent / BACKUP, CONVERTED)
-    for path in paths:
-        try:
-            os.renames(path, aside / path.relative_to(folder))
-        except OSError as error:
-            raise PydnError(f"cannot move this file to {aside}: {reason(error)}", path=path) from error
-    log.warning("%d files that the export has dropped or changed are kept in %s.", len(paths), aside)
-
-
-def _keep_differences(aside: Path, folder: Path) -> None:
-    """Of an earlier converted set, only the files that the new one does not have."""
-    kept = False
-    for path in files_under(aside):
-        if exists(twin := folder / path.relative_to(aside)) and filecmp.cmp(path, twin):
-            path.unlink()
+    def add(self, entry: Entry, before: Entry | None, sample: Sample, root: Path) -> Entry:
+        """Convert the sample of a source in `root`. `before` is its entry of the last sync, renumbered."""
+        if before and before.converted:
+            place = _stem(before.converted) + sample.image.suffix
+            if (place, entry.identity.digest) != (before.converted, before.identity.digest):
+                self._set_aside(before.converted)
+                self._links[place] = sample.image
         else:
-            kept = True
-    if kept:
-        log.warning("What differs in the last converted set is kept in %s.", aside)
-    else:
-        shutil.rmtree(aside.parent)
+            before, place = None, self._free_place(sample, root)
+        if not self._has(place):
+            self._links[place] = sample.image
+        self._convert_ignored(place, sample.ignored)
+
+        label_file = _stem(place) + ".txt"
+        given = _text(sample.labels, is_draft=sample.is_draft)
+        current = self._read(label_file) if before else None
+        wanted = given
+        if before and current is not None and checksum(current) != before.written:
+            is_as_given = checksum(given) == before.written or _are_close(before.label_rows, sample.labels)
+            if self._keeps_edits and (is_as_given or sample.is_draft):
+                wanted = self._renumbered(current)
+            elif checksum(current) != checksum(given):
+                self._set_aside(label_file)
+        if wanted != current:
+            self._texts[label_file] = wanted
+        return replace(entry, converted=place, written=checksum(given), found=checksum(wanted))
+
+    def carry(self, entry: Entry) -> Entry:
+        """Keep the files of an image whose source is not to be had, in the project's new numbers."""
+        label_file = _stem(entry.converted) + ".txt"
+        current = self._read(label_file)
+        if current is None or not self._is_renumbered:
+            return replace(entry, found=checksum(current or b""))
+        is_edited = checksum(current) != entry.written
+        stays_draft = not is_edited and is_draft(current.decode().splitlines())
+        wanted = _text(entry.label_rows, is_draft=True) if stays_draft else self._renumbered(current)
+        self._texts[label_file] = wanted
+        if (ignored := self._read(difficult_twin(label_file))) is not None:
+            self._texts[difficult_twin(label_file)] = self._renumbered(ignored)
+        return replace(
+            entry, written=entry.written if is_edited else checksum(wanted), found=checksum(wanted)
+        )
+
+    def drop(self, entry: Entry) -> Entry:
+        """Set aside the files of an image that is gone. Edited labels stay, to wait for its return."""
+        self._set_aside(entry.converted)
+        label_file = _stem(entry.converted) + ".txt"
+        current = self._read(label_file)
+        if self._keeps_edits and current is not None and checksum(current) != entry.written:
+            return self.carry(entry)
+        self._set_aside(label_file)
+        return entry
+
+    def is_edited_since(self, entry: Entry) -> bool:
+        """Whether the user has changed an image's label file since the last sync."""
+        current = self._read(_stem(entry.converted) + ".txt")
+        return current is not None and checksum(current) != entry.found
+
+    def stage(self, change: Change, names: Sequence[str]) -> str:
+        """Add all of this to a change, and return the stamp that the folder will have."""
+        root = self._old.root
+        if self._links and self._old.data is None and exists(root / CONVERTED):
+            fix = f"Move it away, or put the project elsewhere with {argument('out', None)}."
+            raise PydnError(
+                "the converted labels go here, but this exists already", path=root / CONVERTED, fix=fix
+            )
+        if self._links or (self._files and self._old.data):  # labelling tools look for this beside the labels
+            self._write(f"{CONVERTED}/classes.txt", "".join(f"{name}\n" for name in names).encode())
+        aside = next_numbered(root / BACKUP, CONVERTED)
+        for place in self._aside:
+            change.move(root / place, aside / Path(place).relative_to(CONVERTED))
+        for place, image in tracked(self._links.items(), "image", "converting"):
+            change.link(root / place, image)
+        for place, text in self._texts.items():
+            change.write(root / place, text, durable=False)
+        if self._aside:
+            log.warning(
+                "%d files that a source has dropped or changed are kept in %s.", len(self._aside), aside
+            )
+
+        gone = set(self._aside)
+        files = {name: stamp for name, stamp in self._files.items() if f"{CONVERTED}/{name}" not in gone}
+        return stamp_of(files | listing(change.staged(root / CONVERTED)))
+
+    def _convert_ignored(self, place: str, ignored: Labels) -> None:
+        path = difficult_twin(_stem(place) + ".txt")
+        if len(ignored) or (self.has_ignored and self._read(path)):
+            self._write(path, _text(ignored))
+            self.has_ignored = True
+
+    def _write(self, place: str, text: bytes) -> None:
+        if self._read(place) != text:
+            self._texts[place] = text
+
+    def _has(self, place: str) -> bool:
+        return place.removeprefix(f"{CONVERTED}/") in self._files
+
+    def _read(self, place: str) -> bytes | None:
+        if not exists(path := self._old.root / place):
+            return None
+        with reading(path, "a label file") as file:
+            return file.read()
+
+    def _set_aside(self, place: str) -> None:
+        if self._has(place):
+            self._aside.append(place)
+
+    def _renumbered(self, text: bytes) -> bytes:
+        def successor(match: re.Match[bytes]) -> bytes:
+            class_id = int(match[2])
+            new_id = self._successors[class_id] if class_id < len(self._successors) else class_id
+            return match[1] + str(new_id).encode()
+
+        return _CLASS.sub(successor, text) if self._is_renumbered else text
+
+    def _free_place(self, sample: Sample, root: Path) -> str:
+        """A place under the image's side, but in no folder from which darknet would seek labels elsewhere."""
+        image = sample.image
+        inner = image.parent.parts[len(root.parts) :] if image.is_relative_to(root) else ()
+        kept = (name for name in inner if name.lower() not in IMAGE_FOLDERS and not side_named(name))
+        first = "/".join([CONVERTED, sample.side or "unsplit", *kept, image.stem])
+        stems = (f"{first}_{number}" if number > 1 else first for number in count(1))
+        free = next(
+            stem
+            for stem in stems
+            if stem.casefold() not in self._taken and not is_names_file(Path(f"{stem}.txt"))
+        )
+        self._taken.add(free.casefold())
+        return free + image.suffix
+
+
+def difficult_twin(file: str) -> str:
+    """The path of a converted file in the folder of ignored boxes. Any other has one there with no labels."""
+    parts = PurePosixPath(file.removeprefix(f"{CONVERTED}/")).parts
+    return "/".join([DIFFICULT, *(part for part in parts if part not in ("..", "/") and ":" not in part)])
+
+
+def _stem(place: str) -> str:
+    return place.rpartition(".")[0]
+
+
+def _text(labels: Labels, *, is_draft: bool = False) -> bytes:
+    text = label_text((int(class_id), box) for class_id, *box in labels.tolist())
+    return (as_draft(text) if is_draft and text else text).encode()
+
+
+def _are_close(one: Labels, other: Labels) -> bool:
+    return one.shape == other.shape and len(one) > 0 and bool(np.abs(one - other).max() <= _ROUNDING)

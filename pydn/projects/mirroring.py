@@ -5,15 +5,12 @@ Training on mirrored images would then teach each of the two as the other.
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pydn.data.labels import Labels
-from pydn.errors import PydnError
+from pydn.data.dataset import Dataset, Sample
 from pydn.vision.boxes import Box, Floats, pixel_span
 from pydn.vision.images import read_image
 from pydn.vision.opencv import opencv
@@ -25,21 +22,22 @@ _DIRECTIONS = np.arange(8) * np.pi / 4
 _FEW = 3  # objects, which may agree by chance
 
 
-def sided_classes(names: Sequence[str], labels: Mapping[Path, Labels]) -> list[str]:
+def sided_classes(dataset: Dataset) -> list[str]:
     """The classes whose names tell of a side, or else those that look like each other's mirror images."""
-    named = [name for name in names if _SIDED & set(_words(name))]
-    return named or [names[class_id] for class_id in _swapped(labels, len(names))]
+    named = [name for name in dataset.names if _SIDED & set(_words(name))]
+    return named or [dataset.names[class_id] for class_id in _swapped(dataset.samples, len(dataset.names))]
 
 
 def _words(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)]
 
 
-def _swapped(labels: Mapping[Path, Labels], classes: int) -> list[int]:
+def _swapped(samples: Sequence[Sample], classes: int) -> list[int]:
     """Classes whose objects resemble their own in other images, but mirrored resemble each other's."""
-    if classes < 2 or not (
-        objects := list(_thumbnails(labels, min(_MOST_OF_A_CLASS, _MOST_IN_ALL // classes)))
-    ):
+    if classes < 2:
+        return []
+    objects = list(_thumbnails(samples, min(_MOST_OF_A_CLASS, _MOST_IN_ALL // classes)))
+    if not objects:
         return []
     images, class_ids, thumbnails = map(np.array, zip(*objects, strict=True))
     plain = _outlines(thumbnails)
@@ -56,23 +54,21 @@ def _swapped(labels: Mapping[Path, Labels], classes: int) -> list[int]:
     return [int(class_id) for class_id in np.flatnonzero(swaps.any(1))]
 
 
-def _thumbnails(labels: Mapping[Path, Labels], most: int) -> Iterator[tuple[int, int, Floats]]:
-    """Some objects of each class, with their image's number. A damaged image is left for the check."""
-    paths, counts = list(labels), Counter[int]()
-    for number in np.random.default_rng(0).permutation(len(paths)).tolist():
-        wanted = [row for row in labels[paths[number]].tolist() if counts[int(row[0])] < most]
+def _thumbnails(samples: Sequence[Sample], most: int) -> Iterator[tuple[int, int, Floats]]:
+    """Up to `most` objects of each class, each after its image's position and its class."""
+    cv2, counts = opencv(), Counter[int]()
+    for place in np.random.default_rng(0).permutation(len(samples)).tolist():
+        wanted = [row for row in samples[place].labels.tolist() if counts[int(row[0])] < most]
         if not wanted:
             continue
-        with suppress(PydnError):
-            image = read_image(paths[number])
-            height, width, _ = image.shape
-            for class_id, x, y, w, h in wanted:
-                box = Box((x - w / 2) * width, (y - h / 2) * height, w * width, h * height)
-                if counts[int(class_id)] < most and (span := pixel_span(box, width, height)):
-                    counts[int(class_id)] += 1
-                    cv2 = opencv()
-                    small = cv2.resize(image[span], (_CELLS * _CELL,) * 2, interpolation=cv2.INTER_AREA)
-                    yield number, int(class_id), small.sum(2, float)
+        image = read_image(samples[place].image)
+        height, width, _ = image.shape
+        for class_id, x, y, w, h in wanted:
+            box = Box((x - w / 2) * width, (y - h / 2) * height, w * width, h * height)
+            if counts[int(class_id)] < most and (span := pixel_span(box, width, height)):
+                counts[int(class_id)] += 1
+                small = cv2.resize(image[span], (_CELLS * _CELL,) * 2, interpolation=cv2.INTER_AREA)
+                yield place, int(class_id), small.sum(2, float)
 
 
 def _outlines(thumbnails: Floats) -> Floats:

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from pydn.data.data_file import DataFile
 from pydn.errors import PydnError, argument
+from pydn.files.reading import identity
 from pydn.models.choice import Choice
 from pydn.models.files import ModelFiles
-from pydn.network.graph import Graph
 from pydn.tasks.model import Options
 from pydn.training.job import Job, Run
 from pydn.training.loop import FinishedError
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 MakeJob = Callable[[ModelFiles, Options, DataFile, Run], Job]
 
-_LATER_RATE = 0.25  # of the cfg's
+_LATER_RATE = 0.25  # of the cfg's: the full rate would undo more than a short run makes good
 
 
 @contextmanager
@@ -35,9 +35,11 @@ def job_for(train: MakeJob, choice: Choice, options: Options, run: Run) -> Itera
         choice = replace(choice, weights=str(weights))
     try:
         job = train(choice.files(needs_weights=False), options, data, run)
-        if project and project.start and data.home and data.home.record and data.home.record.start_is_trained:
-            _slow_features(job.network.graph)
-        yield job
+        yield (
+            replace(job, feature_rate=_LATER_RATE)
+            if _is_later_round(choice, job, is_chosen=bool(project))
+            else job
+        )
     except PydnError as error:  # advice on weights that the user has not named
         if project and isinstance(error, FinishedError) and error.path == project.checkpoint:
             more = f"max_batches in {project.cfg}" if run.epochs is None else argument("epochs", None)
@@ -51,10 +53,12 @@ def job_for(train: MakeJob, choice: Choice, options: Options, run: Run) -> Itera
         raise
 
 
-def _slow_features(graph: Graph) -> None:
-    """In a later round, the full rate would undo more than a short run makes good. A new class needs it."""
-    learners = [layer for layer in graph.layers if layer.parameters]
-    predictors = {head.sources[0] for head in graph.detectors} or {learners[-1].index}
-    for layer in (layer for layer in learners if layer.index not in predictors):
-        layer.learning_rate *= _LATER_RATE
-    log.info("This is a later round, so the layers before the predictions learn at a quarter of their rate.")
+def _is_later_round(choice: Choice, job: Job, *, is_chosen: bool) -> bool:
+    """Whether a run is a later round: from the weights that the project chose, or from its checkpoints.
+
+    A run that is resumed with its state has the rate that it had, whatever this says.
+    """
+    home = choice.required_data().home
+    if not (home and home.record and home.record.start_is_trained and job.weights):
+        return False
+    return is_chosen or identity(job.weights.parent) == identity(job.backup)

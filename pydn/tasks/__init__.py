@@ -4,6 +4,8 @@ Code that is written for one task, such as `detector map`, calls that task's fun
 serves any task calls the methods of the `Task` that it is given, and never asks which one that is.
 """
 
+from typing import TYPE_CHECKING
+
 from pydn.data.data_file import DataFile
 from pydn.errors import PydnError
 from pydn.network.graph import Graph
@@ -12,7 +14,20 @@ from pydn.tasks.classifier.task import CLASSIFIER
 from pydn.tasks.detector.task import DETECTOR
 from pydn.tasks.text.task import TEXT
 
-__all__ = ["CLASSIFIER", "DETECTOR", "TEXT", "ImageTask", "Task", "image_task_of", "task_of", "task_of_set"]
+if TYPE_CHECKING:
+    from pydn.data.dataset import Dataset
+
+__all__ = [
+    "CLASSIFIER",
+    "DETECTOR",
+    "TEXT",
+    "ImageTask",
+    "Task",
+    "image_task_of",
+    "task_of",
+    "task_of_labels",
+    "task_of_set",
+]
 
 TASKS: tuple[Task, ...] = (DETECTOR, CLASSIFIER, TEXT)
 
@@ -31,6 +46,11 @@ def image_task_of(graph: Graph) -> ImageTask:
     if not isinstance(task, ImageTask):
         raise PydnError(f"this is a {task.noun}, so it has no use for images or labels", path=graph.path)
     return task
+
+
+def task_of_labels(dataset: "Dataset") -> ImageTask:
+    """The task that learns from a set's kind of labels."""
+    return next(task for task in TASKS if isinstance(task, ImageTask) and task.has_boxes == dataset.has_boxes)
 
 
 def task_of_set(data: DataFile) -> ImageTask:

@@ -19,10 +19,12 @@ if TYPE_CHECKING:
     from pydn.data.dataset import Dataset, Side
     from pydn.errors import OnError
     from pydn.models.files import ModelFiles
-    from pydn.network.graph import Graph
+    from pydn.network.graph import Graph, Size
     from pydn.tasks.model import Model, Options
     from pydn.tasks.scoring import Score, ScoreSettings
+    from pydn.tasks.templates import Filled
     from pydn.training.job import Job, Run
+    from pydn.vision.boxes import Floats
 
 
 class Task(ABC):
@@ -45,6 +47,22 @@ class ImageTask(Task):
 
     has_boxes: ClassVar[bool]
     """Whether a label is a box in an image, and not the class of the whole image."""
+
+    has_large_network: ClassVar[bool] = False
+    """Whether a project with full effort gets a larger network, and not just more iterations."""
+
+    def suits_pretraining(self, image: Floats) -> bool:
+        """Whether the bundled features help with images of this width and height."""
+        return True
+
+    @abstractmethod
+    def fill_in(
+        self, template: Path, recipe: Path | None, train: Dataset, image: Floats, size: Size | None
+    ) -> Filled:
+        """Settle a template's keys for a new project's training images, of which `image` is a typical size.
+
+        The way of training is that of `recipe`, if there is one. Without a `size`, the task chooses it.
+        """
 
     def fits_set(self, data: DataFile) -> bool:
         """Whether a data set that comes without a network shows a sign of being this task's."""

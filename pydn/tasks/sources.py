@@ -7,11 +7,11 @@ import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from pydn.data.lists import read_image_list
 from pydn.errors import PydnError
 from pydn.files.kinds import VIDEO_SUFFIXES, is_video
 from pydn.files.reading import exists, files_under, locate, natural_order
 from pydn.files.text import read_lines
-from pydn.formats.lists import read_image_list
 from pydn.vision.images import IMAGE_SUFFIXES, UNREADABLE_SUFFIXES, check_image, is_image
 from pydn.vision.tiff import page_paths
 

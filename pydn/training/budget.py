@@ -21,21 +21,21 @@ class Budget:
     def __init__(self, job: Job, done: int) -> None:
         self._settings, self._team = job.network.graph.settings, job.network.team
         self._own, self._work = copy(self._settings), job.work
-        self._deadline = job.run.minutes and job.run.asked + 60 * job.run.minutes
+        self.deadline = job.run.minutes and job.run.asked + 60 * job.run.minutes
         self._first: tuple[int, float] | None = None  # iteration, and when it ended. It compiles, and is slow
         self._score_seconds = 0.0
         if job.run.epochs:
             self._end_at(math.ceil(job.run.epochs * job.epoch / self._settings.rows))
-        elif self._deadline:
+        elif self.deadline:
             self._end_at(done + _FIRST_GUESS)
 
     def follow_clock(self, done: int) -> None:
         """End when there is just time for the last score. All ranks go by the first one's clock."""
-        if not self._deadline:
+        if not self.deadline:
             return
         now = time.perf_counter()
         first, then = self._first = self._first or (done, now)
-        left = max(self._deadline - now - self._score_seconds, 0)
+        left = max(self.deadline - now - self._score_seconds, 0)
         more = _FIRST_GUESS * (left > 0)
         if now > then:
             last = max(self._settings.max_batches, done + 1)

@@ -38,7 +38,8 @@ class Checkpoints:
 
     def __init__(self, job: Job, report: Callable[[Saved], None]) -> None:
         self._network, self._folder, self._report = job.network, job.backup, report
-        self._chart_folder, self._cfg = job.run.folder, Cfg.read(job.network.graph.path)
+        self._chart_folder, self._feature_rate = job.run.folder, job.feature_rate
+        self._cfg = Cfg.read(job.network.graph.path, job.names)
         self._own: set[Path] = set()  # the weights that it may write over; any others are set aside
         self._is_settled = True
         self._base = base_name(job.network.graph.path)
@@ -76,7 +77,7 @@ class Checkpoints:
         aside = None
         if not (resumed and is_from_here and are_alike(resumed, self.rolling)):
             cfg = self._network.graph.path
-            aside = set_run_aside(cfg, self._folder, self._chart_folder)
+            aside = set_run_aside(cfg, self._folder, self._chart_folder, self._cfg.names)
             # Under another cfg, the best weights of an earlier run would not score what they did.
             is_alike = origin and are_alike(origin / cfg.name, cfg)
             if resumed and (source := aside if is_from_here else origin if is_alike else None):
@@ -136,7 +137,7 @@ class Checkpoints:
             for path in (_state(owner), _pending(owner)):
                 if exists(path) and belongs_to(path, wanted):
                     self._own = {self.rolling} if owner == self.rolling else set()
-                    return read_state(path, self._network)
+                    return read_state(path, self._network, self._feature_rate)
         return None
 
     def history(self, weights: Path) -> History:

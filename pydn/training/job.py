@@ -1,7 +1,7 @@
 """What a task hands to the training loop, and what the loop reports back."""
 
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -78,6 +78,9 @@ class Job:
     may_be_endless: bool = False  # max_batches=0 means until stopped, as for darknet's classifiers
     epoch: int = 1  # the samples in one
     work: Callable[[int], float] = float  # of so many iterations from the start, in any unit
+    names: Sequence[str] = ()  # of the classes, which stay with a run that is set aside
+    feature_rate: float = 1  # the share of their rate at which the layers before the predictions learn
+    on_start: Callable[[], None] = lambda: None  # called before the first step, with the backup folder held
 
 
 class Stepped(NamedTuple):

@@ -79,10 +79,12 @@ class _Loop:
             self.files.sweep()
             self.files.rehearse()
         self.state = from_leader(self._first_state())
+        self._slow_features(self.state.feature_rate)
         if job.evaluation:
             (job.evaluation.rehearse or job.evaluation.measure)()
             self.state.history.score_by(job.evaluation.name)
         if self.team.leads:
+            job.on_start()
             self.files.take_over(job.weights if self.iteration else None, self.state)
         self.first = self.saved = self.drawn = self.iteration
         self.started = self.drawn_at = time.perf_counter()
@@ -121,8 +123,24 @@ class _Loop:
             )
             log.warning(message, self.network.graph.path, frozen)
 
+    def _slow_features(self, share: float) -> None:
+        """Lower the rate of the layers before the predictions, which keep theirs since a class may be new."""
+        if share == 1:
+            return
+        graph = self.network.graph
+        learners = [layer for layer in graph.layers if layer.parameters]
+        predictors = {head.sources[0] for head in graph.detectors} or {learners[-1].index}
+        for layer in learners:
+            if layer.index not in predictors:
+                layer.learning_rate *= share
+        log.info(
+            "This is a later round, so the layers before the predictions learn at %g of their rate.", share
+        )
+
     def _first_state(self) -> TrainingState:
-        state = TrainingState(self.network, secrets.randbits(32), History(), Average(self.network))
+        """The state of the run that is resumed, or else a fresh one."""
+        seed, average = secrets.randbits(32), Average(self.network)
+        state = TrainingState(self.network, seed, History(), average, self.job.feature_rate)
         if self.job.weights and self.iteration and self.team.leads:
             log.info("Resuming after iteration %d.", self.iteration)
             if resumed := self.files.resume(self.job.weights):
@@ -165,7 +183,6 @@ class _Loop:
         average_loss = self.state.history.add_loss(self.iteration, loss)
 
         now = time.perf_counter()
-        first, done, last = map(self.job.work, (self.first, self.iteration, self.settings.max_batches))
         self.report(
             Stepped(
                 self.iteration,
@@ -175,9 +192,16 @@ class _Loop:
                 seconds=now - loaded,
                 waited=loaded - asked,
                 samples=self.network.seen,
-                hours_left=max(last - done, 0) / (done - first) * (now - self.started) / 3600,
+                hours_left=self._seconds_left(now) / 3600,
             )
         )
+
+    def _seconds_left(self, now: float) -> float:
+        """Until the user's deadline, or else for the work that is left at the speed so far."""
+        if self.budget.deadline:
+            return max(self.budget.deadline - now, 0)
+        first, done, last = map(self.job.work, (self.first, self.iteration, self.settings.max_batches))
+        return max(last - done, 0) / (done - first) * (now - self.started)
 
     def _do_what_is_due(self) -> None:
         evaluation, naming = self.job.evaluation, self.job.naming

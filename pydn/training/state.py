@@ -4,7 +4,7 @@ import hashlib
 import json
 import logging
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -29,15 +29,16 @@ _FIX = "Delete it to go on from the weights alone."
 
 
 class Cfg(NamedTuple):
-    """A cfg file as it was when a run began, since the user may edit it before the next one."""
+    """A cfg file and its class names as they were when a run began. The user may edit them afterwards."""
 
     name: str
     content: bytes
+    names: Sequence[str] = ()
 
     @classmethod
-    def read(cls, path: Path) -> "Cfg":
+    def read(cls, path: Path, names: Sequence[str] = ()) -> "Cfg":
         with reading(path, "a cfg file") as file:
-            return cls(path.name, file.read())
+            return cls(path.name, file.read(), names)
 
 
 @dataclass
@@ -48,6 +49,7 @@ class TrainingState:
     seed: int
     history: History
     average: Average
+    feature_rate: float = 1  # see `Job`
 
 
 def fingerprint(network: Network) -> str:
@@ -60,7 +62,8 @@ def fingerprint(network: Network) -> str:
 
 def write_state(path: Path, state: TrainingState, cfg: Cfg) -> None:
     header, members = _taken_apart(state)
-    header["cfg"], members["cfg"] = cfg.name, np.frombuffer(cfg.content, np.uint8)
+    header |= {"cfg": cfg.name, "names": list(cfg.names)}
+    members["cfg"] = np.frombuffer(cfg.content, np.uint8)
     with replacing(path) as file:
         np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **members)
 
@@ -107,6 +110,7 @@ def _taken_apart(state: TrainingState) -> tuple[dict[str, Any], dict[str, Any]]:
         "updates": [trainer.optimiser.updates.get(parameter, 0) for parameter in network.graph.parameters],
         "averaged": state.average.updates,
         "history": asdict(state.history),
+        "feature_rate": state.feature_rate,
     }
     return header, {name: network.backend.to_host(array) for name, array in arrays.items()}
 
@@ -123,15 +127,17 @@ def read_history(path: Path) -> History:
 
 def read_cfg_record(path: Path) -> Cfg | None:
     with _opened(path) as (header, members):
-        return Cfg(header["cfg"], members["cfg"].tobytes()) if "cfg" in header else None
+        if "cfg" not in header:
+            return None
+        return Cfg(header["cfg"], members["cfg"].tobytes(), list(map(str, header.get("names", []))))
 
 
-def read_state(path: Path, network: Network) -> TrainingState:
-    """Also restores the network's trainer. The file must belong to the network's weights."""
+def read_state(path: Path, network: Network, feature_rate: float) -> TrainingState:
+    """Read the state of a network's weights, and restore its trainer. An older file has no `feature_rate`."""
     with _opened(path) as (header, members):
         if header["adam"] != network.graph.settings.adam:
             log.warning("%s is from a run with another optimiser, so this one starts afresh.", path)
-        return _put_together(header, members, network)
+        return _put_together({"feature_rate": feature_rate} | header, members, network)
 
 
 def _put_together(header: dict[str, Any], members: Mapping[str, Any], network: Network) -> TrainingState:
@@ -154,7 +160,9 @@ def _put_together(header: dict[str, Any], members: Mapping[str, Any], network: N
         mini_batch, layer, _ = map(int, name.split("/")[1:])
         states = trainer.states.setdefault(mini_batch, {})
         states[layer] = (*states.get(layer, ()), network.backend.array(members[name]))
-    return TrainingState(network, int(header["seed"]), _history(header), average)
+    return TrainingState(
+        network, int(header["seed"]), _history(header), average, float(header["feature_rate"])
+    )
 
 
 def _history(header: dict[str, Any]) -> History:

@@ -22,7 +22,7 @@ def test_examples(request, tmp_path, monkeypatch, title):
             shutil.copy(path, tmp_path)  # found here, the model is not downloaded
     shutil.copytree(PAGE.parents[1] / "data", "data", ignore=shutil.ignore_patterns("*.weights"))
     write_squares(Path("squares"))
-    monkeypatch.setattr("pydn.projects.cfg.detector_iterations", lambda *arguments: 4)
+    monkeypatch.setattr("pydn.tasks.detector.template._iterations", lambda *arguments: 4)
     examples = doctest.DocTestParser().get_doctest(SECTIONS[title], {}, title, str(PAGE), 0)
     failed, attempted = doctest.DocTestRunner(verbose=False).run(examples)
     assert (failed, attempted) == (0, SECTIONS[title].count(">>>"))

@@ -12,6 +12,7 @@ import pytest
 import tifffile
 
 import pydn
+from pydn.vision.boxes import edges
 from pydn.vision.images import read_image, write_image
 from tests.tiny_detector import NAMES, photo, write_photo
 
@@ -198,8 +199,10 @@ def test_labels_have_each_box_once_and_replace_others_only_by_force(detect):
     best = {}
     for found in records()[0]["objects"]:
         best.setdefault(tuple(found["relative_coordinates"].values()), found["class_id"])
-    expected = [[class_id, *box] for box, class_id in best.items()]
-    np.testing.assert_allclose(sorted(np.loadtxt("a.txt").tolist()), sorted(expected), atol=1e-4)
+    drafted = np.loadtxt("a.txt")
+    expected = np.clip(edges(np.array(list(best))), 0, 1)
+    assert drafted[:, 0].tolist() == list(best.values())
+    np.testing.assert_allclose(edges(drafted[:, 1:]), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize(

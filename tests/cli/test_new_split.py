@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pydn.formats.lists import listed_images
 from pydn.models.project_folder import find_project
 from pydn.vision.images import write_image
 
@@ -41,7 +40,7 @@ def sides(cli):
         new.run = cli("new", source, "-out", out, "-scratch", "-force")
         assert new.run.status == 0, new.run.err
         data = find_project(Path(out)).data
-        lists = {key: listed_images(data.file(key), data.home) for key in ("train", "valid")}
+        lists = {key: data.images(key) for key in ("train", "valid")}
         return {image.name: key for key, listed in lists.items() for _, image in listed}
 
     return new
@@ -134,13 +133,12 @@ def test_an_image_that_the_user_struck_from_a_list_stays_out(sides):
     assert struck.strip() in sides.run.err
 
 
-def test_a_leak_in_an_earlier_split_is_named(sides):
+def test_a_leak_in_an_earlier_split_is_closed(sides):
     write_photos(range(10))
     before = sides()
     valid, train = (next(name for name in before if before[name] == key) for key in ("valid", "train"))
     shutil.copy(SET / train, SET / valid)
-    assert sides() == before
-    assert f"{valid}, are copies or neighbours" in sides.run.err
+    assert sides() == before | {valid: "train"}
 
 
 def test_unlisted_images_are_scored_on_unless_they_copy_a_listed_one(sides):

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import pydn
-from pydn.formats.lists import listed_images
 from pydn.models.project_folder import find_project
 from pydn.training.runs import holding
 from pydn.vision.images import write_image
@@ -18,11 +17,7 @@ SET = Path("set")
 
 def sides(folder):
     data = find_project(Path(folder)).data
-    lists = {
-        key: listed_images(data.file(key), data.home)
-        for key in ("train", "valid", "test")
-        if getattr(data, key)
-    }
+    lists = {key: data.images(key) for key in ("train", "valid", "test") if getattr(data, key)}
     return {image.name: key for key, listed in lists.items() for _, image in listed}
 
 
@@ -79,7 +74,7 @@ def test_new_images_are_noticed_and_taken_in(cli, make, out, labels):
 
 @pytest.mark.parametrize(
     ("file", "names"),
-    [("set/classes.txt", "red green blue"), ("p/p.names", "red green blue"), ("both", "green red blue")],
+    [("set/classes.txt", "red green blue"), ("p/p.names", "red green blue"), ("both", "red green blue")],
 )
 def test_a_new_class_leaves_the_old_ones_as_they_were(cli, make, file, names):
     write_squares(SET)
@@ -123,8 +118,8 @@ def test_with_nothing_new_or_a_mistake_nothing_changes(cli, make):
     assert "-width has no use" in cli("new", "p", "-update", "-width", 64).err
     with holding(Path("p/backup")):
         assert "another run is training" in cli("new", "p", "-update").err
-    (SET / "classes.txt").write_text("green\nred\n")
-    assert "class 0 is green here" in cli("new", "p", "-update").err
+    (SET / "3.txt").write_text("0 48 32 20 20\n")
+    assert "-skip_bad" in cli("new", "p", "-update").err
     SET.rename("elsewhere")
     assert "no longer here" in cli("new", "p", "-update").err
     assert contents("p") == before

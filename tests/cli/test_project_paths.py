@@ -7,7 +7,6 @@ import pytest
 
 import pydn
 from pydn.errors import PydnError
-from pydn.formats.lists import listed_images
 from pydn.models.project_folder import find_project
 from pydn.tasks.sources import expand
 from tests.squares import write_cfg, write_square, write_squares
@@ -16,7 +15,7 @@ from tests.tiny_detector import write_model
 
 def used(folder):
     data = find_project(Path(folder)).data
-    lists = (listed_images(data.file(key), data.home) for key in ("train", "valid"))
+    lists = (data.images(key) for key in ("train", "valid"))
     return sorted(image.resolve() for listed in lists for _, image in listed)
 
 

@@ -31,6 +31,7 @@ def save(detect):
 @pytest.mark.parametrize("folder", ["set/labels/val", "set/images/val"])
 def test_new_labels_join_those_that_the_set_has(save, folder):
     Path("set/labels").mkdir()
+    write("set/obj.names", "owl\n")
     write(f"{folder}/a.txt")
     assert save().status == 0
     assert labels().keys() == {f"{folder}/a.txt", f"{folder}/b.txt"}
@@ -39,22 +40,36 @@ def test_new_labels_join_those_that_the_set_has(save, folder):
 
 def test_a_split_without_labels_follows_the_others(save):
     write("set/labels/train/a.txt")
+    write("set/obj.names", "owl\n")
     save()
     assert labels().keys() == {"set/labels/train/a.txt", "set/labels/val/a.txt", "set/labels/val/b.txt"}
 
 
 def test_forced_runs_keep_every_file_that_they_replace(save):
     write("set/labels/val/a.txt")
+    write("set/obj.names", "owl\n")
     assert f"kept in {Path('set/labels/val/replaced-1')}" in save("-force").err
     found = labels()["set/labels/val/a.txt"]
     save("-force")
     kept = {path: text for path, text in labels().items() if "replaced" in path}
     assert found != MINE
-    assert kept == {
-        "set/labels/val/replaced-1/a.txt": MINE,
-        "set/labels/val/replaced-2/a.txt": found,
-        "set/labels/val/replaced-2/b.txt": found,
-    }
+    assert kept == {"set/labels/val/replaced-1/a.txt": MINE}
+
+
+@pytest.mark.parametrize("labelled", ["set/labels/val/a.txt", "set/labels/train/c.txt"])
+def test_labels_without_names_are_not_given_the_models(save, labelled):
+    write(labelled)
+    assert "has labels but no class names" in save().errors[0]
+    assert [path.as_posix() for path in Path("set").rglob("*.txt")] == [labelled]
+
+
+def test_a_draft_is_drafted_again_and_an_empty_one_is_no_file(tmp_path):
+    image, label_file = tmp_path / "a.png", tmp_path / "a.txt"
+    for x in (0.7, 0.3):
+        LabelWriter(["dog"], replace=False).write(image, [("dog", (x, 0.5, 0.4, 0.2))])
+    assert np.loadtxt(label_file).tolist() == pytest.approx([0, 0.3, 0.5, 0.4, 0.2], abs=1e-6)
+    LabelWriter(["dog"], replace=False).write(image, [])
+    assert not label_file.exists()
 
 
 def test_two_label_files_for_an_image_must_agree(save, cli):
@@ -73,6 +88,7 @@ def test_two_label_files_for_an_image_must_agree(save, cli):
 def test_two_images_of_one_name_cannot_share_a_label_file(save):
     write_photo("set/images/val/a.jpg", seed=1)
     write("set/images/val/a.txt")
+    write("set/obj.names", "owl\n")
     assert "would share" in save("-force").errors[0]
     assert labels()["set/images/val/replaced-1/a.txt"] == MINE
 
@@ -80,7 +96,7 @@ def test_two_images_of_one_name_cannot_share_a_label_file(save):
 def named(image="set/images/val/b"):
     names = Path(image).with_name("classes.txt").read_text().splitlines()
     rows = (line.split(" ", 1) for line in Path(f"{image}.txt").read_text().splitlines())
-    return names, sorted((names[int(class_id)], box) for class_id, box in rows)
+    return names, sorted((names[int(class_id)], box[:35]) for class_id, box in rows)
 
 
 def test_the_classes_that_are_asked_for_count_from_0(save):

@@ -34,7 +34,7 @@ def found(lines, others=(), start="set"):
 )
 @pytest.mark.parametrize("start", ["set", "."])
 def test_a_folder_is_known_by_the_end_of_its_path(line, start):
-    touch("set/obj/a.jpg", "set/a.jpg")
+    touch("set/obj/a.jpg")
     assert found([line], start=start) == ["set/obj/a.jpg"]
 
 
@@ -55,8 +55,8 @@ def test_no_namesake_stands_in_for_a_missing_image(kept, missing):
 
 
 def test_an_image_that_is_missing_from_its_folder_is_not_sought_in_another():
-    touch("obj/a.jpg", "set/obj/a.jpg", "set/obj/b.jpg")
-    assert found(["obj/a.jpg", "obj/b.jpg"], start=".") == ["obj/a.jpg", None]
+    touch("set/data/obj/a.jpg", "set/obj/b.jpg", "set/b.jpg")
+    assert found(["data/obj/a.jpg", "data/obj/b.jpg"]) == ["set/data/obj/a.jpg", None]
 
 
 def test_two_places_that_fit_are_not_chosen_between():

@@ -5,8 +5,9 @@ from functools import partial
 import numpy as np
 import pytest
 
+from pydn.data.lists import read_image_list
 from pydn.errors import PydnError
-from pydn.formats.lists import read_class_map, read_image_list, read_names
+from pydn.formats.lists import read_class_map, read_names
 from pydn.formats.tree import read_tree
 
 

@@ -11,8 +11,9 @@ from pydn.cli.support.flags import command, option, size_flags, switch
 from pydn.errors import PydnError, quoted
 from pydn.files.reading import locate
 from pydn.network.graph import size_of
-from pydn.projects.new import EFFORTS, new_project
-from pydn.projects.sources import default_folder
+from pydn.projects.layout import default_folder
+from pydn.projects.new import new_project
+from pydn.projects.start import EFFORTS, Wanted
 from pydn.projects.update import update_project
 
 
@@ -34,11 +35,18 @@ from pydn.projects.update import update_project
     switch("-pretrained", "Start from the bundled detector's features: the default, except for thumbnails."),
     switch("-scratch", "Start from nothing, with a smaller and quicker network."),
     size_flags("one that suits the images"),
+    switch("-skip_bad", "Leave out bad label files and rows, and go on."),
     switch("-force", "Make a project anew. Its trained weights move to a numbered folder."),
     switch("-update", "Take new images and classes into a project, which goes on from its best weights."),
 )
 def new(
-    words: Sequence[str], out: Path | None, update: bool, width: int | None, height: int | None, **flags: Any
+    words: Sequence[str],
+    out: Path | None,
+    update: bool,
+    skip_bad: bool,
+    width: int | None,
+    height: int | None,
+    **flags: Any,
 ) -> None:
     """SOURCE | PROJECT -update
 
@@ -52,11 +60,14 @@ def new(
     source = locate(words[0])
     folder = out or default_folder(source)
     if not update:
-        console.result(str(new_project(source, folder, size=size_of(width, height), **flags)))
+        force = flags.pop("force")
+        wanted = Wanted(size=size_of(width, height), **flags)
+        console.result(str(new_project(source, folder, wanted, force=force, skips_bad=skip_bad)))
     elif given := [name for name, value in {"width": width, "height": height, **flags}.items() if value]:
         raise PydnError(f"-update keeps the project's network, so -{given[0].rstrip('_')} has no use with it")
     else:
-        console.result(str(additions := update_project(folder, None if folder == source else source)))
+        additions = update_project(folder, None if folder == source else source, skips_bad=skip_bad)
+        console.result(str(additions))
         if additions.is_empty:
             return
     console.say(f"Train it with: pydn train {quoted(folder)}")

@@ -82,7 +82,8 @@ def _in_images(
     team = options.team
     files = arguments.files()
     guard = Guard(*files.paths, force=options.force)
-    destinations = wanted.for_images()
+    home = files.data.home if files.data and not search.classes else None
+    destinations = wanted.for_images()._replace(own_sets=home.sets_in_place if home else ())
     images = Images(arguments.rest, guard, wanted.own_paths)
     for path in filter(None, (destinations.records, destinations.picture)):
         guard.check(path)

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pydn.data.check import Findings, absent_classes, check_lists, some_classes
+from pydn.data.check import Findings, absent_classes, check_lists
 from pydn.data.data_file import DataFile
 from pydn.data.dataset import Dataset, Sample, Side
 from pydn.data.faults import Faults
+from pydn.data.scored import require_numbering
 from pydn.errors import PydnError
 from pydn.network.graph import Graph
 from pydn.tables import table
 from pydn.tasks.checks import check_backup, check_network
 from pydn.tasks.classifier.dataset import read_class_labels, read_list
+from pydn.wording import some_of
 
 
 def check(data: DataFile, graph: Graph | None, sides: Sequence[Side], skips_bad: bool = False) -> Dataset:
@@ -30,6 +32,8 @@ def check(data: DataFile, graph: Graph | None, sides: Sequence[Side], skips_bad:
 
     dataset = check_lists(data, sides if labels else [], read, findings, skips_bad=skips_bad)
     dataset = replace(dataset, names=labels, has_boxes=False)
+    with findings.collecting():
+        require_numbering(data, dataset)
     if not findings.errors and "train" in dataset.lists:
         _check_counts(dataset)
     findings.drop_repeats()
@@ -52,7 +56,7 @@ def _check_counts(dataset: Dataset) -> None:
     absent = absent_classes(dataset.on("train"))
     if not absent:
         return
-    cause = f"there is no image of {some_classes(absent)}"
+    cause = f"there is no image of {some_of(absent)}"
     fault = PydnError(cause, path=dataset.lists["train"], fix="Such a class cannot be learnt.")
     if len(absent) == len(dataset.names) - 1:
         dataset.faults.errors.append(fault)

@@ -7,6 +7,7 @@ from pydn.data.data_file import DataFile
 from pydn.data.dataset import Dataset, Sample, Side, whole_image
 from pydn.data.faults import Faults
 from pydn.data.path_labels import LabelMatch, PathLabels
+from pydn.data.scored import fit_to_score, require_home
 from pydn.errors import PydnError
 from pydn.files.reading import exists, files_under
 from pydn.formats.lists import read_names
@@ -17,9 +18,11 @@ from pydn.vision.images import is_image
 
 def read(data: DataFile, sides: Sequence[Side]) -> Dataset:
     """Read some lists under the set's own class labels. The images are not opened."""
+    require_home(data)
     faults = Faults()
     labels = read_class_labels(data, None, faults)
     samples = [sample for side in sides for sample in read_list(data, side, labels, faults)]
+    samples = fit_to_score(data, samples, faults)
     lists = {side: data.file(side) for side in sides}
     return Dataset(labels, samples, has_boxes=False, faults=faults, lists=lists)
 

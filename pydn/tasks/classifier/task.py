@@ -10,16 +10,19 @@ from pydn.tasks.classifier import classes
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
+    from pathlib import Path
 
     from pydn.data.data_file import DataFile
     from pydn.data.dataset import Dataset, Side
     from pydn.errors import OnError
     from pydn.models.files import ModelFiles
-    from pydn.network.graph import Graph
+    from pydn.network.graph import Graph, Size
     from pydn.tasks.classifier.results import ClassifierScore
     from pydn.tasks.model import Model, Options
     from pydn.tasks.scoring import ScoreSettings
+    from pydn.tasks.templates import Filled
     from pydn.training.job import Job, Run
+    from pydn.vision.boxes import Floats
 
 
 class ClassifierTask(ImageTask):
@@ -42,6 +45,18 @@ class ClassifierTask(ImageTask):
 
     def metadata(self, graph: Graph) -> dict[str, str]:
         return {"fit": graph.dialect.classifier_fit}
+
+    def suits_pretraining(self, image: Floats) -> bool:
+        from pydn.tasks.classifier.template import is_photo
+
+        return is_photo(image)
+
+    def fill_in(
+        self, template: Path, recipe: Path | None, train: Dataset, image: Floats, size: Size | None
+    ) -> Filled:
+        from pydn.tasks.classifier.template import fill_in
+
+        return fill_in(template, recipe, train, image, size)
 
     def read(self, data: DataFile, sides: Sequence[Side]) -> Dataset:
         from pydn.tasks.classifier.dataset import read

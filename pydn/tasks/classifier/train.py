@@ -3,6 +3,7 @@
 import logging
 import secrets
 from collections.abc import Generator, Sequence
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from pydn.data.data_file import DataFile
 from pydn.data.dataset import Sample
+from pydn.data.scored import record_training
 from pydn.models.files import ModelFiles
 from pydn.tasks.classifier import class_tree, classes
 from pydn.tasks.classifier.batches import ClassifierBatches
@@ -83,6 +85,8 @@ def train(files: ModelFiles, options: Options, data: DataFile, run: Run, *, top:
         run,
         may_be_endless=True,
         epoch=len(samples),
+        names=dataset.names,
+        on_start=partial(record_training, data, samples),
     )
 
 

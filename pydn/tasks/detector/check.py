@@ -6,10 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from pydn.data.check import Findings, absent_classes, check_lists, some_classes
+from pydn.data.check import Findings, absent_classes, check_lists
 from pydn.data.data_file import DataFile
 from pydn.data.dataset import Dataset, Sample, Side
 from pydn.data.faults import Faults
+from pydn.data.frames import clips
+from pydn.data.scored import require_numbering
 from pydn.errors import PydnError
 from pydn.formats.lists import read_names, renumbered
 from pydn.models.files import ModelFiles
@@ -17,10 +19,10 @@ from pydn.models.names import class_names, with_data
 from pydn.network.graph import Graph
 from pydn.tables import table
 from pydn.tasks.checks import check_backup, check_network
-from pydn.tasks.detector.clips import clips
 from pydn.tasks.detector.dataset import no_boxes, read_list, with_all_names
 from pydn.tasks.detector.sizes import check_windows
 from pydn.vision.boxes import Floats
+from pydn.wording import some_of
 
 _PERCENTILES = (10, 50, 90)
 
@@ -43,6 +45,8 @@ def check(data: DataFile, graph: Graph | None, sides: Sequence[Side], skips_bad:
 
     dataset = check_lists(data, sides, read, findings, skips_bad=skips_bad)
     dataset = with_all_names(replace(dataset, names=names, has_crowds=data.crowds), classes)
+    with findings.collecting():
+        require_numbering(data, dataset)
     if not findings.errors:
         _check_counts(dataset)
         _check_numbering(dataset)
@@ -113,7 +117,7 @@ def _check_counts(dataset: Dataset) -> None:
             (faults.errors if side == "train" else faults.notices).append(no_boxes(list_path))
         elif absent := absent_classes(part):
             effect = "cannot be learnt" if side == "train" else f"counts as 0 in the mAP on {side}"
-            cause, fix = f"there is no box of {some_classes(absent)}", f"A class without boxes {effect}."
+            cause, fix = f"there is no box of {some_of(absent)}", f"A class without boxes {effect}."
             faults.notices.append(PydnError(cause, path=list_path, fix=fix))
 
 

@@ -8,7 +8,8 @@ from pydn.data.check import without_spoiled
 from pydn.data.data_file import DIFFICULT_KEYS, DataFile
 from pydn.data.dataset import Dataset, Sample, Side, numbered_name
 from pydn.data.faults import Faults
-from pydn.data.labels import NO_LABELS, NextClassError, label_path, read_labels
+from pydn.data.labels import NO_LABELS, LabelFinder, NextClassError, label_path, read_label_file, read_labels
+from pydn.data.scored import fit_to_score, require_home, require_numbering
 from pydn.errors import PydnError
 from pydn.files.reading import exists
 from pydn.formats.lists import read_names
@@ -22,11 +23,13 @@ def read(data: DataFile, sides: Sequence[Side]) -> Dataset:
     """Read some lists under the set's own class names. The images are not opened."""
     names_file = with_data(ModelFiles(data.path), data).names
     names = read_names(names_file, data.classes, may_have_more=True) if names_file else []
+    require_home(data)
     classes, faults = len(names) or data.classes, Faults()
     samples = [sample for side in sides for sample in read_list(data, side, classes, faults)]
-    samples = without_spoiled(samples, faults)
+    samples = fit_to_score(data, without_spoiled(samples, faults), faults)
     lists = {side: data.file(side) for side in sides}
     dataset = Dataset(names, samples, has_crowds=data.crowds, faults=faults, lists=lists)
+    require_numbering(data, dataset)
     return with_all_names(dataset, classes)
 
 
@@ -42,14 +45,14 @@ def read_list(data: DataFile, side: Side, classes: int | None, faults: Faults) -
     A missing image is left out. One without a label file has no boxes, as in AlexeyAB's darknet.
     """
     list_path, earlier = data.file(side), len(faults.errors)
-    samples = []
+    samples, finder = [], LabelFinder()
     for line, image in data.images(side):
         with faults.collecting():
             if not exists(image):
                 raise data.missing_image(image, side, line)
-            if label_file := label_path(image):
-                labels = read_labels(label_file, classes or MOST_UNNAMED_CLASSES, faults)
-                samples.append(Sample(image, labels, side=side, label_file=label_file))
+            if label_file := finder.find(image):
+                labels, is_draft = read_label_file(label_file, classes or MOST_UNNAMED_CLASSES, faults)
+                samples.append(Sample(image, labels, side=side, label_file=label_file, is_draft=is_draft))
             else:
                 cause = f"{image} has no label file, so it is taken to show no objects"
                 fix = "Put one beside it, or in labels/ beside images/; an empty one if that is so."

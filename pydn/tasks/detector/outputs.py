@@ -14,7 +14,7 @@ from pydn.files.names import UniqueNames, class_file_names
 from pydn.files.writing import Guard, make_folder
 from pydn.reports.records import Place, Record, recording
 from pydn.tasks.detector.records import DetectionRecord
-from pydn.vision.boxes import Detection
+from pydn.vision.boxes import Detection, edges
 from pydn.vision.drawing import Painter
 from pydn.vision.images import Image, crop, write_image
 from pydn.vision.nms import suppress
@@ -25,6 +25,7 @@ CROPS = Path("crops")
 
 _KEPT_SUFFIXES = (".jpg", ".jpeg", ".png")
 _SAME_OBJECT = 0.7  # IoU. A rider and the horse overlap less
+_SMALLEST = 1e-6  # of the image: the least that a label file's digits can say
 
 
 class Destinations(NamedTuple):
@@ -35,6 +36,7 @@ class Destinations(NamedTuple):
     folder: Path | None = None  # for a picture of each image
     saves_crops: bool = False
     saves_labels: bool = False
+    own_sets: Sequence[Path] = ()  # the folders whose labels are numbered as the model is
 
 
 @contextmanager
@@ -52,7 +54,7 @@ def writing(
     labels = None
     if destinations.saves_labels:
         asked = names if classes is None else [names[class_id] for class_id in dict.fromkeys(classes)]
-        labels = LabelWriter(asked, replace=guard.force)
+        labels = LabelWriter(asked, replace=guard.force, numbered_alike=destinations.own_sets)
 
     with recording(destinations.records) as add_record:
         outputs = Outputs(destinations, guard, add_record, painter, crop_folders, labels)
@@ -129,8 +131,13 @@ class Outputs:
 
 
 def _objects(detections: Sequence[Detection], width: int, height: int) -> list[tuple[str, Sequence[float]]]:
-    """The name and the box of each object. Of boxes that nearly coincide, in any classes, the best stays."""
-    boxes = np.reshape([detection.box.as_fractions(width, height) for detection in detections], (-1, 4))
+    """The name of each object, and the part of its box that is in the image.
+
+    Of boxes that nearly coincide, in any classes, the best stays.
+    """
+    whole = np.reshape([detection.box.as_fractions(width, height) for detection in detections], (-1, 4))
+    left, top, right, bottom = np.clip(edges(whole), 0, 1)
+    boxes = np.column_stack([(left + right) / 2, (top + bottom) / 2, right - left, bottom - top])
     scores = np.reshape([detection.confidence for detection in detections], (-1, 1))
     rows, _ = suppress(boxes, scores, _SAME_OBJECT)
-    return [(detections[row].name, boxes[row]) for row in sorted(rows)]
+    return [(detections[row].name, boxes[row]) for row in sorted(rows) if boxes[row, 2:].min() >= _SMALLEST]

@@ -9,9 +9,9 @@ from functools import cached_property, partial
 import numpy as np
 
 from pydn.data.dataset import Sample
+from pydn.data.frames import Frames, clips
 from pydn.data.labels import NO_LABELS
 from pydn.tasks.detector.batches import DetectorBatches, Example
-from pydn.tasks.detector.clips import Clip, clips
 from pydn.tasks.detector.placement import Rectangle
 from pydn.tasks.detector.sizes import View
 from pydn.training import colour
@@ -50,7 +50,7 @@ class SequenceBatches(DetectorBatches):
         return divmod((iteration - 1) // self.team.batches, self.keys.run_updates)
 
     @cached_property
-    def _clip_of(self) -> dict[int, tuple[Clip, int]]:
+    def _clip_of(self) -> dict[int, tuple[Frames, int]]:
         """For each sample, its clip and its position there."""
         found = clips([sample.image for sample in self.samples])
         return {index: (clip, position) for clip in found for position, index in enumerate(clip)}

@@ -15,11 +15,13 @@ if TYPE_CHECKING:
     from pydn.data.dataset import Dataset, Side
     from pydn.errors import OnError, PydnError
     from pydn.models.files import ModelFiles
-    from pydn.network.graph import Graph
+    from pydn.network.graph import Graph, Size
     from pydn.tasks.detector.results import DetectorScore
     from pydn.tasks.model import Model, Options
     from pydn.tasks.scoring import ScoreSettings
+    from pydn.tasks.templates import Filled
     from pydn.training.job import Job, Run
+    from pydn.vision.boxes import Floats
 
 
 class DetectorTask(ImageTask):
@@ -27,6 +29,7 @@ class DetectorTask(ImageTask):
 
     noun = "detector"
     has_boxes = True
+    has_large_network = True
 
     def fits(self, graph: Graph) -> bool:
         return bool(graph.detectors)
@@ -37,6 +40,13 @@ class DetectorTask(ImageTask):
     def metadata(self, graph: Graph) -> dict[str, str]:
         fit = "letterbox" if letterboxes(graph) else "stretch"
         return {"fit": fit, "nms_kind": graph.detectors[-1].nms_kind}
+
+    def fill_in(
+        self, template: Path, recipe: Path | None, train: Dataset, image: Floats, size: Size | None
+    ) -> Filled:
+        from pydn.tasks.detector.template import fill_in
+
+        return fill_in(template, recipe, train, image, size)
 
     def read(self, data: DataFile, sides: Sequence[Side]) -> Dataset:
         from pydn.tasks.detector.dataset import read

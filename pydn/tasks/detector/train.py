@@ -11,6 +11,7 @@ from pathlib import Path
 
 from pydn.data.data_file import DataFile
 from pydn.data.dataset import Sample
+from pydn.data.scored import record_training
 from pydn.layers.heads.yolo_aligned import is_aligned
 from pydn.models.files import ModelFiles
 from pydn.tasks import DETECTOR
@@ -92,8 +93,19 @@ def train(
     naming = replace(naming, period=saveweights or naming.period)
     backup = data.folder("backup")
     scored = evaluation if run.scores else None
-    epoch, work = len(samples), Sizes(graph, seed=0).work
-    return Job(network, batches, naming, backup, files.weights, scored, run, epoch=epoch, work=work)
+    return Job(
+        network,
+        batches,
+        naming,
+        backup,
+        files.weights,
+        scored,
+        run,
+        epoch=len(samples),
+        work=Sizes(graph, seed=0).work,
+        names=dataset.names,
+        on_start=partial(record_training, data, samples),
+    )
 
 
 @contextmanager

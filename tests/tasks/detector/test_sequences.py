@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import pydn
+from pydn.data.frames import clips
 from pydn.network.loading import load_graph
 from pydn.network.team import Team
-from pydn.tasks.detector.clips import clips
 from pydn.tasks.detector.sequences import SequenceBatches
 from pydn.vision.images import write_image
 from tests.networks import write_cfg

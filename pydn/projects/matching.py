@@ -1,0 +1,97 @@
+"""Finding which of a project's entries each image of its sources is, by what it shows."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+
+from pydn.data.dataset import Sample
+from pydn.data.frames import original_name
+from pydn.data.identity import Likeness, compare
+from pydn.data.record import Entry
+from pydn.projects.contents import Contents
+from pydn.projects.sources import Reading
+
+
+@dataclass(slots=True)
+class Match:
+    """An image file: what the project knew of it, what a source gives of it now, or both."""
+
+    entry: Entry | None
+    sample: Sample | None
+    reading: int = -1  # the position of the sample's source
+
+
+def match(old: Contents, readings: Sequence[Reading]) -> tuple[list[Match], Likeness]:
+    """Pair entries with samples, one to one, and say which of the matches are the same image.
+
+    Where sources share an image, only one's copy is taken: a person's before a draft, and then the later.
+    """
+    entries = old.entries
+    found = [Match(None, one, number) for number, each in enumerate(readings) for one in each.dataset.samples]
+    samples = [entry.as_sample(old.place(entry.path)) for entry in entries]
+    samples += [one.sample for one in found if one.sample]
+    likeness = compare(samples)
+
+    first = len(entries)  # of the samples that were found
+    sources = {first + place: one.reading for place, one in enumerate(found)}
+    taken = _without_superseded(samples, sources, likeness, [one.dataset.has_boxes for one in readings])
+    waiting = sorted(range(first), key=lambda place: entries[place].state != "listed")
+    partners = _paired(waiting, taken, _keys(samples, likeness))
+
+    matches = [Match(entries[partners[p]] if p in partners else None, samples[p], sources[p]) for p in taken]
+    unmatched = sorted(set(waiting) - set(partners.values()))
+    matches += [Match(entries[place], None) for place in unmatched]
+    return matches, likeness.among([*taken, *unmatched])
+
+
+def _without_superseded(
+    samples: Sequence[Sample], sources: dict[int, int], likeness: Likeness, has_boxes: Sequence[bool]
+) -> list[int]:
+    """The positions that stay. Each file of a better source takes the place of at most one of another."""
+
+    def image_at(place: int) -> Hashable:
+        # Without boxes to agree on, a like look is too little to drop a file for.
+        sample = samples[place]
+        is_certain = has_boxes[sources[place]] and len(sample.labels)
+        return likeness.same[place], "" if is_certain else original_name(sample.image)
+
+    kept: Counter[Hashable] = Counter()
+    offered: Counter[Hashable] = Counter()
+    taken = []
+    for place in sorted(sources, key=lambda place: (samples[place].is_draft, -sources[place])):
+        image = image_at(place)
+        offer = image, sources[place], samples[place].is_draft
+        offered[offer] += 1
+        if offered[offer] > kept[image]:
+            kept[image] += 1
+            taken.append(place)
+    return sorted(taken)
+
+
+def _keys(samples: Sequence[Sample], likeness: Likeness) -> list[Callable[[int], Hashable]]:
+    """What an entry and a sample must have in common to be one, from the surest sign to the least sure."""
+    same = likeness.same
+    return [
+        lambda place: (same[place], samples[place].image),
+        lambda place: (samples[place].identity.digest, samples[place].image.name),
+        lambda place: samples[place].identity.digest,
+        lambda place: (same[place], original_name(samples[place].image)),
+        lambda place: same[place],
+    ]
+
+
+def _paired(
+    entries: Sequence[int], found: Sequence[int], keys: Sequence[Callable[[int], Hashable]]
+) -> dict[int, int]:
+    """For each of the `found` positions that has one, its partner among those of the `entries`."""
+    partners: dict[int, int] = {}
+    for key in keys:
+        used = set(partners.values())
+        waiting: defaultdict[Hashable, deque[int]] = defaultdict(deque)
+        for place in entries:
+            if place not in used:
+                waiting[key(place)].append(place)
+        for place in found if waiting else ():
+            if place not in partners and (candidates := waiting.get(key(place))):
+                partners[place] = candidates.popleft()
+    return partners

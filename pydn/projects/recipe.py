@@ -1,0 +1,74 @@
+"""A new project's model: a template that its task fills in, and the weights that it starts from."""
+
+import logging
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from pydn.data.dataset import Dataset
+from pydn.data.home import STAMP
+from pydn.files.change import Change
+from pydn.models.project_folder import pretrained_path
+from pydn.network.cfg_edits import edited
+from pydn.projects.mirroring import sided_classes
+from pydn.projects.start import Start, Wanted, choose_start, fitting_rate, known_classes, write_pretrained
+from pydn.tasks import ImageTask, task_of_labels
+from pydn.tasks.templates import Filled, schedule_edits
+from pydn.vision.boxes import Floats
+from pydn.vision.images import read_image
+from pydn.wording import some_of
+
+log = logging.getLogger(__name__)
+
+_FULL_EFFORT = 4  # times the iterations, but for the large network, whose own schedule is for that
+_IMAGES_MEASURED = 32
+
+
+class Recipe(NamedTuple):
+    task: ImageTask
+    start: Start
+    filled: Filled
+    iterations: int
+
+
+def make_recipe(dataset: Dataset, wanted: Wanted) -> Recipe:
+    """Choose the network, its size and its schedule for a set's training images."""
+    task, train = task_of_labels(dataset), dataset.on("train")
+    image_size = _typical_size(train)
+    start = choose_start(task, wanted, image_size)
+    filled = task.fill_in(start.template, start.recipe, train, image_size, wanted.size)
+    is_longer = wanted.is_full and not start.is_large
+    return Recipe(task, start, filled, filled.iterations * (_FULL_EFFORT if is_longer else 1))
+
+
+def stage_model(change: Change, cfg: Path, recipe: Recipe, dataset: Dataset) -> None:
+    """Add the cfg and the starting weights to a change."""
+    staged = change.write(cfg, _cfg_text(recipe, dataset.on("train")).encode())
+    source = recipe.start.source
+    if source:
+        known = known_classes(recipe.start.names, dataset.names)
+        if known:
+            log.info("Classes that the model knows already: %s.", some_of([dataset.names[i] for i in known]))
+        write_pretrained(staged, source, known, change.staged(pretrained_path(cfg)))
+
+
+def _cfg_text(recipe: Recipe, train: Dataset) -> str:
+    graph, edits, start = recipe.filled.graph, dict(recipe.filled.edits), recipe.start
+    net = graph.settings.section.line
+    keys = edits.get(net, {}) | schedule_edits(graph, recipe.filled.settings, recipe.iterations)
+    if start.source and start.recipe:
+        keys["learning_rate"] = fitting_rate(start.source)
+    if keys.get("flip", graph.settings.flip) and (sided := sided_classes(train)):
+        log.info("Left and right differ for %s, so training will not mirror: flip=0.", some_of(sided))
+        keys["flip"] = 0
+    return edited(graph, edits | {net: keys}, STAMP)
+
+
+def _typical_size(train: Dataset) -> Floats:
+    """A width and a height: the median area of some images, in their mean proportions."""
+    images = train.images
+    sizes = [read_image(image).shape[1::-1] for image in images[:: max(len(images) // _IMAGES_MEASURED, 1)]]
+    logs = np.log(sizes)
+    typical: Floats = np.exp(logs.mean(0) - logs.mean() + np.median(logs.mean(1))).round()
+    return typical
