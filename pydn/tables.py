@@ -6,7 +6,7 @@ from pydn.errors import printable
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[str]], alignments: str) -> str:
-    """`alignments` has a < or a > for each of the first columns. The rest are >."""
+    """Lay out a table. `alignments` has a < or a > for each of the first columns, and the rest are >."""
     lines = [[*map(printable, line)] for line in (headings, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     formats = list(map("{}{}".format, alignments.ljust(len(widths), ">"), widths))

@@ -3,6 +3,7 @@
 import math
 import numbers
 import os
+from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
@@ -19,30 +20,40 @@ from pydn.tasks.nightmare.settings import LIMITS
 
 
 def is_whole(value: Any, least: int, most: int = 2**63 - 1) -> bool:
+    """Whether a value is a whole number within these limits. A bool is none."""
     return isinstance(value, numbers.Integral) and not isinstance(value, bool) and least <= int(value) <= most
 
 
 def whole(value: Any, name: str, least: int) -> int:
+    """The value of the argument `name`, which must be a whole number."""
     if not is_whole(value, least):
         raise PydnError(f"{name} must be a whole number from {least}, not {value!r}")
     return int(value)
 
 
 def whole_or_none(value: Any, name: str, least: int) -> int | None:
+    """The value of an optional argument that must be a whole number."""
     return None if value is None else whole(value, name, least)
 
 
 def number(value: Any, name: str, least: float = 0, most: float = 1) -> float:
+    """The value of the argument `name`, which must be a finite number within these limits."""
     if not isinstance(value, numbers.Real) or not (least <= float(value) <= most and math.isfinite(value)):
-        limit = f" to {most:g}" * math.isfinite(most)
+        limit = f" to {most:g}" if math.isfinite(most) else ""
         raise PydnError(f"{name} must be a number from {least:g}{limit}, not {value!r}")
     return float(value)
 
 
 def path(value: Any, name: str) -> str:
+    """The value of the argument `name`, which must be a path."""
     if not isinstance(value, str | os.PathLike):
         raise PydnError(f"{name} must be a path, not {type(value).__name__}")
     return os.fsdecode(value)
+
+
+def path_or_none(value: Any, name: str) -> Path | None:
+    """The value of an optional argument that is a path."""
+    return None if value is None else Path(path(value, name))
 
 
 def side(value: Any) -> Side | None:
@@ -53,19 +64,21 @@ def side(value: Any) -> Side | None:
 
 
 def size(value: Any) -> Size | None:
+    """The value of `size`, which is a width and a height or None."""
     if value is not None and not (np.shape(value) == (2,) and all(is_whole(side, 1) for side in value)):
         raise PydnError(f"size must be a (width, height) of positive whole numbers, not {value!r}")
     return None if value is None else (int(value[0]), int(value[1]))
 
 
 def hardware(device: str, half: bool, threads: int | None, int8: bool = False) -> Hardware:
+    """Where and how to compute, from the arguments that say so."""
     if threads is not None and not is_whole(threads, 1, MAX_THREADS):
         raise PydnError(f"threads must be a whole number from 1 to {MAX_THREADS}, not {threads!r}")
     return Hardware(device, rounding=Rounding.of(half, int8), threads=threads and int(threads))
 
 
 def dream(settings: dict[str, Any]) -> dict[str, Any]:
-    """Those that are not None, each within its limits."""
+    """The settings of a dream that are not None, each checked against its limits."""
     checked: dict[str, Any] = {}
     for name, value in settings.items():
         if name not in LIMITS:
@@ -79,7 +92,7 @@ def dream(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def tensor(x: ArrayLike, shape: Shape) -> NDArray[np.float32]:
-    """Channels-last, for a network whose input has this shape."""
+    """An input in darknet's order as a channels-last array, for a network whose input has this shape."""
     try:
         values = np.asarray(x, np.float32)
     except (TypeError, ValueError):

@@ -40,7 +40,7 @@ def compare_on(
         raise PydnError("models names no model")
 
     task = image_task_of(graph_in(project.cfg, options))
-    report_folder = None if report is None else Path(checks.path(report, "report"))
+    report_folder = checks.path_or_none(report, "report")
     held_out = checks.side(side) or project.data.held_out
     return compare(task, loaders, held_out, ScoreSettings(project.data), reraise, report_folder)
 

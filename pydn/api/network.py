@@ -57,8 +57,8 @@ def load(
     """Load a darknet model.
 
     Args:
-        cfg: A cfg file. Or its path without the suffix, a project's folder, or a name that `pydn models`
-            lists: these bring their weights with them.
+        cfg: A cfg file. Or its path without the suffix, a project's folder, a weights file that is called
+            after its cfg, or a name that `pydn models` lists: these bring their weights with them.
         weights: A weights file. Layers that it lacks, or all without it, are initialised for training.
             Until it is trained, such a network refuses to `detect` or `classify`.
         names: The class names, or a file of them. By default they are looked for beside the cfg.
@@ -72,15 +72,20 @@ def load(
         threads: CPU threads, if not one for each core.
         darknet_pixels: Read images as darknet does: cut 16 bits to 8, and drop transparency.
     """
-    asked = None if dialect is None else dialect_named(dialect)
+    asked_dialect = None if dialect is None else dialect_named(dialect)
     hardware = checks.hardware(device, half, threads, int8)
-    options = Options(hardware, checks.size(size), asked, force, ImageReader(darknet_pixels))
+    options = Options(hardware, checks.size(size), asked_dialect, force, ImageReader(darknet_pixels))
     seed = checks.whole_or_none(seed, "seed", 0)
-    files = model_named(checks.path(cfg, "cfg"), None if weights is None else checks.path(weights, "weights"))
-    if names is not None and (isinstance(names, str) or not isinstance(names, Iterable)):
-        files, names = files._replace(names=find_file(checks.path(names, "names"))), None
+    named_weights = None if weights is None else checks.path(weights, "weights")
+    files = model_named(checks.path(cfg, "cfg"), named_weights)
+
+    given_names = None
+    if isinstance(names, Iterable) and not isinstance(names, str):
+        given_names = list(names)
+    elif names is not None:
+        files = files._replace(names=find_file(checks.path(names, "names")))
     model = load_model(files, options, seed=seed)
-    model.given_names = None if names is None else list(names)
+    model.given_names = given_names
     if (names is not None or files.names) and model.has_classes:
         model.names  # noqa: B018 (the wrong number of names should fail now, not at the first image)
     return Network(model)
@@ -91,7 +96,8 @@ def draw(image: ImageLike, detections: Iterable[Detection], *, font: PathLike | 
     listed = list(detections)
     if not all(isinstance(detection, Detection) for detection in listed):
         raise PydnError("detections must be what `detect` returns")
-    return Painter(None if font is None else Path(checks.path(font, "font"))).draw(as_image(image), listed)
+    painter = Painter(checks.path_or_none(font, "font"))
+    return painter.draw(as_image(image), listed)
 
 
 def model_of(network: "Network") -> Model:
@@ -103,7 +109,9 @@ class Network:
     """A model, loaded on a device. Arrays come back as NumPy copies, with one row for each input row."""
 
     def __init__(self, model: Model) -> None:
-        self._model, self._engine, self._graph = model, model.network, model.graph
+        self._model = model
+        self._engine = model.network
+        self._graph = model.graph
 
     def __repr__(self) -> str:
         details = f"{self._graph.input_shape}, {self._graph.dialect.name}, on {self._engine.backend.name}"
@@ -159,7 +167,7 @@ class Network:
         skip: int = 0,
         fps: float = 25,
     ) -> Iterator[Frame]:
-        """`detect`, frame by frame.
+        """Run `detect` on one frame after another.
 
         Args:
             source: A folder, a glob, a list file, an iterable of images, a video, a URL or a camera's number.
@@ -173,12 +181,13 @@ class Network:
         crossing = None if line is None else Line.parse(",".join(map(str, line)))
         detector, criteria = self._detector(thresh, nms, letterbox, classes, tile)
         watcher = ObjectWatcher(detector, criteria, Painter(), track, crossing)
-        skip, fps = checks.whole(skip, "skip", 0), checks.number(fps, "fps", 0.001, math.inf)
+        skip = checks.whole(skip, "skip", 0)
+        fps = checks.number(fps, "fps", 0.001, math.inf)
         if isinstance(source, str | os.PathLike):
             word = os.fsdecode(source)
-            return (
-                watcher.in_video(word, skip) if is_video(word) else watcher.in_files(expand(word), skip, fps)
-            )
+            if is_video(word):
+                return watcher.in_video(word, skip)
+            return watcher.in_files(expand(word), skip, fps)
         if not isinstance(source, Iterable):
             return watcher.in_video(checks.whole(source, "a camera's number", 0), skip)
         is_one = isinstance(source, bytes) or hasattr(source, "read") or getattr(source, "ndim", 4) < 4
@@ -187,7 +196,8 @@ class Network:
     @delaying_forks()
     def classify(self, image: ImageLike, *, top: int = 5) -> list[Prediction]:
         """The `top` likeliest classes of an image, best first. The dialect says how the image is fitted."""
-        top, classifier = checks.whole(top, "top", 1), Classifier(self._model.ready_for(CLASSIFIER).network)
+        top = checks.whole(top, "top", 1)
+        classifier = Classifier(self._model.ready_for(CLASSIFIER).network)
         pixels = classifier.prepare(self._model.reader.as_image(image))
         return classifier.classify(pixels, self._model.names, top)
 
@@ -201,14 +211,12 @@ class Network:
         """
         from pydn.tasks.scoring import ScoreSettings, score_list, scoring_task
 
-        image_task_of(self._graph)
-        side = checks.side(list)
+        image_task_of(self._graph)  # a text model is refused before the set is read
         data_file = data_named(checks.path(data, "data"))
+        side = checks.side(list) or data_file.held_out
         task = scoring_task(data_file, self._model.files, self._model.options)
-        folder = None if report is None else Path(checks.path(report, "report"))
-        return score_list(
-            task, self._model, side or data_file.held_out, ScoreSettings(data_file), reraise, folder
-        )
+        folder = checks.path_or_none(report, "report")
+        return score_list(task, self._model, side, ScoreSettings(data_file), reraise, folder)
 
     @delaying_forks()
     def dream(
@@ -220,21 +228,27 @@ class Network:
         seed: int | None = None,
         **settings: float | None,
     ) -> ByteImage:
-        """The image after the last round of `pydn nightmare`, as an RGB array. The keywords are its flags."""
-        asked, seed = checks.dream(settings | {"layer": layer}), checks.whole_or_none(seed, "seed", 0)
+        """Return the image after the last round of `pydn nightmare`, whose flags are the keywords."""
+        asked = checks.dream(settings | {"layer": layer})
+        seed = checks.whole_or_none(seed, "seed", 0)
         is_starter = self._graph.path == bundled_model().cfg
         dream = dream_for(self._model, as_starter=is_starter, reconstruct=reconstruct, **asked)
         start = self._model.reader.as_image(image)
-        return deque(pictures(self._engine, start, dream, seed), 1)[0]
+        (last,) = deque(pictures(self._engine, start, dream, seed), maxlen=1)
+        return last
 
     @delaying_forks()
     def generate(
         self, text: str = "\n\n", *, length: int = 1000, temperature: float = 0.7, seed: int | None = None
     ) -> str:
-        """`text`, and `length` more symbols. A higher temperature is wilder, and 0 takes the likeliest."""
+        """Return `text` and `length` more symbols.
+
+        A higher temperature is wilder, and 0 always takes the likeliest symbol.
+        """
         if not isinstance(text, str):
             raise PydnError(f"text must be a string, not {type(text).__name__}")
-        model, seed = TextModel(self._model.ready_for(TEXT).network), checks.whole_or_none(seed, "seed", 0)
+        model = TextModel(self._model.ready_for(TEXT).network)
+        seed = checks.whole_or_none(seed, "seed", 0)
         length = checks.whole(length, "length", 0)
         temperature = checks.number(temperature, "temperature", 0, math.inf)
         with self._engine.working():
@@ -252,7 +266,8 @@ class Network:
         names = self._model.ready_for(DETECTOR).names
         is_one = classes is not None and (isinstance(classes, str) or not isinstance(classes, Iterable))
         classes = reported_classes(names, [classes] if is_one else classes)
-        thresh, nms = checks.number(thresh, "thresh"), checks.number(nms, "nms")
+        thresh = checks.number(thresh, "thresh")
+        nms = checks.number(nms, "nms")
         criteria = Criteria(thresh, nms, classes=classes, tile=tile)
         return Detector(self._engine, names, letterbox, self._model.reader), criteria
 

@@ -14,7 +14,10 @@ from pydn.cli.support import console, ranks, streams
 from pydn.errors import PydnError
 from pydn.signals import catching_signals, stopped_status
 
-FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
+FAILED = 1
+MISUSED = 2
+INTERRUPTED = 130
+PIPE_CLOSED = 141
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -57,6 +60,7 @@ def _put_off_garbage_collection() -> None:
 
 
 def main() -> None:
+    """Prepare the process, run its command line, and exit."""
     # OpenBLAS's idle threads would spin on the cores that pydn's own need.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     _put_off_garbage_collection()

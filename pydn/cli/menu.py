@@ -11,12 +11,15 @@ from pydn.errors import PydnError, did_you_mean
 
 
 class Menu(NamedTuple):
+    """A group of commands, with its help."""
+
     help: str
     entries: Mapping[str, "str | Menu"]  # a command is module:attribute in commands/
     absent: Collection[str] = ()  # darknet's commands that pydn does not have
 
 
 def _like_detector(name: str, classes: str) -> Menu:
+    """The menu of `yolo` or `coco`, which differ from `detector` in two commands."""
     shared = {key: _DETECTOR.entries[key] for key in ("train", "valid", "recall")}
     entries = {"test": f"detector.test:{name}", "demo": f"detector.demo:{name}", **shared}
     return Menu(f"`detector` for YOLOv1, with the class names of {classes}.", entries)
@@ -100,6 +103,8 @@ _ALIASES = {"calcanchors": "calc_anchors"}  # hank-ai's
 
 
 class Group(click.Group):
+    """A menu as a group of Click's, which imports a command when it is asked for."""
+
     def __init__(self, name: str, menu: Menu) -> None:
         settings = {"help_option_names": HELP_FLAGS}
         super().__init__(name, help=menu.help, options_metavar="", context_settings=settings)
@@ -117,7 +122,8 @@ class Group(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """darknet allows flags before the command, so the command is moved to the front."""
-        flagged, entries = [word.startswith("-") for word in args], self.menu.entries
+        flagged = [word.startswith("-") for word in args]
+        entries = self.menu.entries
         # A word after a flag may be that flag's value, so it only counts if it names a command.
         for i, word in enumerate(args):
             if name := word if word in entries else _ALIASES.get(word):
@@ -132,6 +138,8 @@ class Group(click.Group):
 
 
 class Root(Group):
+    """The `pydn` command, whose help lists the others in sections."""
+
     def __init__(self) -> None:
         entries = {name: entry for group in (_SECTIONS | _LISTS).values() for name, entry in group.items()}
         super().__init__("pydn", Menu("Run and train darknet models.", entries, _ABSENT))

@@ -20,6 +20,8 @@ Bbox = tuple[float, float, float, float]  # centre and size
 
 
 class BOX(NamedTuple):
+    """A box's centre and size."""
+
     x: float
     y: float
     w: float
@@ -28,6 +30,8 @@ class BOX(NamedTuple):
 
 @dataclass
 class DETECTION:
+    """A box with a score for each class."""
+
     bbox: BOX
     objectness: float
     prob: list[float]  # for each class; 0 if it is under the threshold, or suppressed
@@ -42,6 +46,8 @@ class DETECTION:
 
 
 class DETNUMPAIR(NamedTuple):
+    """The detections of one image of a batch, and their number."""
+
     num: int
     dets: list[DETECTION]
 
@@ -57,7 +63,7 @@ def get_network_boxes(
     num: Any,
     letter: int | None = None,
 ) -> list[DETECTION]:
-    """Those of the last prediction, in an image of `w` by `h`. Their number is written to `num`.
+    """The boxes of the last prediction, in an image of `w` by `h`. Their number is written to `num`.
 
     pjreddie's has no `letter`: it takes the image to be letterboxed, which `predict_image` here does not do.
     """
@@ -80,7 +86,10 @@ def network_predict_batch(
     relative: int,
     letter: int,
 ) -> list[DETNUMPAIR]:
-    """The data of `images` holds so many inputs of the network's size, whatever size it states."""
+    """Find the boxes in a batch of inputs.
+
+    The data of `images` holds `batch_size` inputs of the network's size, whatever size it states.
+    """
     net.run_on_floats(images.data, batch_size)
     criteria = Criteria(thresh, hier=hier)
     found = (_boxes(net, row, (w, h), criteria, class_map, relative, letter) for row in range(batch_size))
@@ -90,7 +99,8 @@ def network_predict_batch(
 def _boxes(
     net: Handle, row: int, size: Size, criteria: Criteria, class_map: None, relative: int, letterboxed: int
 ) -> list[DETECTION]:
-    network, classes = net.network, DETECTOR.classes(net.network.graph)
+    network = net.network
+    classes = DETECTOR.classes(net.network.graph)
     if class_map is not None:
         raise PydnError("pydn takes no map of classes here", fix="Pass None.")
     if not net.head_inputs:
@@ -98,7 +108,8 @@ def _boxes(
     width, height = network_width(net), network_height(net)
     across, down = letterboxed_size(*size, width, height) if letterboxed else (width, height)
     fitted = Fitted(None, (across / width, down / height))
-    detector, inputs = Detector(network, [""] * classes), [one[row] for one in net.head_inputs]
+    detector = Detector(network, [""] * classes)
+    inputs = [one[row] for one in net.head_inputs]
     with network.working():
         (boxes, objectness, scores), _ = detector.decode(inputs, fitted, criteria)
     scores[:, np.isin(np.arange(classes), list(net.skipped))] = 0
@@ -110,8 +121,10 @@ def _boxes(
 def do_nms_sort(detections: list[DETECTION], num: int, classes: int, thresh: float) -> None:
     """Suppress overlaps within each class."""
     if some := detections[:num]:
-        boxes, scores = np.array([one.bbox for one in some]), np.array([one.prob for one in some])
-        kept, stays = np.zeros_like(scores), suppress(boxes, scores, thresh)
+        boxes = np.array([one.bbox for one in some])
+        scores = np.array([one.prob for one in some])
+        kept = np.zeros_like(scores)
+        stays = suppress(boxes, scores, thresh)
         kept[stays] = scores[stays]
         for one, prob in zip(some, kept.tolist(), strict=True):
             one.prob = prob
@@ -120,10 +133,12 @@ def do_nms_sort(detections: list[DETECTION], num: int, classes: int, thresh: flo
 def do_nms_obj(detections: list[DETECTION], num: int, classes: int, thresh: float) -> None:
     """Suppress overlaps by objectness, whatever the classes."""
     if some := detections[:num]:
-        boxes, objectness = np.array([one.bbox for one in some]), np.array([[one.objectness] for one in some])
+        boxes = np.array([one.bbox for one in some])
+        objectness = np.array([[one.objectness] for one in some])
         rows, _ = suppress(boxes, objectness, thresh)
         for one in (some[row] for row in np.delete(np.arange(len(some)), rows)):
-            one.objectness, one.prob = 0, [0] * one.classes
+            one.objectness = 0
+            one.prob = [0] * one.classes
 
 
 def remove_negatives(
@@ -141,15 +156,16 @@ def remove_negatives(
 def remove_negatives_faster(
     detections: list[DETECTION], class_names: Sequence[str], num: int
 ) -> list[tuple[str, float, Bbox]]:
-    """Only each box's best class."""
+    """A name, a score and a box for each box's best class."""
     best = ((one, one.best_class_idx) for one in detections[:num])
     return [(class_names[index], one.prob[index], (*one.bbox,)) for one, index in best if index >= 0]
 
 
 def decode_detection(detections: Iterable[tuple[str | bytes, float, Bbox]]) -> list[tuple[str, str, Bbox]]:
-    """With each score as the text of a percentage."""
+    """The same detections, with each score as the text of a percentage."""
     return [(as_text(name), str(round(100 * score, 2)), bbox) for name, score, bbox in detections]
 
 
 def as_text(name: str | bytes) -> str:
+    """A class name as text, though the older bindings give bytes."""
     return name.decode(errors="replace") if isinstance(name, bytes) else name

@@ -20,10 +20,13 @@ _POINTERS = (ctypes._Pointer, ctypes.c_char_p, ctypes.c_void_p, type(ctypes.byre
 
 
 class IMAGE:
-    """`data` is an array or a ctypes pointer. It is read when it is used, so a script may write to it."""
+    """An image whose `data` is an array or a ctypes pointer, which a script may write to at any time."""
 
     def __init__(self, w: int, h: int, c: int, data: Any = None) -> None:
-        self.w, self.h, self.c, self._data = w, h, c, data
+        self.w = w
+        self.h = h
+        self.c = c
+        self._data = data
         self._bytes: ByteImage | None = None  # in place of `_data`, until a script asks for that
 
     @property
@@ -34,16 +37,20 @@ class IMAGE:
 
     @data.setter
     def data(self, data: Any) -> None:
-        self._data, self._bytes = data, None
+        self._data = data
+        self._bytes = None
 
     def take(self, pixels: ByteImage) -> "IMAGE":
+        """Make these pixels the image's own."""
         self._bytes = pixels
         return self
 
     def planes(self) -> NDArray[np.float32]:
+        """A (channels, height, width) view of the image's floats."""
         return floats(self.data, self.c * self.h * self.w).reshape(self.c, self.h, self.w)
 
     def rgb(self) -> Image:
+        """The image as a (height, width, 3) array."""
         pixels = self.planes().transpose(1, 2, 0) if self._bytes is None else self._bytes
         return pixels.repeat(3, 2) if self.c == 1 else pixels
 
@@ -72,10 +79,12 @@ def _pointed_to(data: Any, dtype: type[np.generic], count: int) -> Any:
 
 
 def c_array(ctype: Any, values: Sequence[Any]) -> Any:
+    """A ctypes array of these values."""
     return (ctype * len(values))(*values)
 
 
 def make_image(w: int, h: int, c: int) -> IMAGE:
+    """A black image."""
     if min(w, h) < 1 or c not in (1, 3):
         raise PydnError(f"an image has a width, a height and 3 channels or 1, not {w}x{h}x{c}")
     return IMAGE(w, h, c).take(np.zeros((h, w, c), np.uint8))
@@ -98,19 +107,20 @@ def copy_image_from_bytes(image: IMAGE, data: Any) -> None:
 
 
 def load_image(path: AnyPath, w: int = 0, h: int = 0, c: int = 3) -> IMAGE:
-    """Stretched to `w` and `h`, unless they are 0. It is in colour: a grey network converts it."""
+    """Read an image in colour, and stretch it to `w` and `h` unless they are 0."""
     pixels = read_image(Path(os.fsdecode(path)))
     rows, columns, _ = pixels.shape
     return _of_floats(resize(pixels, w, h)) if w and h else IMAGE(columns, rows, 3).take(pixels)
 
 
 def array_to_image(arr: ByteImage) -> tuple[IMAGE, NDArray[np.float32]]:
-    """From (height, width, channels) with values up to 255. Also gives the image's floats."""
+    """An image of a (height, width, channels) array with values up to 255, and its floats."""
     image = _of_floats(arr / np.float32(255))
     return image, image.data
 
 
 def letterbox_image(image: IMAGE, w: int, h: int) -> IMAGE:
+    """The image in proportion on a grey one of `w` by `h`."""
     return _of_floats(fit(image.rgb(), w, h, image.c, "letterbox").pixels)
 
 

@@ -13,7 +13,7 @@ _output: logging.Handler = logging.StreamHandler()
 
 
 def print_detections(detections: Iterable[tuple[str | bytes, str, Bbox]], coordinates: bool = False) -> None:
-    """In darknet's words, though its left_x and top_y are the box's centre."""
+    """Print detections in darknet's words, in which left_x and top_y are the box's centre."""
     lines = ["", "Objects:"]
     for name, confidence, (x, y, w, h) in detections:
         place = f"    (left_x: {x:.0f}   top_y:  {y:.0f}   width:   {w:.0f}   height:  {h:.0f})"
@@ -42,8 +42,10 @@ def version_short() -> bytes:
 
 
 def version_string() -> bytes:
+    """Return pydn's name and version."""
     return b"pydn " + version_short()
 
 
 def show_version_info() -> None:
+    """Print pydn's name and version."""
     print(version_string().decode())  # noqa: T201

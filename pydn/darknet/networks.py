@@ -40,7 +40,8 @@ class Handle:
         network = self.network
         wanted = [head.sources[0] for head in network.graph.detectors] + [network.graph.outputs[-1].index]
         with network.infer(x, wanted) as (*head_inputs, last):
-            self.head_inputs, self.stretched = [one.copy() for one in head_inputs], stretched
+            self.head_inputs = [one.copy() for one in head_inputs]
+            self.stretched = stretched
             return network.backend.export(last)
 
     def run_on_floats(self, data: Any, rows: int) -> NDArray[np.float32]:
@@ -51,22 +52,26 @@ class Handle:
     def run_on_image(self, image: IMAGE, mode: Mode) -> NDArray[np.float32]:
         height, width, channels, _ = self.network.graph.input_shape
         fitted = fit(image.rgb(), width, height, channels, mode, self.network.backend)
-        return self.run(fitted.pixels[None], mode == "stretch" and (image.w, image.h) != (width, height))[0]
+        is_stretched = mode == "stretch" and (image.w, image.h) != (width, height)
+        return self.run(fitted.pixels[None], is_stretched)[0]
 
 
 class METADATA(NamedTuple):
+    """The class names of a .data file."""
+
     classes: int
     names: list[bytes]
 
 
 def set_gpu(index: int) -> None:
-    """The card for the networks that are loaded from now on, if there is a GPU. Below 0 it is the CPU."""
+    """Choose the card for the networks that are loaded from now on. Below 0, it is the CPU."""
     global _hardware
     _hardware = Hardware(card=index) if index >= 0 else Hardware("cpu")
 
 
 @delaying_forks()
 def trained_model(cfg: AnyPath, weights: AnyPath | None, data: AnyPath | None = None) -> Model:
+    """Load a model that has all of its weights."""
     files = model_named(os.fsdecode(cfg), os.fsdecode(weights) if weights else None)
     if data is not None:
         files = with_data(files, data_named(os.fsdecode(data)))
@@ -74,24 +79,27 @@ def trained_model(cfg: AnyPath, weights: AnyPath | None, data: AnyPath | None = 
 
 
 def load_net(cfg: AnyPath, weights: AnyPath | None, clear: int = 0, batch_size: int = 1) -> Handle:
-    """`clear` and `batch_size` have no effect: the network takes batches of any size."""
+    """Load a network. `clear` and `batch_size` have no effect, since it takes batches of any size."""
     return Handle(trained_model(cfg, weights).network)
 
 
 def load_meta(path: AnyPath) -> METADATA:
     """The class names that a .data file points to. Of more than its `classes`, the first are taken."""
     data = data_named(os.fsdecode(path))
-    if (file := with_data(ModelFiles(data.path), data).names) is None:
+    file = with_data(ModelFiles(data.path), data).names
+    if file is None:
         raise data.section.error("this file has no `names`", fix="Add a line such as names=obj.names.")
     names = read_names(file, data.classes, may_have_more=not is_bundled(file))
     return METADATA(len(names), [name.encode() for name in names])
 
 
 def network_width(net: Handle) -> int:
+    """The width of the network's input."""
     return net.network.graph.input_shape.width
 
 
 def network_height(net: Handle) -> int:
+    """The height of the network's input."""
     return net.network.graph.input_shape.height
 
 
@@ -104,7 +112,7 @@ def network_dimensions(net: Handle, *into: Any) -> tuple[int, int, int]:
 
 
 def write_int(target: Any, value: int) -> None:
-    """To a `c_int`, or through a pointer or a reference to one."""
+    """Write a number to a `c_int`, or through a pointer or a reference to one."""
     address = ctypes.POINTER(ctypes.c_int)
     ctypes.cast(address.from_param(target), address)[0] = value
 
@@ -120,23 +128,29 @@ def predict_image(network: Handle, image: IMAGE) -> NDArray[np.float32]:
 
 
 def predict_image_letterbox(net: Handle, image: IMAGE) -> NDArray[np.float32]:
+    """The last layer's output, with the image kept in proportion."""
     return net.run_on_image(image, "letterbox")
 
 
 def reset_rnn(net: Handle) -> None:
+    """Make the recurrent layers forget what they have seen."""
     net.network.reset_state()
 
 
 def add_skipped_class(net: Handle, class_id: int) -> None:
+    """Leave a class out of the detections."""
     net.skipped.add(class_id)
 
 
 def del_skipped_class(net: Handle, class_id: int) -> None:
+    """Report a class again."""
     net.skipped.discard(class_id)
 
 
 def clear_skipped_classes(net: Handle) -> None:
+    """Report all classes again."""
     net.skipped.clear()
 
 
-load_net_custom, network_predict = load_net, predict
+load_net_custom = load_net
+network_predict = predict

@@ -38,9 +38,10 @@ def detect_image(
     nms: float = 0.45,
     debug: bool = False,
 ) -> list[Any]:
-    """As in darknet, the image is stretched, and confidences are strings, in whose order the results come.
+    """Find the objects in an image, which is stretched as in darknet.
 
-    With what `load_meta` gives in place of the names, it is the older function, which answers as `detect`.
+    Confidences are strings, in whose order the results come. With what `load_meta` gives in place of the
+    names, this is the older function, which answers as `detect` does.
     """
     if isinstance(class_names, METADATA):
         return detect(network, class_names, image, thresh, hier_thresh, nms)
@@ -57,7 +58,7 @@ def detect(
     nms: float = 0.45,
     debug: bool = False,
 ) -> list[tuple[bytes, float, Bbox]]:
-    """The best first. The image is stretched or letterboxed as by `detector test`."""
+    """Find the objects in an image, the best first. It is fitted as by `detector test`."""
     loaded = image if isinstance(image, IMAGE) else load_image(image)
     return _found(net, meta.names, loaded, Criteria(thresh, nms or 0, hier_thresh))
 
@@ -96,7 +97,7 @@ def performDetect(
     makeImageOnly: bool = False,
     initOnly: bool = False,
 ) -> Any:
-    """As `detect`, with names as text, on a network that is kept until other files are named.
+    """Run `detect`, with names as text, on a network that is kept until other files are named.
 
     With `showImage` it gives a dict of the `detections`, an RGB `image` of them and its `caption`.
     """
@@ -120,20 +121,20 @@ def sample(probs: Sequence[float]) -> int:
 
 
 def bbox2points(bbox: Bbox) -> tuple[int, int, int, int]:
-    """Left, top, right and bottom."""
+    """The left, top, right and bottom of a box, in whole pixels."""
     x, y, w, h = bbox
     return round(x - w / 2), round(y - h / 2), round(x + w / 2), round(y + h / 2)
 
 
 def class_colors(names: Iterable[Name]) -> dict[Name, Colour]:
-    """Drawn from `random`, so that a script's seed decides them."""
+    """A colour for each class. They are drawn from `random`, so a script's seed decides them."""
     return {name: (random.randint(0, 255), random.randint(0, 255), random.randint(0, 255)) for name in names}
 
 
 def draw_boxes(
     detections: Iterable[tuple[Name, str | float, Bbox]], image: Any, colors: Mapping[Name, Colour]
 ) -> Any:
-    """On the image itself, which is returned."""
+    """Draw detections on the image itself, and return it."""
     cv2 = opencv()
     for name, confidence, bbox in detections:
         left, top, right, bottom = bbox2points(bbox)

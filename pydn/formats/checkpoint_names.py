@@ -8,15 +8,20 @@ from pathlib import Path
 from pydn.files.reading import exists
 
 # A checkpoint's name is the cfg's base name and one of these endings, or else _N.weights.
-LAST, PJREDDIE_LAST = "_last.weights", ".backup"
-FINAL, PLAIN = "_final.weights", ".weights"  # pjreddie's classifiers end in the plain one
-BEST, AVERAGE = "_best.weights", "_ema.weights"
+LAST = "_last.weights"
+PJREDDIE_LAST = ".backup"
+FINAL = "_final.weights"
+PLAIN = ".weights"  # the final weights of pjreddie's classifiers
+BEST = "_best.weights"
+AVERAGE = "_ema.weights"
 LEFTOVERS = ("_previous.weights", "_start.weights")  # pydn 0.1.0 kept an earlier run's weights as these
 
 ROLLING = (LAST, PJREDDIE_LAST)
 BY_MERIT = (BEST, FINAL, *ROLLING)
 
-STATE, PENDING_STATE = ".state", ".state.new"  # after a rolling checkpoint's name
+# These follow the name of a rolling checkpoint.
+STATE = ".state"
+PENDING_STATE = ".state.new"
 CHART = "chart.png"
 
 _EARLY = 1000  # iterations
@@ -42,11 +47,12 @@ class Naming:
 
 
 def base_name(cfg: Path) -> str:
-    """darknet cuts a name at its first dot."""
+    """A file's name up to its first dot, where darknet cuts it."""
     return cfg.name.partition(".")[0] or cfg.stem
 
 
 def first_saved(folder: Path, name: str, endings: Iterable[str]) -> Path | None:
+    """The first of these checkpoints that is in the folder, if any."""
     return next(filter(exists, (folder / f"{name}{ending}" for ending in endings)), None)
 
 
@@ -61,5 +67,5 @@ def run_files(folder: Path, cfg: Path) -> list[Path]:
 
 
 def chart_name(cfg: Path) -> str:
-    """The chart is written under this name, and as `CHART`."""
+    """The name under which a cfg's chart is written, besides `CHART`."""
     return f"chart_{base_name(cfg)}.png"

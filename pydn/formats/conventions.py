@@ -8,6 +8,8 @@ from pydn.formats.dialect import Fork
 
 
 class Conventions(NamedTuple):
+    """What the commands of one fork assume."""
+
     thresh: float | None  # of `detector test` and `demo`, if not each command's own
     submission_thresh: float  # of `detector valid`
     submission_nms: float
@@ -24,11 +26,13 @@ class Conventions(NamedTuple):
     text_naming: Naming
 
     def detector_saves(self, max_batches: int, saveweights: int | None, savelast: int | None) -> Naming:
+        """When a detector's checkpoints are written, given the keys of its .data file."""
         if self.detector_naming is not None:
             return self.detector_naming
         return Naming(saveweights or (1000 if max_batches < 10_000 else 10_000), savelast or 100)
 
     def classifier_saves(self, epoch: int) -> Naming:
+        """When a classifier's checkpoints are written, given the iterations in an epoch."""
         naming = self.classifier_naming
         return replace(naming, period=max(epoch, 1)) if naming.counts_periods else naming
 

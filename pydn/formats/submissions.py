@@ -36,13 +36,15 @@ class Submitted(NamedTuple):
     bottom: float
 
     def corners(self, origin: int = 0) -> tuple[float, float, float, float]:
-        """Clipped to the image, whose first pixel has the number `origin`."""
+        """The edges, clipped to the image, whose first pixel has the number `origin`."""
         width, height = self.size
         left, top = max(self.left, 0) + origin, max(self.top, 0) + origin
         return left, top, min(self.right + origin, width), min(self.bottom + origin, height)
 
 
 class Submission(NamedTuple):
+    """One of the formats, with the names of its files."""
+
     stem: str
     suffix: str
     file_per_class: bool
@@ -57,10 +59,12 @@ class Submission(NamedTuple):
     def image_ids(self, images: Sequence[Path]) -> list[ImageId]:
         """The format's own id for each image, or its path where different images would share that id."""
         ids = [self.own_id(number, image) for number, image in enumerate(images, start=1)]
-        places, owners = [image.absolute().parts for image in images], defaultdict(set)
+        places = [image.absolute().parts for image in images]
+        owners: defaultdict[ImageId, set[tuple[str, ...]]] = defaultdict(set)
         for image_id, place in zip(ids, places, strict=True):
             owners[image_id].add(place)
-        if not (clashing := [i for i, image_id in enumerate(ids) if len(owners[image_id]) > 1]):
+        clashing = [i for i, image_id in enumerate(ids) if len(owners[image_id]) > 1]
+        if not clashing:
             return ids
         common = len(os.path.commonprefix([places[i] for i in clashing]))  # noqa: RUF071 (of parts)
         for i in clashing:

@@ -21,11 +21,13 @@ def bundled(relative: str | Path) -> Path | None:
 
 
 def is_bundled(path: Path) -> bool:
+    """Whether a file is one that ships with pydn."""
     return path.parent in (_ROOT / folder for folder in _FOLDERS)
 
 
 def shipped(relative: str) -> Path:
-    """A file that pydn itself relies on."""
-    if (path := bundled(relative)) is None:
+    """The path of a file that pydn itself relies on. If it is missing, the install is broken."""
+    path = bundled(relative)
+    if path is None:
         raise PydnError(f"this install of pydn lacks its {relative}", fix="Install pydn again.")
     return path

@@ -7,6 +7,8 @@ from pydn.data.data_file import DataFile
 
 
 class ModelFiles(NamedTuple):
+    """A model's cfg, with the other files that are known to go with it."""
+
     cfg: Path
     weights: Path | None = None
     names: Path | None = None
@@ -14,4 +16,5 @@ class ModelFiles(NamedTuple):
 
     @property
     def paths(self) -> list[Path | None]:
+        """The files that no output may overwrite."""
         return [self.cfg, self.weights, self.names, self.data.path if self.data else None]

@@ -15,7 +15,8 @@ from pydn.models.foreign import refuse_foreign
 
 log = logging.getLogger(__name__)
 
-STARTER, SHAKESPEARE = "starter", "shakespeare"
+STARTER = "starter"
+SHAKESPEARE = "shakespeare"
 BUNDLED = (STARTER, SHAKESPEARE)
 DEFAULT_DETECTOR = "yolov4-tiny"
 
@@ -105,7 +106,7 @@ def find_model(model: str, weights: str | None = None) -> ModelFiles:
 
 
 def find_weights(written: str) -> Path:
-    """Like `find_file`, for weights. Another program's model is an error."""
+    """Find weights as `find_file` does. Another program's model is an error."""
     path = find_file(written)
     if kind_of(path) is not Kind.WEIGHTS:
         refuse_foreign(path)

@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 
 def import_repository(repository: str, revision: str | None = None, backbone: str = "") -> Imported:
-    """With `backbone`, just the ResNet whose tensors' names start so."""
+    """Fetch and convert a model. With `backbone`, take only the ResNet whose tensors' names start so."""
     fix = "" if backbone else f"With its {TENSORS} and {CONFIG} in a folder, run `pydn import FOLDER`."
     config = Config() if backbone else read_config(_hub_file(repository, CONFIG, revision, fix))
     if not is_offline():
@@ -21,14 +21,15 @@ def import_repository(repository: str, revision: str | None = None, backbone: st
 
 
 def _hub_file(repository: str, name: str, revision: str | None, fix: str) -> Path:
-    """The client draws its own progress bar, on a terminal only."""
+    """Fetch one file, or find it in the hub's cache. The client draws its own progress bar."""
     from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
     try:
         if not is_offline():
             return Path(hf_hub_download(repository, name, revision=revision))
         # Even with `local_files_only`, the client would send a request.
-        if isinstance(cached := try_to_load_from_cache(repository, name, revision=revision), str):
+        cached = try_to_load_from_cache(repository, name, revision=revision)
+        if isinstance(cached, str):
             return Path(cached)
         cause = "PYDN_OFFLINE is set, and the file is not in the hub's cache"
     except errors.GatedRepoError:

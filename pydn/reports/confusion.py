@@ -16,12 +16,16 @@ _MOST_MIX_UPS = 5
 
 
 class Cell(NamedTuple):
+    """How often one class was taken for another."""
+
     total: int
     share: float  # of its row
     is_right: bool
 
 
 class Confusion(NamedTuple):
+    """A matrix with a row for each label's class, and a column for each prediction's."""
+
     names: list[str]  # of the rows, and of the columns
     rows: list[list[Cell]]
     mix_ups: list[tuple[str, str, int]]  # the commonest between two classes
@@ -29,20 +33,24 @@ class Confusion(NamedTuple):
 
     @classmethod
     def of(cls, pairs: Counter[Pair], names: Sequence[str], *, background: bool) -> "Confusion":
-        """Of many classes, those with the most mistakes keep their rows, and the others share one."""
+        """Count pairs. Of many classes, those with the most mistakes keep a row, and others share one."""
         wrong = Counter({pair: count for pair, count in pairs.items() if pair[0] != pair[1]})
         mistakes = Counter[int]()
         for pair, count in wrong.items():
             mistakes.update(dict.fromkeys(pair, count))
-        own = sorted(sorted(range(len(names)), key=lambda class_id: -mistakes[class_id])[:_MOST_CLASSES])
-        merged = len(names) - len(own)
-        shown = {class_id: names[class_id] for class_id in own}
-        shown |= {_OTHERS: "all others"} if merged else {}
-        shown |= {BACKGROUND: "background"} if background else {}
+        worst_first = sorted(range(len(names)), key=lambda class_id: -mistakes[class_id])
+        shown = {class_id: names[class_id] for class_id in sorted(worst_first[:_MOST_CLASSES])}
+        merged = len(names) - len(shown)
+        if merged:
+            shown[_OTHERS] = "all others"
+        if background:
+            shown[BACKGROUND] = "background"
 
         counts = Counter[Pair]()
         for (truth, guess), count in pairs.items():
-            counts[truth if truth in shown else _OTHERS, guess if guess in shown else _OTHERS] += count
+            row = truth if truth in shown else _OTHERS
+            column = guess if guess in shown else _OTHERS
+            counts[row, column] += count
         totals = {truth: sum(counts[truth, guess] for guess in shown) or 1 for truth in shown}
         rows = [
             [Cell(counts[truth, guess], counts[truth, guess] / total, truth == guess) for guess in shown]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pydn.errors import PydnError
+from pydn.errors import PydnError, argument
 from pydn.files.reading import exists, reading
 from pydn.files.suffixes import checked_suffix
 from pydn.files.writing import make_folder, replacing
@@ -24,10 +24,11 @@ class Page:
     """The place for a report. It is claimed before the work, and refused if a file of the user's is there."""
 
     def __init__(self, place: Path, name: str = "report", *, has_table: bool = True) -> None:
-        """`place` is a folder for NAME.html, or else the page's own path."""
+        """Claim NAME.html in the folder `place`, or `place` itself if that names a page."""
         folder = place
         if place.suffix.lower() == ".html" and not place.is_dir():
-            folder, name = place.parent, place.stem
+            folder = place.parent
+            name = place.stem
         elif not exists(place):
             checked_suffix(place, (), "Name a folder for the report, or end the name with .html.")
         self.path = folder / f"{name}.html"
@@ -51,6 +52,7 @@ class Page:
         paths = ShortPaths(images)
         jinja.filters["short_path"] = paths.caption
         jinja.filters["short_paths"] = paths.in_text
+        jinja.globals["argument"] = argument
         jinja.filters["counted"] = counted
         jinja.filters["percent"] = "{:.1%}".format
         jinja.filters["number"] = "{:,}".format

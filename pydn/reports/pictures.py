@@ -21,10 +21,13 @@ log = logging.getLogger(__name__)
 
 # With the number of pictures, these bound a page's size, whatever the photos.
 _MOST_MARKS = 150
-_PIXELS_PER_BYTE, _JPEG_HEADER = 4, 700
+_PIXELS_PER_BYTE = 4
+_JPEG_HEADER = 700
 _QUALITIES = (80, 65, 50, 30, 15, 5)
 
-_LETTER_WIDTH, _LINE_HEIGHT = 1.8, 3.6  # of a caption, in percent of a large picture's height
+# Of a caption, in percent of a large picture's height
+_LETTER_WIDTH = 1.8
+_LINE_HEIGHT = 3.6
 
 
 class Mark(NamedTuple):
@@ -48,6 +51,8 @@ class Shot(NamedTuple):
 
 
 class Overlay(NamedTuple):
+    """A mark, as it lies over a picture."""
+
     mark: Mark
     box: Box  # in percent of the picture
     is_crowded: bool  # its caption would cover a more important one
@@ -55,6 +60,8 @@ class Overlay(NamedTuple):
 
 
 class Picture(NamedTuple):
+    """A shot as it stands in a page."""
+
     shot: Shot
     url: str
     width: int
@@ -63,7 +70,7 @@ class Picture(NamedTuple):
 
 
 def take(shots: Sequence[Shot]) -> list[Picture]:
-    """In order. Each image is read once, and one that cannot be is left out with a notice."""
+    """Make a picture of each shot. An image is read once, and one that cannot be gets a notice."""
     places: dict[Path, list[int]] = defaultdict(list)
     for place, shot in enumerate(shots):
         places[shot.image].append(place)
@@ -82,7 +89,8 @@ def take(shots: Sequence[Shot]) -> list[Picture]:
 def _picture(image: ByteImage, shot: Shot) -> Picture:
     size = np.array(image.shape[1::-1])
     rows, columns = pixel_span(_window(shot, size), *size) or np.s_[0 : size[1], 0 : size[0]]
-    part, corner = image[rows, columns], np.array([columns.start, rows.start])
+    part = image[rows, columns]
+    corner = np.array([columns.start, rows.start])
     extent = np.array(part.shape[1::-1])
 
     def placed(mark: Mark) -> Box:
@@ -90,20 +98,24 @@ def _picture(image: ByteImage, shot: Shot) -> Picture:
         start, end = (100 * (ends - corner) / extent).clip(0, 100)
         return Box(*start.tolist(), *(end - start).tolist())
 
-    visible = ((mark, box) for mark in shot.marks if min((box := placed(mark))[2:]) > 0)
+    boxes = ((mark, placed(mark)) for mark in shot.marks)
+    visible = ((mark, box) for mark, box in boxes if box.width > 0 and box.height > 0)
     overlays = list(_overlays(islice(visible, _MOST_MARKS), extent[0] / extent[1]))
-    width, height = (extent * min(shot.side / extent.max(), 1)).round().clip(1).astype(int).tolist()
+    scale = min(shot.side / extent.max(), 1)
+    width, height = (extent * scale).round().clip(1).astype(int).tolist()
     return Picture(shot, _jpeg_url(part, width, height), width, height, overlays[::-1])
 
 
 def _overlays(marks: Iterable[tuple[Mark, Box]], ratio: float) -> Iterator[Overlay]:
-    """A caption stands on its box. Its size is a guess, since the browser draws it."""
+    """Place each caption on its box. Its size is a guess, since the browser draws it."""
     captions = np.empty((0, 4))
     for mark, box in marks:
         width = _LETTER_WIDTH / ratio * (len(mark.caption) + 1)
-        left = box.left + box.width - width if (is_turned := box.left + width > 100) else box.left
+        is_turned = box.left + width > 100
+        left = box.left + box.width - width if is_turned else box.left
         caption = np.array([left + width / 2, box.top, width, _LINE_HEIGHT])
-        if not (is_crowded := bool(intersection(caption, captions).any())):
+        is_crowded = bool(intersection(caption, captions).any())
+        if not is_crowded:
             captions = np.vstack([captions, caption])
         yield Overlay(mark, box, is_crowded, is_turned)
 
@@ -123,7 +135,7 @@ def _in_pixels(box: Floats, size: Floats) -> Box:
 
 
 def _jpeg_url(image: ByteImage, width: int, height: int) -> str:
-    """At the best quality that keeps within its share of bytes."""
+    """A data URL of an image, at the best quality that keeps within its share of bytes."""
     cv2 = opencv()
     small = cv2.cvtColor(cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA), cv2.COLOR_RGB2BGR)
     for quality in _QUALITIES:

@@ -22,9 +22,10 @@ def each(
     on_error: OnError,
     team: Team = ALONE,
 ) -> Iterator[tuple[Item, Result]]:
-    """Each item with its result, in order. `prepare` runs ahead, on another thread.
+    """Give each item with its result, in order. `prepare` runs ahead, on another thread.
 
-    The ranks of a team take the items in turn, and only the leader gets results and errors: those of all.
+    The ranks of a team take the items in turn. Only the leader gets results and errors, and it gets those of
+    all.
     """
 
     def outcomes() -> Generator[list[tuple[Item, Result | PydnError]]]:

@@ -27,7 +27,7 @@ class Matching(NamedTuple):
 
     @classmethod
     def by_number(cls, names: Sequence[str]) -> "Matching":
-        """For a model that has these very classes, in this order."""
+        """The matching of a model that has these very classes, in this order."""
         return cls(list(names), np.arange(len(names)))
 
     @property

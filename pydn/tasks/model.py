@@ -20,6 +20,7 @@ from pydn.network.team import ALONE, Team
 from pydn.tasks import ImageTask, Task, task_of
 from pydn.tasks.devices import Hardware
 from pydn.vision.images import DEFAULT_READER, ImageReader
+from pydn.wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -101,18 +102,21 @@ class Model:
         return names
 
     def ready_for(self, task: Task) -> "Model":
-        """Itself, if it can give results in this task."""
+        """Return the model if it is trained and can do this task, or else raise an error."""
         task.classes(self.graph)
         return self.trained()
 
     def trained(self, layers: int | None = None) -> "Model":
-        """Itself, unless any of its first `layers` layers, or any at all, still has its initial values."""
-        first, (cfg, weights, *_) = min(self.network.fresh_layers, default=None), self.files
+        """Return the model, unless one of its first `layers` layers, or of all, has its initial values."""
+        first = min(self.network.fresh_layers, default=None)
+        cfg = self.files.cfg
+        weights = self.files.weights
         if first is None or (layers is not None and first >= layers):
             return self
         if weights:
             fix = "It is a backbone to train from, not a finished model, or else it was cut short."
-            raise PydnError(f"this file holds only the first {first} layers of {cfg}", path=weights, fix=fix)
+            cause = f"this file holds only the first {counted(first, 'layer')} of {cfg}"
+            raise PydnError(cause, path=weights, fix=fix)
         fix = "Load it with weights, or train it."
         if beside := weights_beside(cfg):
             fix = f"Load it with the weights beside it, {beside}."
@@ -134,7 +138,11 @@ def load_model(
     passes: float = math.inf,
     timed: bool = False,
 ) -> Model:
-    """`fine_tune` accepts weights for other classes. The last three describe the work, for `auto`."""
+    """Load a model on the device that the options choose.
+
+    `fine_tune` accepts weights for other classes. `trains`, `passes` and `timed` describe the work, by which
+    the device `auto` is chosen.
+    """
     network = load_network(
         files.cfg,
         files.weights,

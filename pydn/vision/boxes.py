@@ -66,13 +66,17 @@ def pixel_span(box: Box, width: int, height: int) -> tuple[slice, slice] | None:
 
 @np.errstate(all="ignore")
 def edges(boxes: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-    """Left, top, right and bottom."""
-    x, y, half_width, half_height = boxes[..., 0], boxes[..., 1], boxes[..., 2] / 2, boxes[..., 3] / 2
+    """The left, top, right and bottom of each box."""
+    x = boxes[..., 0]
+    y = boxes[..., 1]
+    half_width = boxes[..., 2] / 2
+    half_height = boxes[..., 3] / 2
     return x - half_width, y - half_height, x + half_width, y + half_height
 
 
 @np.errstate(all="ignore")
 def area(boxes: Floats) -> Floats:
+    """The area of each box."""
     return boxes[..., 2] * boxes[..., 3]
 
 

@@ -29,19 +29,22 @@ class Verdicts(NamedTuple):
 
 
 class Curve(NamedTuple):
-    """After each true positive, the recall, and the highest precision at that recall or above."""
+    """A precision-recall curve: the recall after each true positive, and the best precision from there on."""
 
     recall: Floats
     precision: Floats
 
     @classmethod
     def of(cls, hits: Flags, truths: int) -> "Curve":
-        """`hits` says of each detection, best first, whether it is a true positive."""
+        """The curve of detections, best first, of which `hits` marks the true positives."""
         ranks = np.flatnonzero(hits) + 1
         found = np.arange(1.0, len(ranks) + 1)
-        return cls(found / max(truths, 1), np.maximum.accumulate((found / ranks)[::-1])[::-1])
+        precision = found / ranks
+        best_from_here = np.maximum.accumulate(precision[::-1])[::-1]
+        return cls(found / max(truths, 1), best_from_here)
 
     def at(self, recalls: Floats) -> Floats:
+        """The best precision at each of these recalls or above."""
         return np.append(self.precision, 0)[self.recall.searchsorted(recalls)]
 
     def average_precision(self, points: int = 0) -> float:
@@ -53,6 +56,8 @@ class Curve(NamedTuple):
 
 @dataclass(frozen=True)
 class ClassScore:
+    """How well a detector does on one class."""
+
     name: str
     truths: int
     detections: int
@@ -89,13 +94,14 @@ def judge(
 
 
 def joined(images: Sequence[Verdicts]) -> Verdicts:
+    """The verdicts of several images as one."""
     return Verdicts(*map(np.concatenate, zip(*images, strict=True)))
 
 
 def score_classes(
     images: Sequence[Verdicts], names: Sequence[str], truths: Sequence[int], thresh: float, points: int
 ) -> list[ClassScore]:
-    """`truths` is the number of objects of each class. `thresh` bears on the counts only, never on AP."""
+    """Score each class, which has so many `truths`. `thresh` bears on the counts only, never on AP."""
     every = joined(images)
     order = np.lexsort((-every.scores, every.class_ids))
     by_class = np.split(order, every.class_ids[order].searchsorted(np.arange(1, len(names))))
@@ -143,7 +149,8 @@ def _match_as_darknet(overlaps: Floats, iou_thresh: float) -> tuple[Floats, NDAr
     """A detection claims the truth that it overlaps most. If that is taken, it gets no second choice."""
     best = overlaps.max(1, initial=0)
     rows = np.full(len(best), -1, np.intp)
-    if len(claimants := np.flatnonzero(best > iou_thresh)):
+    claimants = np.flatnonzero(best > iou_thresh)
+    if len(claimants):
         claimed, first = np.unique(overlaps[claimants].argmax(1), return_index=True)
         rows[claimants[first]] = claimed
     return np.where(rows >= 0, best, 0), rows

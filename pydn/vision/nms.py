@@ -27,14 +27,16 @@ def best_first(scores: Floats) -> tuple[Indices, Indices]:
 def suppress(
     boxes: Floats, scores: Floats, threshold: float, kind: str = "default", beta: float = 0.6
 ) -> tuple[Indices, Indices]:
-    """`best_first`, without those that a better box of the class overlaps too much.
+    """Give the rows and classes of `best_first`, less those that a better box of the class overlaps too much.
 
     `boxes` is (K, 4): centre, width and height. For class-blind suppression, pass one column of scores.
     """
     if not threshold >= 0:
         raise PydnError(f"the NMS threshold must be 0 or more, not {threshold}")
-    overlap, (rows, classes) = _overlap(kind, beta), best_first(scores)
-    if (pairs := _near_pairs(boxes.take(rows, axis=0), classes, threshold)) is None:
+    overlap = _overlap(kind, beta)
+    rows, classes = best_first(scores)
+    pairs = _near_pairs(boxes.take(rows, axis=0), classes, threshold)
+    if pairs is None:
         stays = _one_by_one(boxes, rows, classes, overlap, threshold)
     else:
         too_close = overlap(*boxes.take(rows[pairs], axis=0)) > threshold
@@ -53,23 +55,29 @@ def _overlap(kind: str, beta: float) -> _Overlap:
 
 
 def _near_pairs(boxes: Floats, classes: Indices, threshold: float) -> Indices | None:
-    """(2, pairs): the boxes of one class that may overlap too much, the earlier first. None if too many.
+    """Find the boxes of one class that may overlap too much, or return None if they are too many.
 
-    No kind of overlap exceeds IoU. For IoU > t, each box must start, on each axis, before the other's
-    limit, which is 1 − t of its size past its own start.
+    The result is (2, pairs), with the earlier box first. No kind of overlap exceeds IoU. For IoU > t, each
+    box must start, on each axis, before the other's limit, which is 1 − t of its size past its own start.
     """
     start = np.ascontiguousarray((boxes[:, :2] - boxes[:, 2:] / 2).T, np.float64)
-    (left, top), (left_limit, top_limit) = start, start + (1 - threshold + _SLACK) * boxes[:, 2:].T
+    left, top = start
+    left_limit, top_limit = start + (1 - threshold + _SLACK) * boxes[:, 2:].T
 
     def on_one_line(x: Floats) -> Floats:  # the classes lie apart on it, each in the order of x
         return 4.0 * classes + np.arctan(x)
 
-    order = (places := on_one_line(left)).argsort()
-    after = np.arange(1, len(order) + 1)
-    counts = np.maximum(places[order].searchsorted(on_one_line(left_limit)[order], "right") - after, 0)
-    if (total := counts.sum()) > _MOST_PAIRS:
+    places = on_one_line(left)
+    order = places.argsort()
+    after = np.arange(1, len(order) + 1)  # in that order, where each box's followers start
+    stops = places[order].searchsorted(on_one_line(left_limit)[order], "right")
+    counts = np.maximum(stops - after, 0)
+    total = counts.sum()
+    if total > _MOST_PAIRS:
         return None
-    a, b = order.repeat(counts), order[np.arange(total) + (after + counts - counts.cumsum()).repeat(counts)]
+    first_pairs = counts.cumsum() - counts
+    a = order.repeat(counts)
+    b = order[np.arange(total) + (after - first_pairs).repeat(counts)]
     near = np.flatnonzero((top[a] < top_limit[b]) & (top[b] < top_limit[a]))
     a, b = a[near], b[near]
     return np.array([np.minimum(a, b), np.maximum(a, b)])
@@ -90,9 +98,10 @@ def _in_rounds(count: int, better: Indices, worse: Indices) -> NDArray[np.bool_]
 def _one_by_one(
     boxes: Floats, rows: Indices, classes: Indices, overlap: _Overlap, threshold: float
 ) -> NDArray[np.bool_]:
-    """Which stay. A box is compared only once it is kept, once for all classes, and only with those in reach.
+    """Find which boxes stay. A box is compared only once it is kept, and only with those in reach.
 
-    IoU > t puts two centres less than size/2t apart on each axis, whichever box's size is taken.
+    One comparison serves all classes. IoU > t puts two centres less than size/2t apart on each axis,
+    whichever box's size is taken.
     """
     by_x = boxes[:, 0].argsort()
     xs, ys, _, heights = np.ascontiguousarray(boxes[by_x].T)
@@ -107,7 +116,8 @@ def _one_by_one(
 
     stays = np.zeros(len(rows), bool)
     for class_id in np.unique(classes):
-        standing, own = np.ones(len(boxes), bool), np.flatnonzero(classes == class_id)
+        standing = np.ones(len(boxes), bool)
+        own = np.flatnonzero(classes == class_id)
         for index, box in zip(own.tolist(), rows[own].tolist(), strict=True):
             if standing[box]:
                 stays[index] = True

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -83,3 +84,13 @@ def test_the_entry_point_can_prepare_the_process_before_numpy_loads():
     subprocess.run(
         [sys.executable, "-c", "import sys, pydn.cli.main; assert 'numpy' not in sys.modules"], check=True
     )
+
+
+@pytest.mark.parametrize("command", ["detect", "test"])
+def test_one_photo_imports_no_training_or_scoring_code(detect, command):
+    script = "import sys, pydn.cli.main; assert not pydn.cli.main.run(sys.argv[1:]); print(*sys.modules)"
+    words = [command, "tiny", "a.png", "-dont_show", "-device", "numpy"]
+    modules = subprocess.check_output([sys.executable, "-c", script, *words], text=True).split()
+    unwanted = r"pydn\.(projects|training\.(?!mpi)|tasks\.(\w+\.)?(train|check|scor|review|comparison))"
+    assert "pydn.tasks.detector.predict" in modules
+    assert [name for name in modules if re.match(unwanted, name)] == []

@@ -28,7 +28,8 @@ def export(words: Sequence[str], options: Options, decode: bool) -> None:
     if len(targets) != 1:
         raise PydnError("name one .onnx file to write", fix="For example: pydn export yolov4-tiny out.onnx")
     files = Arguments.alone([word for word in words if word not in targets]).files()
-    export_model(load_on_host(files, options), out := Path(targets[0]), decode)
+    out = Path(targets[0])
+    export_model(load_on_host(files, options), out, decode)
     console.result(str(out))
 
 

@@ -50,8 +50,10 @@ def speed(words: Sequence[str], options: Options, benchmark_layers: bool) -> Non
     network = load_model(files, options, seed=0, passes=passes, timed=True).network
     if benchmark_layers:
         console.say(layer_table(network.graph, time_layers(network)))
-    seconds, billions = time_passes(network, passes), sum(layer_operations(network.graph)) / 1e9
-    hertz, lines = passes / seconds, lines_for(options).speed
+    seconds = time_passes(network, passes)
+    billions = sum(layer_operations(network.graph)) / 1e9
+    hertz = passes / seconds
+    lines = lines_for(options).speed
     console.result(f"\n{passes} evals, {seconds:f} Seconds")
     console.result(lines.format(each=1 / hertz, hertz=hertz, billions=billions, flops=billions * hertz))
 

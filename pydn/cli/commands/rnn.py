@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import Any
 
 from pydn.cli.support import console, streams
 from pydn.cli.support.arguments import Arguments
@@ -20,6 +19,7 @@ from pydn.cli.support.training import training_flags
 from pydn.files.reading import locate
 from pydn.formats.symbols import read_tokens
 from pydn.tasks.model import Options
+from pydn.tasks.text.train import HOLDOUT
 from pydn.training.job import Run
 
 _seed = option("-seed TEXT", str, "The text to start from.  [default: two newlines]")
@@ -54,7 +54,9 @@ def generate(
     seed: str | None,
     tokens: str | None,
     tokenized: bool,
-    **drawing: Any,
+    length: int,
+    temperature: float,
+    srand: int | None,
 ) -> None:
     """[MODEL] [WEIGHTS]
 
@@ -62,11 +64,13 @@ def generate(
     """
     arguments = Arguments.alone(words)
     if arguments.names and not tokens:
-        tokens, arguments = arguments.names, replace(arguments, names=None)
+        tokens = arguments.names
+        arguments = replace(arguments, names=None)
     model = load_text_model(arguments, options)
     alphabet = read_tokens(locate(tokens), model.size) if tokens else model.alphabet(tokenized)
+    pieces = model.write(alphabet, as_typed(seed), length, temperature, srand)
     try:
-        console.stream(chain(model.write(alphabet, as_typed(seed), **drawing), [b"\n"]))
+        console.stream(chain(pieces, [b"\n"]))
     except BrokenPipeError:  # the reader, such as `head`, has had enough, which is no failure
         streams.discard_stdout()
 
@@ -74,14 +78,20 @@ def generate(
 @command(
     "train",
     option("-file FILE", str, f"The text.  [default: {DARKNET_TEXT.as_posix()}]"),
-    option("-holdout X", Number(0, 0.5), "The share, at its end, kept for the held-out loss.", 0.05),
+    option("-holdout X", Number(0, 0.5), "The share, at its end, kept for the held-out loss.", HOLDOUT),
     _tokenized,
     training_flags,
     _unused("-len N, -temp X, -tokens F"),
     ignored("it is the text that `rnn generate` starts from; the random seed is -srand", "-seed T"),
 )
 def train(
-    words: Sequence[str], options: Options, file: str | None, clear: bool, srand: int | None, **settings: Any
+    words: Sequence[str],
+    options: Options,
+    file: str | None,
+    clear: bool,
+    srand: int | None,
+    holdout: float,
+    tokenized: bool,
 ) -> int:
     """[MODEL] [WEIGHTS] [TEXT]
 
@@ -89,7 +99,8 @@ def train(
 
     With no model, it trains the network of the bundled one from scratch. Checkpoints go to backup/.
     """
-    return train_on_text(Arguments.sort(words, file), options, Run(srand, clear), **settings)
+    arguments = Arguments.sort(words, file)
+    return train_on_text(arguments, options, Run(srand, clear), holdout=holdout, tokenized=tokenized)
 
 
 @command(
@@ -100,12 +111,14 @@ def train(
     loading_flags,
     _unused("-len N, -temp X, -tokens F, -srand N, -clear"),
 )
-def valid(words: Sequence[str], file: str | None, **flags: Any) -> None:
+def valid(
+    words: Sequence[str], options: Options, file: str | None, seed: str | None, tokenized: bool
+) -> None:
     """[MODEL] [WEIGHTS] [TEXT]
 
     Score how well a model predicts a text, or stdin.
     """
-    score_text(Arguments.sort(words, file), **flags)
+    score_text(Arguments.sort(words, file), options, seed, tokenized)
 
 
 @command(
@@ -117,4 +130,9 @@ def vec(words: Sequence[str], options: Options, seed: str | None) -> None:
     Print a vector for each line of stdin: the first layer's output after reading it.
     """
     model = load_text_model(Arguments.alone(words), options)
-    console.stream(model.vector_lines(stdin_lines(), as_typed(seed), console.fail))
+    vectors = model.line_vectors(stdin_lines(), as_typed(seed), console.fail)
+    console.stream(word + _after_commas(vector.tolist()) for word, vector in vectors)
+
+
+def _after_commas(values: Sequence[float]) -> bytes:
+    return "".join(f",{value:g}" for value in values).encode() + b"\n"

@@ -76,7 +76,7 @@ def train(
         run, scores=scores or arguments.data.valid is not None, shows_images=show_imgs, skips_bad=skip_bad
     )
     with job_for(task.train, arguments, options, run) as job:
-        status = run_training(job, options, ROWS[task].log_line, for_people=True)
+        status = run_training(job, options, ROWS[task].training_log, for_people=True)
     if not status:
         report_on_run(task, arguments, options, job)
     if arguments.project:

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from pydn.cli.support import classifying, detecting, texts
+from pydn.cli.support import classifying, detecting
 from pydn.cli.support.arguments import Arguments
 from pydn.cli.support.flags import unused
 from pydn.cli.support.outputs import Wanted
 from pydn.cli.support.searching import DETECTOR_HABITS, Search
-from pydn.cli.support.training_log import LogLine, classifier_line, detector_line, text_line
+from pydn.cli.support.training_log import CLASSIFIER_LOG, DETECTOR_LOG, TEXT_LOG, TrainingLog
 from pydn.data.dataset import Side
 from pydn.tasks import CLASSIFIER, DETECTOR, TEXT, Task
 from pydn.tasks.model import Options
@@ -38,7 +38,7 @@ class TaskRow(NamedTuple):
 
     run: Callable[[Arguments, Options, TestFlags], int]  # on the inputs that are named; gives the exit status
     score_flags: tuple[str, ...]  # those that bear on a score of a data set
-    log_line: LogLine  # of training
+    training_log: TrainingLog
 
 
 def _detect(arguments: Arguments, options: Options, flags: TestFlags) -> int:
@@ -56,14 +56,16 @@ def _classify(arguments: Arguments, options: Options, flags: TestFlags) -> int:
 
 
 def _score_text(arguments: Arguments, options: Options, flags: TestFlags) -> int:
+    from pydn.cli.support.texts import score_text
+
     flags.use_only(TEXT)
     if options.team.leads:
-        texts.score_text(arguments, options)
+        score_text(arguments, options)
     return 0
 
 
 ROWS: dict[Task, TaskRow] = {
-    DETECTOR: TaskRow(_detect, ("thresh",), detector_line),
-    CLASSIFIER: TaskRow(_classify, ("top",), classifier_line),
-    TEXT: TaskRow(_score_text, (), text_line),
+    DETECTOR: TaskRow(_detect, ("thresh",), DETECTOR_LOG),
+    CLASSIFIER: TaskRow(_classify, ("top",), CLASSIFIER_LOG),
+    TEXT: TaskRow(_score_text, (), TEXT_LOG),
 }

@@ -33,7 +33,8 @@ def say(text: str, stream: TextIO | None = None) -> None:
         return
     if _line_is_open:
         say_part("\n")
-    stream, text = stream or sys.stderr, printable(text)
+    stream = stream or sys.stderr
+    text = printable(text)
     if tqdm := sys.modules.get("tqdm"):
         tqdm.tqdm.write(text, stream)
     else:
@@ -42,11 +43,12 @@ def say(text: str, stream: TextIO | None = None) -> None:
 
 
 def result(text: str) -> None:
+    """Write a line of results to stdout."""
     say(text, sys.stdout)
 
 
 def results(lines: Iterable[str]) -> None:
-    """A list is written in one go, and anything else as it comes."""
+    """Write lines of results. A list is written in one go, and anything else as it comes."""
     if isinstance(lines, list) and lines:
         lines = ["\n".join(lines)]
     for line in lines:
@@ -54,8 +56,9 @@ def results(lines: Iterable[str]) -> None:
 
 
 def stream(pieces: Iterable[bytes]) -> None:
-    """A file or a pipe gets the bytes themselves. A terminal gets no control codes or broken characters."""
-    is_terminal, decoder = sys.stdout.isatty(), codecs.getincrementaldecoder("utf-8")("replace")
+    """Write bytes to stdout as they come. A terminal gets no control codes or broken characters."""
+    is_terminal = sys.stdout.isatty()
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
     for piece in pieces:
         if is_terminal:
             sys.stdout.write(CONTROL.sub("\ufffd", decoder.decode(piece)))
@@ -65,11 +68,13 @@ def stream(pieces: Iterable[bytes]) -> None:
 
 
 def clear_screen() -> None:
+    """Clear the terminal, if stdout is one."""
     if sys.stdout.isatty() and not is_muted:
         sys.stdout.write("\033[H\033[J")  # the next result flushes it
 
 
 def report(error: object) -> None:
+    """Show an error."""
     text = str(error) if isinstance(error, PydnError) else without_secrets(str(error))
     say(f"error: {text}")
 
@@ -90,22 +95,26 @@ class _Notices(logging.Handler):
 def attached() -> Iterator[None]:
     """While a command runs, the library's notices and progress are shown, and its messages name flags."""
     global failures
-    logger, handler = logging.getLogger("pydn"), _Notices()
+    logger = logging.getLogger("pydn")
+    handler = _Notices()
     level = logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
-    failures, progress.display, errors.speaks_of_flags = 0, bar, True
+    failures = 0
+    progress.display = bar
+    errors.speaks_of_flags = True
     try:
         yield
     finally:
-        progress.display, errors.speaks_of_flags = None, False
+        progress.display = None
+        errors.speaks_of_flags = False
         logger.removeHandler(handler)
         logger.setLevel(level)
 
 
 @contextmanager
 def bar(total: int | None, unit: str, label: str = "", initial: int = 0) -> Iterator[Callable[..., None]]:
-    """A progress bar on a terminal, and nothing anywhere else. It gets the count, a note and a new total."""
+    """Draw a progress bar, on a terminal only. Its function takes the count, a note and a new total."""
     if not sys.stderr.isatty() or total == 1 or is_muted:
         yield lambda *progress: None
         return

@@ -30,6 +30,6 @@ EVERYWHERE = {
 
 
 def canonical(flag: str) -> str:
-    """As in hank-ai's fork, case, dashes and underscores do not count: --dontshow is -dont_show."""
+    """The name by which a flag is compared. As in hank-ai's fork, --dontshow is -dont_show."""
     name = re.sub("[-_]", "", flag.lower())
     return _ALIASES.get(name, name)

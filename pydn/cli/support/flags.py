@@ -108,28 +108,32 @@ def command(name: str, *flags: Decorator) -> Callable[[Function], Command]:
 
 
 def expect_none(words: Sequence[str]) -> None:
+    """Raise an error if a command has positional arguments left over."""
     if words:
         raise PydnError(f"this command has no use for the argument {words[0]}")
 
 
 def switch(name: str, help: str, parameter: str | None = None) -> Decorator:
+    """A flag that takes no value."""
     return click.option(name, parameter or name.lstrip("-"), is_flag=True, help=help)
 
 
 def option(
     usage: str, kind: Any, help: str, default: Any = None, *, parameter: str | None = None
 ) -> Decorator:
-    """`usage` is the flag and what the help calls its value: "-thresh X"."""
+    """A flag that takes a value. `usage` is the flag and what the help calls its value: "-thresh X"."""
     name, _, metavar = usage.partition(" ")
     shown: dict[str, Any] = {"help": help, "metavar": metavar or None, "show_default": default is not None}
     return click.option(name, parameter or name.lstrip("-"), type=kind, default=default, **shown)
 
 
 def report_flag(what: str = "the model's mistakes") -> Decorator:
+    """The -report flag, for a page that shows `what`."""
     return option("-report DIR", Path, f"Write a web page of {what} in this folder.")
 
 
 def size_flags(usual: str) -> Decorator:
+    """The -width and -height flags. `usual` says what the size is without them."""
     return combined(
         option("-width N", POSITIVE, f"The network's input width, in place of {usual}."),
         option("-height N", POSITIVE, "Its height. Either alone makes a square."),
@@ -137,19 +141,20 @@ def size_flags(usual: str) -> Decorator:
 
 
 def obeyed(name: str) -> Decorator:
-    """One of darknet's switches that asks for what the command does anyway."""
+    """Accept one of darknet's switches that asks for what the command does anyway."""
     return click.option(name, is_flag=True, hidden=True, expose_value=False)
 
 
 def unused(reason: str, **values: Any) -> None:
-    """A notice for each of the running command's flags that is set among these."""
+    """Give a notice for each of the running command's flags that is set among `values`."""
     for flag in click.get_current_context().command.params:
-        if (value := values.get(flag.name or "")) is not None and value is not False:
+        value = values.get(flag.name or "")
+        if value is not None and value is not False:
             log.warning("%s is ignored: %s.", flag.opts[0], reason)
 
 
 def ignored(reason: str, usages: str) -> Decorator:
-    """darknet's flags that this command accepts and does not act on, such as "-fullscreen, -fps N"."""
+    """Accept some of darknet's flags, such as "-fullscreen, -fps N", with a notice that they do nothing."""
 
     def notice(ctx: click.Context, parameter: click.Parameter, value: Any) -> None:
         if value:

@@ -23,12 +23,14 @@ class Images:
 
     def __init__(self, sources: Sequence[str], guard: Guard, leave_out: Collection[Path] = ()) -> None:
         self.interactive = not sources
-        self._guard, self._leave_out = guard, {path.absolute() for path in leave_out}
+        self._guard = guard
+        self._leave_out = {path.absolute() for path in leave_out}
         self.paths = [path for source in sources for path in self._expand(source)]
 
     def each(
         self, prepare: Callable[[str], Prepared], work: Callable[[str, Prepared], Result], team: Team = ALONE
     ) -> Iterator[tuple[str, Result]]:
+        """Work through the images, and give each one's path with its result. A bad one is reported."""
         if not self.interactive:
             yield from each(team.from_leader(self.paths), prepare, work, console.fail, team)
             return
@@ -36,8 +38,10 @@ class Images:
         while True:
             sys.stdout.write(PROMPT)
             sys.stdout.flush()
-            if (source := next(lines, None)) is None:
-                sys.stdout.write("\n" * sys.stdout.isatty())
+            source = next(lines, None)
+            if source is None:
+                if sys.stdout.isatty():
+                    sys.stdout.write("\n")
                 return
             if source:
                 yield from each(self._expand(source), prepare, work, console.fail)

@@ -12,6 +12,7 @@ class Lines(NamedTuple):
     predicted: str
     detector_step: str
     classifier_step: str
+    text_step: str
     text_score: str
     speed: str
     lists_percentages: bool  # `classifier predict` prints nothing else on stdout
@@ -29,15 +30,15 @@ _EPOCHS = "{iteration}, {epochs:.3f}"
 _IMAGES = "{samples} images"
 _LEFT = "{hours_left:f} hours left"
 _PERPLEXITIES = "Perplexity: {0.perplexity:.4f}    Word Perplexity: {0.word_perplexity:.4f}"
+_TEXT_STEP = f"{{iteration}}: {_LOSS}, {_PACE}, {{epochs:f}} epochs"
 _SPEED = "Speed: {each:f} sec/eval\nSpeed: {hertz:f} Hz"
-
-TEXT_STEP = f"{{iteration}}: {_LOSS}, {_PACE}, {{epochs:f}} epochs"
 
 _LINES: dict[Fork, Lines] = {
     "alexeyab": Lines(
         predicted="{path}: Predicted in {milliseconds:f} milli-seconds.",
         detector_step=f"{_WAITED}\n {{iteration}}: {_LOSS} loss, {_PACE}, {_IMAGES}, {_LEFT}",
         classifier_step=f"{_EPOCHS}: {_LOSS}, {_PACE}, {_IMAGES}, {_LEFT}",
+        text_step=_TEXT_STEP,
         text_score="{0.symbols} " + _PERPLEXITIES,
         speed=_SPEED,
         lists_percentages=False,
@@ -47,6 +48,7 @@ _LINES: dict[Fork, Lines] = {
         predicted="{path}: Predicted in {seconds:f} seconds.",
         detector_step=f"{_WAITED}\n{{iteration}}: {_LOSS}, {_PACE}, {_IMAGES}",
         classifier_step=f"{_EPOCHS}: {_LOSS}, {_PACE}, {_IMAGES}",
+        text_step=_TEXT_STEP,
         text_score="{0.symbols} BPC: {0.bits_per_symbol:.4f}   " + _PERPLEXITIES,
         speed="Floating Point Operations: {billions:.2f} Bn\nFLOPS: {flops:.2f} Bn\n" + _SPEED,
         lists_percentages=True,

@@ -39,18 +39,21 @@ def _options(
 
 
 def _device(device: str, nogpu: bool, card: int | None) -> str:
-    """As in darknet, a negative card is none."""
-    if not (nogpu or (card or 0) < 0 or device in ("cpu", "numpy")):
-        return "cuda" if card is not None and (device == "cuda" or has_gpu("-i")) else device
+    """The device that the flags ask for. As in darknet, a negative card declines the GPU."""
+    declines_gpu = nogpu or (card is not None and card < 0) or device in ("cpu", "numpy")
+    if not declines_gpu:
+        picks_card = card is not None and (device == "cuda" or has_gpu("-i"))
+        return "cuda" if picks_card else device
     if device == "cuda":
-        raise PydnError(f"{'-nogpu' if nogpu else f'-i {card}'} and -device cuda contradict each other")
+        flag = "-nogpu" if nogpu else f"-i {card}"
+        raise PydnError(f"{flag} and -device cuda contradict each other")
     if card is not None and card >= 0:
         log.warning("-i is ignored: another flag declines the GPU.")
     return "cpu" if device == "auto" else device
 
 
 def has_gpu(flag: str) -> bool:
-    """For a flag that picks among the GPUs. Without any it is ignored, as in darknet's CPU build."""
+    """Whether there is a GPU for `flag` to pick. If not, it is ignored, as in darknet's CPU build."""
     try:
         return bool(find_cards())
     except PydnError as error:
@@ -77,7 +80,7 @@ loading_flags = gathered(
 
 
 def _letterbox(letter_box: bool, stretch: bool) -> bool | None:
-    """With neither flag, the model decides."""
+    """Whether the flags ask to keep an image in proportion, or None to let the model decide."""
     if letter_box and stretch:
         raise PydnError("-letter_box and -stretch contradict each other")
     return letter_box if letter_box or stretch else None

@@ -27,7 +27,7 @@ joined: "MpiTeam | None" = None
 
 
 def join(gpus: Sequence[int] = ()) -> "Team":
-    """For a command that can share its work. With several `gpus` and no launcher yet, it starts the ranks."""
+    """Join the other ranks, if there are any. With several `gpus` and no launcher yet, start them first."""
     from pydn.network.team import ALONE
     from pydn.training.mpi import MpiTeam, launched_ranks
 
@@ -45,20 +45,22 @@ def join(gpus: Sequence[int] = ()) -> "Team":
 
 
 def shared(options: "Options") -> "Options":
+    """The options of a command whose work the ranks share."""
     return replace(options, team=join())
 
 
 def leave() -> None:
-    """At the end of a command that did not fail."""
+    """Part from the other ranks, at the end of a command that did not fail."""
     if joined:
         joined.finish()
 
 
 def report_failure(error: object) -> None:
-    """Most faults are every rank's. The others wait, so that the leader says it once and ends the job."""
+    """Show an error once. Most are every rank's, so the others wait for the leader to end the job."""
     if joined and not joined.leads:
         time.sleep(_GRACE_SECONDS)
-        console.is_muted, error = False, f"rank {joined.rank}: {error}"
+        console.is_muted = False
+        error = f"rank {joined.rank}: {error}"
     console.report(error)
 
 

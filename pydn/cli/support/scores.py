@@ -59,7 +59,7 @@ def _show_map(scored: DetectorScore) -> None:
 
 
 def check_outputs(outputs: Sequence[Path | None], data: DataFile, side: Side, guard: Guard) -> None:
-    """Before the work, refuse an output that would overwrite the list or one of its images."""
+    """Refuse an output that would overwrite the model, the list or one of its images."""
     paths = [path for path in outputs if path]
     if paths:
         guard.protect(data.path, data.file(side))
@@ -71,7 +71,7 @@ def check_outputs(outputs: Sequence[Path | None], data: DataFile, side: Side, gu
 
 @contextmanager
 def timed() -> Iterator[None]:
-    """Around a detector's run over a list: end with darknet's line for the time that it took."""
+    """Time a detector's run over a list, and end with darknet's line for that."""
     start = time.perf_counter()
     with noting_failures():
         yield
@@ -80,8 +80,8 @@ def timed() -> Iterator[None]:
 
 @contextmanager
 def noting_failures() -> Iterator[None]:
-    """Around the printing of results: end with a notice if they leave anything out."""
+    """End with a notice if the results that the block prints leave anything out."""
     failures = console.failures
     yield
     if console.failures > failures:
-        log.warning("The results leave out what could not be read: see the errors above.")
+        log.warning("The results leave out what the errors above are about.")

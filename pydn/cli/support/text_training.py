@@ -6,7 +6,7 @@ from pydn.cli.support import console
 from pydn.cli.support.arguments import Arguments
 from pydn.cli.support.texts import text_path
 from pydn.cli.support.training import run_training
-from pydn.cli.support.training_log import text_line
+from pydn.cli.support.training_log import TEXT_LOG
 from pydn.errors import PydnError
 from pydn.files.reading import exists
 from pydn.tasks.model import Options
@@ -32,4 +32,4 @@ def train_on_text(
         raise PydnError("no text is named", fix="Name the file to learn from with -file.")
     files = text_model_files(arguments, needs_weights=False)
     job = train(files, options, path or DARKNET_TEXT, run, holdout=holdout, tokenized=tokenized)
-    return run_training(job, options, text_line, console.say, for_people=for_people)
+    return run_training(job, options, TEXT_LOG, console.say, for_people=for_people)

@@ -1,4 +1,4 @@
-"""Training and scoring a text model, and printing darknet's lines."""
+"""Loading and scoring a text model, and printing darknet's lines."""
 
 import logging
 import os
@@ -19,14 +19,19 @@ log = logging.getLogger(__name__)
 
 
 def load_text_model(arguments: Arguments, options: Options) -> TextModel:
-    return TextModel(load_model(text_model_files(arguments, needs_weights=True), options).trained().network)
+    """Load the text model that is named, or else the bundled one."""
+    files = text_model_files(arguments, needs_weights=True)
+    return TextModel(load_model(files, options).trained().network)
 
 
 def score_text(
     arguments: Arguments, options: Options, seed: str | None = None, tokenized: bool = False
 ) -> None:
-    path, model = text_path(arguments), load_text_model(arguments, options)
-    alphabet, line = model.alphabet(tokenized), lines_for(options).text_score + "\n"
+    """Print darknet's running score of a text, or of stdin."""
+    path = text_path(arguments)
+    model = load_text_model(arguments, options)
+    alphabet = model.alphabet(tokenized)
+    line = lines_for(options).text_score + "\n"
     start = alphabet.seed(as_typed(seed))
     text = alphabet.read(path) if path else alphabet.parse(b"".join(stdin_lines()), "stdin")
     if len(text) < 2:
@@ -38,10 +43,12 @@ def score_text(
 
 
 def as_typed(argument: str | None) -> bytes | None:
+    """The bytes that the user typed for an argument."""
     return None if argument is None else os.fsencode(argument)
 
 
 def stdin_lines() -> Iterable[bytes]:
+    """The lines of stdin. At a terminal, the user is told how to end them."""
     if sys.stdin and sys.stdin.isatty():
         keys = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
         log.info("Reading stdin. End it with %s.", keys)
@@ -49,6 +56,8 @@ def stdin_lines() -> Iterable[bytes]:
 
 
 def text_path(arguments: Arguments) -> Path | None:
-    if len(texts := arguments.rest) > 1:
+    """The text among the arguments, if there is one."""
+    texts = arguments.rest
+    if len(texts) > 1:
         raise PydnError(f"{texts[0]} and {texts[1]} are each a text", fix="Name only one, or join them.")
     return locate(texts[0]) if texts else None

@@ -14,7 +14,7 @@ from pydn.cli.support import console, ranks
 from pydn.cli.support.flags import SEED, Function, combined, ignored, obeyed, option, switch
 from pydn.cli.support.lines import lines_for
 from pydn.cli.support.loading import has_gpu, loading_flags
-from pydn.cli.support.training_log import LogLine
+from pydn.cli.support.training_log import TrainingLog
 from pydn.errors import PydnError
 from pydn.signals import catching_signals, stopped_status
 from pydn.tasks.model import Options
@@ -26,7 +26,8 @@ log = logging.getLogger(__name__)
 
 def _cards(written: str) -> tuple[int, ...]:
     words = [word.strip() for word in written.split(",")]
-    if not all(word.isdecimal() for word in words) or len(set(cards := tuple(map(int, words)))) < len(words):
+    cards = tuple(int(word) for word in words if word.isdecimal())
+    if len(set(cards)) < len(words):
         raise PydnError(f"-gpus takes different card numbers between commas, such as 0,1, not {written}")
     return cards
 
@@ -36,7 +37,8 @@ def _on_gpus(function: Function) -> Function:
 
     @functools.wraps(function)
     def joining(options: Options, gpus: str | None, **flags: Any) -> Any:
-        cards, hardware = () if gpus is None else _cards(gpus), options.hardware
+        cards = () if gpus is None else _cards(gpus)
+        hardware = options.hardware
         if cards and hardware.device in ("cpu", "numpy"):
             log.warning("-gpus is ignored: another flag declines the GPU.")
             cards = ()
@@ -70,7 +72,7 @@ training_flags = combined(
 def run_training(
     job: Job,
     options: Options,
-    log_line: LogLine,
+    training_log: TrainingLog,
     write: Callable[[str], None] = console.result,
     *,
     for_people: bool = False,
@@ -79,13 +81,16 @@ def run_training(
 
     `for_people` ends with a summary, and on a terminal leaves all else to the progress bar.
     """
-    settings, best = job.network.graph.settings, ""
+    settings = job.network.graph.settings
+    best = ""
     keeps_log = not (for_people and sys.stdout.isatty() and sys.stderr.isatty())
     if keeps_log:
         rates = settings.learning_rate, settings.momentum, settings.decay
         log.info("Learning Rate: %g, Momentum: %g, Decay: %g", *rates)
-    if (team := job.network.team).size > 1:
+    team = job.network.team
+    if team.size > 1:
         log.info("%d ranks share each batch of %d.", team.size, job.network.streams)
+    step_line = training_log.step(lines_for(options))
     done = 0 if job.run.clear else job.network.seen // settings.rows
     with catching_signals() as caught, console.bar(settings.max_batches or None, "it", initial=done) as show:
 
@@ -95,15 +100,20 @@ def run_training(
                 best = f", best {event.name} {event.best:.3f}"
             elif isinstance(event, Stepped):
                 show(event.iteration, f"loss {event.average_loss:.4g}{best}", settings.max_batches)
-            if keeps_log and isinstance(event, Saved):
+            if not keeps_log:
+                return
+            if isinstance(event, Saved):
                 console.say(f"Saving weights to {event.path}")
-            elif keeps_log and not isinstance(event, Saved):
-                write(log_line(lines_for(options), job, event))
+            elif isinstance(event, Scored):
+                write(training_log.score(job, event))
+            else:
+                write(step_line.format(**event._asdict(), epochs=event.samples / job.epoch))
 
         iteration, finished, weights = train(job, report, stop=lambda: bool(caught))
     if not finished:
         message = "Stopped after iteration %d. To resume, name %s as the weights%s."
-        log.info(message, iteration, weights, (flags := rest_of(job.run)) and f", with{flags}")
+        flags = rest_of(job.run)
+        log.info(message, iteration, weights, f", with{flags}" if flags else "")
         return stopped_status(caught)
     if for_people:
         spent = timedelta(seconds=round(time.perf_counter() - job.run.asked))
@@ -115,5 +125,6 @@ def run_training(
 def rest_of(run: Run) -> str:
     """The flags with which a stopped run keeps to its budget."""
     if run.minutes:
-        return f" -minutes {max(run.minutes - (time.perf_counter() - run.asked) / 60, 0.1):.1f}"
+        minutes_left = run.minutes - (time.perf_counter() - run.asked) / 60
+        return f" -minutes {max(minutes_left, 0.1):.1f}"
     return f" -epochs {run.epochs:g}" if run.epochs else ""

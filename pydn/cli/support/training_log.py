@@ -1,31 +1,34 @@
 """darknet's log of a training run: each task's line for an iteration, and for a score."""
 
-from collections.abc import Callable
+from __future__ import annotations
 
-from pydn.cli.support.lines import TEXT_STEP, Lines
-from pydn.training.job import Job, Scored, Stepped
+from typing import TYPE_CHECKING, NamedTuple
 
-LogLine = Callable[[Lines, Job, Stepped | Scored], str]
+if TYPE_CHECKING:  # `pydn test` imports this module, and one photo pays for no training code
+    from collections.abc import Callable
 
-
-def detector_line(lines: Lines, job: Job, event: Stepped | Scored) -> str:
-    if isinstance(event, Stepped):
-        return _step(lines.detector_step, job, event)
-    line = f" mean_average_precision ({event.name}) = {event.score:f} "
-    return f"{line}\nNew best mAP!" if event.is_best else line
+    from pydn.cli.support.lines import Lines
+    from pydn.training.job import Job, Scored
 
 
-def classifier_line(lines: Lines, job: Job, event: Stepped | Scored) -> str:
-    if isinstance(event, Stepped):
-        return _step(lines.classifier_step, job, event)
+class TrainingLog(NamedTuple):
+    """What one task prints while it trains."""
+
+    step: Callable[[Lines], str]  # picks the template for an iteration among a fork's lines
+    score: Callable[[Job, Scored], str]
+
+
+def _detector_score(job: Job, scored: Scored) -> str:
+    line = f" mean_average_precision ({scored.name}) = {scored.score:f} "
+    return f"{line}\nNew best mAP!" if scored.is_best else line
+
+
+def _classifier_score(job: Job, scored: Scored) -> str:
     others = job.evaluation.others() if job.evaluation else {}
     accuracies = [f" accuracy {name} = {accuracy:f} " for name, accuracy in others.items()]
-    return "\n".join([*accuracies, str(event)])
+    return "\n".join([*accuracies, str(scored)])
 
 
-def text_line(lines: Lines, job: Job, event: Stepped | Scored) -> str:
-    return _step(TEXT_STEP, job, event) if isinstance(event, Stepped) else str(event)
-
-
-def _step(template: str, job: Job, event: Stepped) -> str:
-    return template.format(**event._asdict(), epochs=event.samples / job.epoch)
+DETECTOR_LOG = TrainingLog(lambda lines: lines.detector_step, _detector_score)
+CLASSIFIER_LOG = TrainingLog(lambda lines: lines.classifier_step, _classifier_score)
+TEXT_LOG = TrainingLog(lambda lines: lines.text_step, lambda job, scored: str(scored))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple, cast
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,19 +44,23 @@ class Classifier:
         leaves: Mask | None = None,
         reader: ImageReader = DEFAULT_READER,
     ) -> None:
-        """With `leaves`, the other nodes of a tree score 0."""
+        """If `leaves` marks some nodes of a tree, the other nodes score 0."""
         self.classes = classes(network.graph)
         self.leaves = leaves
         self.network = network
         self.reader = reader
-        self.view = view or network.graph.dialect.classifier_fit
+        self.view: Framing = view or network.graph.dialect.classifier_fit
         self.tree = class_tree(network.graph)
         self._wanted = [output_layer(network.graph).index]
 
     def prepare(self, image: Image) -> Pixels:
+        """Fit an image to the network's input."""
         height, width, channels, _ = self.network.graph.input_shape
-        image, mode = (_central_square(image), "stretch") if self.view == "square" else (image, self.view)
-        return fit(image, width, height, channels, cast("Mode", mode), self.network.backend).pixels
+        if self.view == "square":
+            return fit(
+                _central_square(image), width, height, channels, "stretch", self.network.backend
+            ).pixels
+        return fit(image, width, height, channels, self.view, self.network.backend).pixels
 
     def warm_up(self) -> None:
         """Make the plan now, so that the first image's time is like any other's."""
@@ -64,13 +68,14 @@ class Classifier:
             self.network.plan(1, self.network.graph.input_shape, self._wanted)
 
     def outputs(self, inputs: Sequence[Pixels]) -> Scores:
-        """(images, classes). In a tree, each is the probability of a node given its parent."""
-        network, backend = self.network, self.network.backend
+        """Run the network on some inputs. In a tree, an output is a node's probability given its parent."""
+        network = self.network
+        backend = self.network.backend
         with network.working(), network.infer(backend.xp.stack(inputs), self._wanted) as (output,):
             return backend.export(output)
 
     def scores(self, outputs: Scores) -> Scores:
-        """In a tree, the product of the outputs along each node's path."""
+        """Each class's score. In a tree, that is the product of the outputs along its path."""
         if self.tree is None:
             return outputs
         paths = self.tree.path_probabilities(outputs).astype(np.float32)
@@ -92,12 +97,16 @@ class Namer(NamedTuple):
 
     @classmethod
     def as_in_darknet(cls, model: Model, letterbox: bool | None, top: int | None) -> "Namer":
-        tree, data = class_tree(model.ready_for(CLASSIFIER).graph), model.files.data
+        """Take the names, the number of classes to print and the nodes that compete as darknet does."""
+        tree = class_tree(model.ready_for(CLASSIFIER).graph)
+        data = model.files.data
         leaves = tree.is_leaf if tree and model.options.conventions.names_only_leaves else None
-        view: Framing | None = None if letterbox is None else "letterbox" if letterbox else "stretch"
+        view: Framing | None = None
+        if letterbox is not None:
+            view = "letterbox" if letterbox else "stretch"
         model.given_names = darknets_names(model.files, _DARKNETS_DATA, classes(model.graph))
-        top = top or ((data.top or 1) if data else 5)
-        return cls(Classifier(model.network, view, leaves, model.reader), model.names, top)
+        usual_top = (data.top or 1) if data else 5
+        return cls(Classifier(model.network, view, leaves, model.reader), model.names, top or usual_top)
 
     def prepare(self, image: Image) -> Pixels:
         return self.classifier.prepare(image)

@@ -136,7 +136,8 @@ def _guesses(viewed: Viewed, matching: Matching) -> Iterator[tuple[Guess, Scores
         ranks = np.flatnonzero(ranked_ids == sample.class_id)
         rank = int(ranks[0]) if len(ranks) else None
         truth_score = 0.0 if rank is None else float(ranked_scores[rank])
-        best, best_score = int(ranked_ids[0]), float(ranked_scores[0])
+        best = int(ranked_ids[0])
+        best_score = float(ranked_scores[0])
         yield Guess(sample.image, sample.class_id, best, rank, best_score, truth_score), scores
 
 

@@ -35,7 +35,7 @@ def several_scales(image: Image, shape: Shape, conventions: Conventions) -> list
 
 
 def whole(image: Image, shape: Shape, conventions: Conventions) -> list[Pixels]:
-    """In proportion, with its short side the network's width."""
+    """The whole image in proportion, with the network's width as its short side."""
     return [_scaled(image, shape.width, min(image.shape[:2]), shape)[None]]
 
 

@@ -5,6 +5,7 @@ from pydn.network.graph import Graph
 
 
 def classes(graph: Graph) -> int:
+    """How many classes a detector has. Any other network is an error."""
     if not graph.detectors or not graph.input_shape.is_image:
         fix = "A detector takes an image and ends in [yolo], [Gaussian_yolo], [region] or [detection]."
         raise PydnError("this network is not a detector", path=graph.path, fix=fix)

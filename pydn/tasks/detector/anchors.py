@@ -46,7 +46,8 @@ def sort_into_masks(count: int, strides: Sequence[float]) -> list[list[int]]:
 
 def _spread_seeds(sizes: Floats, count: int, rng: np.random.Generator) -> Floats:
     """k-means++: the farther a box is from the seeds so far, the likelier it is to be the next."""
-    seeds, distance = [], np.ones(len(sizes))
+    seeds = []
+    distance = np.ones(len(sizes))
     for _ in range(count):
         weights = distance**2 + 1e-12
         seeds.append(rng.choice(sizes, p=weights / weights.sum()))
@@ -61,7 +62,8 @@ def _k_means(sizes: Floats, anchors: Floats) -> Floats:
         nearest = centred_iou(anchors, sizes).argmax(0)
         members = np.bincount(nearest, minlength=len(anchors))[:, None]
         sums = np.column_stack([np.bincount(nearest, side, len(anchors)) for side in logs])
-        previous, anchors = anchors, np.where(members, np.exp(sums / np.maximum(members, 1)), anchors)
+        previous = anchors
+        anchors = np.where(members, np.exp(sums / np.maximum(members, 1)), anchors)
         if np.allclose(anchors, previous, rtol=1e-3, atol=0):
             break
     return anchors

@@ -18,7 +18,8 @@ SURE = 0.5  # from this score on, a box that contradicts the labels casts doubt 
 SIZES = {"small": (0, 32), "medium": (32, 96), "large": (96, np.inf)}  # COCO's, as the root of the area
 
 # A false box is about a labelled object if it has this IoU with it, or this share of its area inside it.
-_NEAR, _INSIDE = 0.2, 0.8
+_NEAR = 0.2
+_INSIDE = 0.8
 
 
 class Fate(str, Enum):
@@ -53,8 +54,10 @@ class Reviewed(NamedTuple):
 
 
 def review_image(judged: Judged, thresh: float, iou_thresh: float) -> Reviewed:
+    """Say what became of each label of an image, and of each box that scores above `thresh`."""
     sample, _, (guesses, scores, boxes), verdicts = judged
-    truths, labels = sample.labels[:, 0].astype(int), sample.labels[:, 1:]
+    truths = sample.labels[:, 0].astype(int)
+    labels = sample.labels[:, 1:]
     shown = np.flatnonzero(verdicts.counted & (scores > thresh)).tolist()
 
     def case(fate: Fate, row: int, label: int | None = None) -> Case:
@@ -62,27 +65,34 @@ def review_image(judged: Judged, thresh: float, iou_thresh: float) -> Reviewed:
         return alone if label is None else alone._replace(truth=int(truths[label]), label=labels[label])
 
     hits = {int(verdicts.truths[row]): row for row in shown if verdicts.truths[row] >= 0}
-    cases, doubts = [case(Fate.FOUND, row, label) for label, row in hits.items()], []
+    cases = [case(Fate.FOUND, row, label) for label, row in hits.items()]
+    doubts: list[Case] = []
     free = ~np.isin(np.arange(len(labels)), list(hits))
     backing = np.zeros(len(labels))  # of each label, the best score of a box on it so far
     backing[list(hits)] = scores[list(hits.values())]
 
     # For each false box and each label:
     rows = [row for row in shown if verdicts.truths[row] < 0]
-    overlaps, same = np.nan_to_num(iou(boxes[rows, None], labels)), guesses[rows, None] == truths
+    overlaps = np.nan_to_num(iou(boxes[rows, None], labels))
+    same = guesses[rows, None] == truths
     inside = intersection(boxes[rows, None], labels) > _INSIDE * area(boxes[rows, None])
-    on, near = overlaps > iou_thresh, same & ((overlaps > _NEAR) | inside)
+    on = overlaps > iou_thresh
+    near = same & ((overlaps > _NEAR) | inside)
     against = overlaps * on * ~(on & same).any(1, keepdims=True)  # on a label, but on none of its class
 
     for row, is_on, is_near, rivals in zip(rows, on, near, against, strict=True):
         if rivals.any():
             label = int((rivals * (1 + free)).argmax())  # one that has no box yet goes first
             confused = case(Fate.CONFUSED, row, label)
-            doubts += [confused] if backing[label] < SURE else []
-            cases.append(confused if free[label] else case(Fate.HEDGED, row)._replace(under=confused.truth))
-            free[label], backing[label] = False, max(backing[label], scores[row])
+            hedged = case(Fate.HEDGED, row)._replace(under=confused.truth)
+            cases.append(confused if free[label] else hedged)
+            if backing[label] < SURE:
+                doubts.append(confused)
+            free[label] = False
+            backing[label] = max(backing[label], scores[row])
         elif is_on.any() or is_near.any():
-            cases.append(case(Fate.MISPLACED if (is_near & free & ~is_on).any() else Fate.EXTRA, row))
+            misses_narrowly = (is_near & free & ~is_on).any()
+            cases.append(case(Fate.MISPLACED if misses_narrowly else Fate.EXTRA, row))
         else:
             cases.append(case(Fate.UNLABELLED, row))
             doubts.append(cases[-1])
@@ -104,7 +114,8 @@ class Sweep(NamedTuple):
         def above(scores: Floats) -> NDArray[np.intp]:
             return len(scores) - np.sort(scores).searchsorted(THRESHOLDS.astype(scores.dtype), "right")
 
-        boxes, hits = above(every.scores[every.counted]), above(every.scores[every.truths >= 0])
+        boxes = above(every.scores[every.counted])
+        hits = above(every.scores[every.truths >= 0])
         truths = max(scored.truths, 1)
         return cls(hits / np.where(boxes, boxes, np.nan), hits / truths, 2 * hits / (boxes + truths))
 
@@ -125,7 +136,10 @@ class Band(NamedTuple):
 
 
 def by_size(scored: DetectorScore) -> Iterator[Band]:
-    """Sizes are in the network's input. As in COCO, a box has the size of the object that it found."""
+    """Score the objects of each range of sizes, in pixels of the network's input.
+
+    As in COCO, a box has the size of the object that it found.
+    """
     every = joined([one.verdicts for one in scored.judged])
     classes = np.concatenate([one.sample.labels[:, 0] for one in scored.judged]).astype(int)
     label_sides, box_sides = map(np.concatenate, zip(*map(_sides, scored.judged), strict=True))
@@ -133,7 +147,8 @@ def by_size(scored: DetectorScore) -> Iterator[Band]:
     for name, (low, high) in SIZES.items():
         truths = Counter(classes[(low <= label_sides) & (label_sides < high)].tolist())
         rows = order[(every.counted & (low <= box_sides) & (box_sides < high))[order]]
-        hits, guesses = every.truths[rows] >= 0, every.class_ids[rows]
+        hits = every.truths[rows] >= 0
+        guesses = every.class_ids[rows]
         curves = [Curve.of(hits[guesses == class_id], count) for class_id, count in truths.items()]
         ap = np.mean([curve.average_precision(scored.points) for curve in curves] or [0])
         found = np.count_nonzero(hits & (every.scores[rows] > scored.thresh))

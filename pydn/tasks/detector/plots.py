@@ -1,5 +1,6 @@
 """A detector's plots: precision against recall, and F1 against the threshold."""
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,6 +18,7 @@ _MOST_CURVES = 100
 
 
 def precision_chart(scored: DetectorScore) -> ByteImage:
+    """A picture of each class's precision against its recall."""
     with plots.figure(1000, 640, (own.name for own in scored.classes)) as figure:
         _draw_precision(figure, scored)
         figure.axes[0].set_title(f"mAP@{scored.iou_thresh:.2f} = {scored.map:.2%}")
@@ -24,17 +26,19 @@ def precision_chart(scored: DetectorScore) -> ByteImage:
 
 
 def precision_url(scored: DetectorScore) -> str:
+    """The same plot, for a page."""
     with plots.figure(640, 380, (own.name for own in scored.classes)) as figure:
         _draw_precision(figure, scored)
         return plots.as_url(figure)
 
 
 def _draw_precision(figure: "Figure", scored: DetectorScore) -> None:
-    """Each class that has objects, and the mean. If lines run out, the commonest classes get them."""
+    """Draw each class that has objects, and the mean. If lines run out, the commonest classes get them."""
     plot = figure.add_subplot(xlabel="recall", ylabel="precision")
     classes = sorted((own for own in scored.classes if own.truths), key=lambda own: -own.truths)
     if others := classes[len(plots.LINES) :]:
-        curves = [own.curve.at(_RECALLS) for own in others[:: -(-len(others) // _MOST_CURVES)]]
+        step = math.ceil(len(others) / _MOST_CURVES)
+        curves = [own.curve.at(_RECALLS) for own in others[::step]]
         lines = plot.plot(_RECALLS, np.transpose(curves), color="#d5d9e0", linewidth=0.7)
         lines[0].set_label(f"{len(others)} rarer classes")
     named = sorted(classes[: len(plots.LINES)], key=lambda own: -own.ap)
@@ -50,12 +54,14 @@ def _draw_precision(figure: "Figure", scored: DetectorScore) -> None:
 
 
 def sweep_url(sweep: Sweep) -> str:
+    """A plot of precision, recall and F1 against the threshold, for a page."""
     with plots.figure(640, 380) as figure:
-        plot = figure.add_subplot(xlabel="-thresh", xlim=(0, 1))
+        plot = figure.add_subplot(xlabel="threshold", xlim=(0, 1))
         plot.plot(THRESHOLDS, sweep.precision, "--", color=plots.BLUE, label="precision")
         plot.plot(THRESHOLDS, sweep.recall, "-.", color=plots.AMBER, label="recall")
         plot.plot(THRESHOLDS, sweep.f1, color=plots.INK, linewidth=2.5, label="F1")
-        if (best := sweep.best) is not None:
+        best = sweep.best
+        if best is not None:
             label = f"best, at {THRESHOLDS[best]:.2f}"
             plot.plot(THRESHOLDS[best], sweep.f1[best], "D", color=plots.RED, label=label, clip_on=False)
         plots.shares(plot.yaxis)

@@ -39,6 +39,8 @@ class Criteria:
 
 
 class Findings(NamedTuple):
+    """What a detector has found in an image."""
+
     detections: list[Detection]  # best first
     best_miss: Miss | None
 
@@ -56,7 +58,9 @@ class Detector:
         letterbox: bool | None = None,
         reader: ImageReader = DEFAULT_READER,
     ) -> None:
-        self.network, self.names, self.heads = network, names, network.graph.detectors
+        self.network = network
+        self.names = names
+        self.heads = network.graph.detectors
         self.reader = reader
         self.mode: Mode = "letterbox" if letterboxes(network.graph, letterbox) else "stretch"
 
@@ -65,6 +69,7 @@ class Detector:
         return f"{self.network.graph.input_shape}, {fitted}"
 
     def detect(self, image: Image, criteria: Criteria, fitted: Fitted | None = None) -> Findings:
+        """Find the objects in an image. `fitted` is what `prepare` has made of it, if that is done."""
         candidates, miss = self.candidates(fitted or self.prepare(image), criteria)
         found = self._in_pixels(self.select(candidates, criteria), image)
         if criteria.tile:
@@ -76,6 +81,7 @@ class Detector:
         return Findings(found, None if found else miss)
 
     def prepare(self, image: Image) -> Fitted:
+        """Fit an image to the network's input."""
         height, width, channels, _ = self.network.graph.input_shape
         return fit(image, width, height, channels, self.mode, self.network.backend)
 
@@ -87,7 +93,7 @@ class Detector:
     def decode(
         self, inputs: Sequence[Array], fitted: Fitted, criteria: Criteria
     ) -> tuple[Candidates, Miss | None]:
-        """The same, from one image's input to each head."""
+        """Give what `candidates` does, from one image's input to each head."""
         run = self.network.inference_pass(1, self.network.graph.input_shape)
         maps = list(zip(self.heads, inputs, strict=True))
         found = [head.decode(run, x, criteria.thresh, criteria.hier) for head, x in maps]
@@ -98,14 +104,16 @@ class Detector:
         return Candidates(fitted.to_image(np.concatenate(boxes)), np.concatenate(objectness), widened), miss
 
     def select(self, candidates: Candidates, criteria: Criteria) -> Ranked:
-        """What suppression leaves. Only a better box suppresses a box, so `most` only cuts off the tail."""
-        (boxes, _, scores), head = candidates, self.heads[-1]
+        """Suppress overlaps. Only a better box suppresses a box, so `most` only cuts off the tail."""
+        boxes, _, scores = candidates
+        head = self.heads[-1]
         if criteria.classes is not None:
             scores = scores * np.isin(np.arange(len(self.names)), list(criteria.classes))
         if criteria.most is not None and np.count_nonzero(scores) > criteria.most:
             scores = _only_best(scores, criteria.most)
         live = scores.any(1) & np.isfinite(boxes).all(1)
-        boxes, scores = boxes[live], scores[live]
+        boxes = boxes[live]
+        scores = scores[live]
         if criteria.nms > 0:
             kind = criteria.nms_kind or head.nms_kind
             rows, class_ids = suppress(boxes, scores, criteria.nms, kind, head.beta_nms)
@@ -124,7 +132,8 @@ class Detector:
         return np.pad(scores, [(0, 0), (0, lacking)]) if lacking else scores
 
     def _in_pixels(self, ranked: Ranked, image: Image) -> list[Detection]:
-        (class_ids, scores, boxes), (height, width) = ranked, image.shape[:2]
+        class_ids, scores, boxes = ranked
+        height, width, _ = image.shape
         pixels = boxes.astype(np.float64) * (width, height, width, height)
         pixels[:, :2] -= pixels[:, 2:] / 2
         rows = zip(class_ids.tolist(), scores.tolist(), pixels.tolist(), strict=True)

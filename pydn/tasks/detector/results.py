@@ -44,12 +44,12 @@ class DetectorScore(Score):
 
     @property
     def map(self) -> float:
-        """At `iou_thresh`. As in darknet, a class without objects counts as 0."""
+        """The mean AP at `iou_thresh`. As in darknet, a class without objects counts as 0."""
         return float(np.mean([score.ap for score in self.classes]))
 
     @property
     def map_50_95(self) -> float:
-        """Over IoUs from 0.5 to 0.95. As in COCO, a class without objects is left out."""
+        """The mean AP over IoUs from 0.5 to 0.95. As in COCO, a class without objects is left out."""
         return float(np.mean([score.coco_ap for score in self.classes if score.truths] or [0]))
 
     @property
@@ -78,7 +78,7 @@ class DetectorScore(Score):
 
     @property
     def average_iou(self) -> float:
-        """A false positive counts as 0."""
+        """The mean IoU of a box with the object that it found. A false positive counts as 0."""
         total = sum(score.total_iou for score in self.classes)
         return total / max(self.true_positives + self.false_positives, 1)
 

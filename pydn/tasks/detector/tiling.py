@@ -30,7 +30,8 @@ def in_tiles(graph: Graph, image: Image, detect: Callable[[Image], list[Detectio
             "a recurrent network cannot look at tiles, since it would carry its state from one to the next"
         )
         raise PydnError(cause, path=graph.path, fix=f"Leave out {argument('tile')}.")
-    found, (height, width, _) = [], image.shape
+    found = []
+    height, width, _ = image.shape
     for (top, bottom), (left, right) in tiles(height, width, graph.input_shape.sides):
         for detection in detect(image[top:bottom, left:right]):
             x, y, w, h = detection.box
@@ -40,6 +41,7 @@ def in_tiles(graph: Graph, image: Image, detect: Callable[[Image], list[Detectio
 
 
 def tiles(height: int, width: int, smallest: tuple[int, int]) -> Iterator[tuple[Span, Span]]:
+    """The rows and columns of each tile of an image, from the smallest tiles up."""
     down, across = smallest
     while max(height / down, width / across) >= _LEAST_GAIN:
         yield from ((rows, columns) for rows in _spans(height, down) for columns in _spans(width, across))
@@ -55,11 +57,13 @@ def _spans(length: int, side: int) -> list[Span]:
 def _is_whole(start: float, size: float, span: Span, length: int) -> bool:
     first, stop = span
     margin = _MARGIN * (stop - first)
-    return (first == 0 or start > margin) and (stop == length or start + size < stop - first - margin)
+    starts_inside = first == 0 or start > margin
+    ends_inside = stop == length or start + size < stop - first - margin
+    return starts_inside and ends_inside
 
 
 def merged(found: list[Detection], nms: float) -> list[Detection]:
-    """Best first, and each object once."""
+    """The detections of all tiles, best first and with each object once."""
     found = sorted(found, key=lambda detection: -detection.confidence)
     if not (found and nms > 0):
         return found

@@ -28,7 +28,8 @@ _SMALL_AREA = 200 * 200
 _DREAM_BANDS = (0.8, 1.0, 0.8, 0.5)
 _RECONSTRUCTION_BANDS = (1.0, 1.0, 1.0, 1.0, 1.0)
 _COLOURFULNESS = 0.3  # the share of a step's colour that is kept
-_NOISE, _RECONSTRUCTION_STEP = 0.1, 0.25
+_NOISE = 0.1
+_RECONSTRUCTION_STEP = 0.25
 
 
 def pictures(
@@ -38,7 +39,7 @@ def pictures(
     seed: int | None,
     on_iteration: OnIteration = lambda number: None,
 ) -> Iterator[ByteImage]:
-    """One for each round."""
+    """Dream or reconstruct, and give the picture after each round."""
     make = reconstruct if settings.reconstruct else dream
     return make(network, image, settings, np.random.default_rng(seed), on_iteration)
 
@@ -51,7 +52,8 @@ def dream(
     features(settings.layer)  # a layer that is not there is an error, though the range around it is clipped
     picture = _as_floats(image)
     for number in range(settings.rounds):
-        picture = _moved(picture, settings) if number else picture
+        if number:
+            picture = _moved(picture, settings)
         start = sketch = _sketch(picture) if settings.polished else picture
         for iteration in range(settings.iters):
             on_iteration(iteration)
@@ -77,7 +79,8 @@ def reconstruct(
     picture = (0.5 + _NOISE * rng.standard_normal(image.shape, np.float32)).clip(0, 1)
     velocity = np.zeros_like(picture)
     for number in range(settings.rounds):
-        picture = _moved(picture, settings) if number else picture
+        if number:
+            picture = _moved(picture, settings)
         for iteration in range(settings.iters):
             on_iteration(iteration)
             gradient = features.gradient(picture, lambda tile, y: target(tile) - y)
@@ -92,7 +95,7 @@ def reconstruct(
 
 
 def _ascended(picture: Pixels, features: Features, settings: Dream, rng: np.random.Generator) -> Pixels:
-    """One step. The network sees the picture shifted, shrunk and perhaps mirrored, so no grid shows."""
+    """Take one step. The network sees the picture shifted, shrunk and perhaps mirrored, so no grid shows."""
     height, width, _ = picture.shape
     scale = _OCTAVE ** -int(rng.integers(settings.octaves))
     dx, dy = rng.integers(-_JITTER, _JITTER, 2)
@@ -143,8 +146,9 @@ def _scaled(picture: Pixels, scale: float) -> Pixels:
 
 
 def _moved(picture: Pixels, settings: Dream) -> Pixels:
-    """Between rounds the picture turns, and its middle is enlarged."""
-    (height, width, _), zoom = picture.shape, settings.zoom
+    """Turn the picture and enlarge its middle, as between two rounds."""
+    height, width, _ = picture.shape
+    zoom = settings.zoom
     if settings.rotate:
         picture = rotated(picture, settings.rotate)
     left, top = int(width * (1 - zoom) / 2), int(height * (1 - zoom) / 2)

@@ -47,6 +47,7 @@ class Features:
         self._tile_pixels = _TILE_VALUES / max(values_per_pixel, channels)
 
     def tiles(self, picture: Pixels) -> list[Tile]:
+        """The tiles in which the network sees a picture."""
         height, width, _ = picture.shape
         if self._is_rigid:
             tallest, widest = self._network.graph.input_shape.sides
@@ -56,19 +57,23 @@ class Features:
         return list(product(_spans(height, tallest), _spans(width, widest)))
 
     def of(self, picture: Pixels, tile: Tile) -> Array:
+        """The layer's output for one tile of a picture."""
         with self._network.working():
             return self._tape(picture[_region(tile)], input_gradient=False).outputs[self._index]
 
     def gradient(self, picture: Pixels, seed: Callable[[Tile, Array], Array]) -> Pixels:
         """The picture's gradient, where `seed` makes that of a tile's features from them."""
-        total, weights = np.zeros_like(picture), np.zeros_like(picture[..., :1])
+        total = np.zeros_like(picture)
+        weights = np.zeros_like(picture[..., :1])
         for tile in self.tiles(picture):
             region = _region(tile)
             height, width, _ = picture[region].shape
             with self._network.working():
                 tape = self._tape(picture[region], input_gradient=True)
                 dx = tape.backward([(self._index, seed(tile, tape.outputs[self._index]))])
-            if dx is None or not np.isfinite(dx := self._network.backend.to_host(dx)).all():
+            if dx is not None:
+                dx = self._network.backend.to_host(dx)
+            if dx is None or not np.isfinite(dx).all():
                 cause = f"layer {self._index} gives the picture no finite gradient"
                 raise PydnError(cause, path=self._network.graph.path, fix="Try an earlier layer.")
             dx = dx[0, :height, :width]
@@ -80,7 +85,8 @@ class Features:
         return total
 
     def _tape(self, pixels: Pixels, *, input_gradient: bool) -> Tape:
-        network, (height, width, _) = self._network, pixels.shape
+        network = self._network
+        height, width, _ = pixels.shape
         shape = Shape(*self._padded(height, width), network.graph.input_shape.channels)
         x = np.full((1, *shape.sides, shape.channels), _GREY, np.float32)
         x[0, :height, :width] = pixels if shape.channels == 3 else pixels @ _LUMA
@@ -91,7 +97,8 @@ class Features:
     def _padded(self, height: int, width: int) -> tuple[int, int]:
         """The sides rounded up to the least power of two that works, or else to multiples of the cfg's."""
         own = self._network.graph.input_shape.sides
-        for rows, columns in [own] if self._is_rigid else [*((2**n, 2**n) for n in range(9)), own]:
+        powers_of_two = [] if self._is_rigid else [(2**n, 2**n) for n in range(9)]
+        for rows, columns in [*powers_of_two, own]:
             sides = height + -height % rows, width + -width % columns
             if self._takes(*sides):
                 return sides

@@ -36,7 +36,8 @@ class Dream:
     smooth: int = 1
 
 
-_MANY, _LARGE = 2**31 - 1, 1e6
+_MANY = 2**31 - 1
+_LARGE = 1e6
 LIMITS: dict[str, tuple[float, float]] = {
     **dict.fromkeys(("layer", "iters"), (0, _MANY)),
     **dict.fromkeys(("rounds", "range", "octaves"), (1, _MANY)),
@@ -56,7 +57,7 @@ _RECONSTRUCTION_ITERS = 50
 
 
 def dream_for(model: Model, *, as_starter: bool, reconstruct: bool, **asked: Any) -> Dream:
-    """What is `asked` and not None, over the defaults. The starter has defaults of its own."""
+    """The settings that are `asked` and not None, over the defaults. The starter has defaults of its own."""
     usual = STARTERS_DREAM if as_starter else Dream(usual_layer(model.graph))
     if reconstruct:
         layer = _STARTERS_RECONSTRUCTION_LAYER if as_starter else usual.layer

@@ -22,6 +22,8 @@ def one_hot(symbols: Symbols, size: int) -> NDArray[np.float32]:
 
 @dataclass(frozen=True)
 class TextStreams:
+    """The streams of a training run."""
+
     symbols: Symbols
     shape: Shape  # the network's input
     streams: int
@@ -30,17 +32,20 @@ class TextStreams:
     team: Team = ALONE
 
     def batches(self, seed: int, first: int) -> Generator[Batch, None, None]:
-        """`streams` is those of all ranks, and this one reads its own."""
-        positions, own = np.zeros(self.streams, np.int64), self.team.part(self.streams)
+        """Give this rank's batches, from the iteration `first` on. `streams` counts those of all ranks."""
+        positions = np.zeros(self.streams, np.int64)
+        own = self.team.part(self.streams)
         first = (first - 1) // self.team.batches + 1  # from here on, an iteration is an update
         for iteration in count(self._all_jumped_since(seed, first)):
             jumping, targets = self._jumps(seed, iteration)
             positions = np.where(jumping, targets, positions + self.steps)
             if iteration >= first:
-                read = self.symbols[(positions[own] + np.arange(self.steps + 1)[:, None]) % len(self.symbols)]
-                rows = one_hot(read, self.shape.size)
-                ending = np.flatnonzero(self._jumps(seed, iteration + 1)[0][own])
-                yield Batch(unflatten(rows[: -len(own)], self.shape), rows[len(own) :], ending)
+                places = positions[own] + np.arange(self.steps + 1)[:, None]
+                rows = one_hot(self.symbols[places % len(self.symbols)], self.shape.size)
+                inputs = unflatten(rows[: -len(own)], self.shape)
+                next_symbols = rows[len(own) :]
+                jumping_next, _ = self._jumps(seed, iteration + 1)
+                yield Batch(inputs, next_symbols, np.flatnonzero(jumping_next[own]))
 
     def _jumps(self, seed: int, iteration: int) -> tuple[NDArray[np.bool_], NDArray[np.int64]]:
         """Which streams jump before this iteration, and where to."""

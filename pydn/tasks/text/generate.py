@@ -52,27 +52,31 @@ class TextModel:
         *_, outputs = self.outputs(symbols[:, None], 0)
         return outputs[-1, 0]
 
-    def vector_lines(self, lines: Iterable[bytes], seed: bytes | None, on_error: OnError) -> Iterator[bytes]:
-        """`rnn vec`: each line of stdin, and its vector."""
-        start = (alphabet := self.alphabet()).seed(seed)
+    def line_vectors(
+        self, lines: Iterable[bytes], seed: bytes | None, on_error: OnError
+    ) -> Iterator[tuple[bytes, NDArray[np.float32]]]:
+        """Give each line of stdin without its white space, and its vector. A bad line is reported."""
+        alphabet = self.alphabet()
+        start = alphabet.seed(seed)
         for number, line in enumerate(plain_lines(lines), start=1):
             word = b"".join(line.split())
             try:
-                vector = self.vector(np.concatenate([start, alphabet.encode(word + b" ", "stdin")]))
-                yield word + "".join(f",{value:g}" for value in vector.tolist()).encode() + b"\n"
+                yield word, self.vector(np.concatenate([start, alphabet.encode(word + b" ", "stdin")]))
             except PydnError as error:
                 on_error(PydnError(error.cause, path="stdin", line=number, fix=error.fix))
 
     def forget(self) -> None:
-        """Not `reset_state`, which would also reset the streams of a training under way."""
+        """Clear the recurrent state. `reset_state` would also reset the streams of a training under way."""
         self.network.states.clear()
 
     def outputs(self, streams: Symbols, layer: int) -> Iterator[NDArray[np.float32]]:
         """A layer's outputs as (steps, streams, values): whole `time_steps` at once, then step by step."""
-        network, steps = self.network, self.network.graph.settings.time_steps
+        network = self.network
+        steps = self.network.graph.settings.time_steps
         whole = len(streams) - len(streams) % steps
         spans = [(start, steps) for start in range(0, whole, steps)]
-        for start, length in spans + [(start, 1) for start in range(whole, len(streams))]:
+        spans += [(start, 1) for start in range(whole, len(streams))]
+        for start, length in spans:
             piece = streams[start : start + length]
             x = unflatten(one_hot(piece, self.size), network.graph.input_shape)
             with network.infer(x, [layer]) as (y,):

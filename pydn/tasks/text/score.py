@@ -33,7 +33,7 @@ class TextScore(NamedTuple):
 
 
 def running_score(model: TextModel, text: Symbols, seed: Symbols, alphabet: Alphabet) -> Iterator[TextScore]:
-    """After each symbol but the first, which, as in darknet, is not predicted."""
+    """Give the score so far after each symbol but the first, which darknet does not predict either."""
     model.forget()
     for _ in _surprises(model, np.concatenate([seed, text[:1]])[:, None]):
         pass
@@ -45,7 +45,7 @@ def running_score(model: TextModel, text: Symbols, seed: Symbols, alphabet: Alph
 
 
 def loss(model: TextModel, streams: Symbols) -> float:
-    """Per symbol and in nats, like the training loss, of texts side by side: (steps, streams)."""
+    """The loss of a (steps, streams) array of texts, per symbol and in nats like the training loss."""
     model.forget()
     try:
         return math.log(2) * float(np.concatenate(list(_surprises(model, streams))).mean())
@@ -54,7 +54,7 @@ def loss(model: TextModel, streams: Symbols) -> float:
 
 
 def _surprises(model: TextModel, streams: Symbols) -> Iterator[NDArray[np.float64]]:
-    """−log₂ p of each symbol after the first, as (steps, streams), piece by piece."""
+    """Give −log₂ p of each symbol after the first, in (steps, streams) pieces."""
     targets = streams[1:]
     for logits in model.outputs(streams[:-1], model.softmax.sources[0]):
         z = logits.astype(np.float64) / model.softmax.temperature

@@ -7,7 +7,7 @@ from pydn.cli.support.arguments import Arguments
 from pydn.cli.support.classifying import top_flag
 from pydn.cli.support.flags import command, ignored, switch
 from pydn.cli.support.training import run_training, skip_bad_flag, training_flags
-from pydn.cli.support.training_log import classifier_line
+from pydn.cli.support.training_log import CLASSIFIER_LOG
 from pydn.projects.training import job_for
 from pydn.tasks.classifier import train as classifier_training
 from pydn.tasks.model import Options
@@ -43,4 +43,4 @@ def train(
     """
     arguments, run = Arguments.alone(words, needs_data=True), Run(srand, clear, topk, show_imgs, skip_bad)
     with job_for(partial(classifier_training.train, top=top), arguments, options, run) as job:
-        return run_training(job, options, classifier_line)
+        return run_training(job, options, CLASSIFIER_LOG)

@@ -7,7 +7,7 @@ from typing import Any
 from pydn.cli.support.arguments import Arguments
 from pydn.cli.support.flags import FRACTION, POSITIVE, command, ignored, option, switch
 from pydn.cli.support.training import run_training, skip_bad_flag, training_flags
-from pydn.cli.support.training_log import detector_line
+from pydn.cli.support.training_log import DETECTOR_LOG
 from pydn.projects.training import job_for
 from pydn.tasks.detector import train as detector_training
 from pydn.tasks.model import Options
@@ -46,4 +46,4 @@ def train(
     arguments, run = Arguments.alone(words, needs_data=True), Run(srand, clear, scores, show_imgs, skip_bad)
     make_job = partial(detector_training.train, letterbox=letter_box or None, **scoring)
     with job_for(make_job, arguments, options, run) as job:
-        return run_training(job, options, detector_line)
+        return run_training(job, options, DETECTOR_LOG)

@@ -41,7 +41,7 @@ class Builder(ABC):
         self.channels = 0  # of the last layer's output
 
     def build(self, mean: Sequence[float], std: Sequence[float]) -> list[CfgLayer]:
-        """A classifier that takes pixels from 0 to 1 or, if it lacks its last layer, its features alone."""
+        """Make a classifier that takes pixels from 0 to 1 or, without its last layer, its features."""
         self._normalise(mean, std)
         self.features()
         if f"{self.classifier}.weight" in self.unused:
@@ -61,13 +61,15 @@ class Builder(ABC):
         return takewhile(lambda name: f"{name}.{tensor}" in self.unused, names)
 
     def _normalise(self, mean: Sequence[float], std: Sequence[float]) -> None:
-        """(x − mean)/std cannot fold into the first convolution, whose padding is 0 after normalising."""
-        self.channels, scale = len(mean), np.reciprocal(np.array(std, np.float32))
+        """Add a layer for (x − mean)/std. It cannot fold into the first convolution, which pads with 0."""
+        self.channels = len(mean)
+        scale = np.reciprocal(np.array(std, np.float32))
         keys = {"filters": self.channels, "size": 1, "stride": 1, "activation": "linear", "dont_update": 1}
         arrays = [-np.array(mean, np.float32) * scale, np.diag(scale)]
         self.layers.append(CfgLayer("convolutional", keys, arrays, "(x - mean) / std"))
 
     def convolution(self, name: str, norm: str, activation: str, stride: int = 1) -> None:
+        """Add a convolution with its batch norm."""
         kernel = self._take(f"{name}.weight", None, None, None, None)
         filters, group_width, size, other_size = kernel.shape
         groups, remainder = divmod(self.channels, group_width)
@@ -89,7 +91,7 @@ class Builder(ABC):
         self.channels = filters
 
     def biased(self, name: str, activation: str, *shape: int | None) -> None:
-        """A 1x1 convolution without batch norm, whose weights have this shape."""
+        """Add a 1x1 convolution without batch norm, whose weights have this shape."""
         matrix = self._take(f"{name}.weight", *shape)
         self.channels = len(matrix)
         keys = {"filters": self.channels, "size": 1, "stride": 1, "activation": activation}
@@ -97,11 +99,12 @@ class Builder(ABC):
         self.layers.append(CfgLayer("convolutional", keys, arrays, name))
 
     def shortcut(self, name: str, other: int, activation: str) -> None:
+        """Add a layer that sums the last one and the layer `other`."""
         keys = {"from": other - len(self.layers), "activation": activation}
         self.layers.append(CfgLayer("shortcut", keys, origin=name))
 
     def _take(self, name: str, *shape: int | None) -> HostArray:
-        """A side given as None may have any length."""
+        """Use up a tensor of this shape. A side that is given as None may have any length."""
         if name not in self.unused:
             cause = f"there is no tensor {name}, so this is not a plain timm {self.family}"
             raise PydnError(cause, fix=SUPPORTED)

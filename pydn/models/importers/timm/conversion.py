@@ -32,13 +32,15 @@ _FINE_TUNING = {
 
 @dataclass(frozen=True)
 class Imported:
+    """A converted model that has not been written yet."""
+
     about: str
     config: Config
     layers: Sequence[CfgLayer]
 
     @property
     def classes(self) -> int:
-        """0 for a network that ends in its features."""
+        """The number of classes, or 0 for a network that ends in its features."""
         return len(self.layers[-2].arrays[0]) if self.layers[-1].section == "softmax" else 0
 
     def paths(self, stem: Path) -> list[Path]:
@@ -47,7 +49,7 @@ class Imported:
         return [stem.with_name(f"{stem.name}.{suffix}") for suffix in suffixes]
 
     def write(self, stem: Path) -> None:
-        """The weights come last, so that where they exist the rest does."""
+        """Write the files. The weights come last, so that where they exist the rest does."""
         cfg, weights, *others = self.paths(stem)
         _write_text(cfg, self._cfg())
         if others:
@@ -76,6 +78,7 @@ class Imported:
 
 
 def converted(source: str, tensors: Path, config: Config, prefix: str = "") -> Imported:
+    """Convert the tensors in a file. Errors name `source`."""
     values = read_tensors(tensors, prefix)
     try:
         layers = config.builder(values).build(config.mean, config.std)

@@ -6,7 +6,10 @@ _STRIDES = (1, 2, 2, 2, 1, 2, 1)  # of each stage's first block
 
 
 class EfficientNet(Builder):
-    family, classifier = "EfficientNet", "classifier"
+    """Builds timm's efficientnet_bN."""
+
+    family = "EfficientNet"
+    classifier = "classifier"
     architectures = r"efficientnet_b\d"
 
     def features(self) -> None:
@@ -18,7 +21,8 @@ class EfficientNet(Builder):
 
     def _block(self, name: str, stride: int) -> None:
         """Widen, except in the first stage; filter each channel; squeeze and excite; narrow."""
-        source, channels = len(self.layers) - 1, self.channels
+        source = len(self.layers) - 1
+        channels = self.channels
         widens = f"{name}.conv_pwl.weight" in self.unused
         norms = iter(f"{name}.bn{i}" for i in (1, 2, 3))
         if widens:

@@ -15,7 +15,8 @@ from pydn.models.importers.timm.builder import SUPPORTED, Builder, HostArray
 from pydn.models.importers.timm.efficientnet import EfficientNet
 from pydn.models.importers.timm.resnet import ResNet
 
-CONFIG, TENSORS = "config.json", "model.safetensors"
+CONFIG = "config.json"
+TENSORS = "model.safetensors"
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Config:
 
 
 def read_config(path: Path) -> Config:
-    """An architecture that cannot be imported is refused here, before its tensors are downloaded."""
+    """Read a config.json. An architecture that cannot be imported is refused before any download."""
     text = "\n".join(line.text for line in read_lines(path, "timm's config.json"))
     try:
         document = json.loads(text)
@@ -65,7 +66,7 @@ def _changes(document: dict[str, Any]) -> list[str]:
 
 
 def read_tensors(path: Path, prefix: str) -> dict[str, HostArray]:
-    """Those whose names start with `prefix`, which is left off."""
+    """Read the tensors whose names start with `prefix`, which is left off."""
     from safetensors import SafetensorError, safe_open
 
     kind = "a safetensors file"

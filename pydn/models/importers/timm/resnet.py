@@ -7,7 +7,10 @@ _STRIDES = (1, 2, 2, 2)  # of each stage's first block
 
 
 class ResNet(Builder):
-    family, classifier = "ResNet", "fc"
+    """Builds timm's ResNets and ResNeXts."""
+
+    family = "ResNet"
+    classifier = "fc"
     architectures = r"resnet\d+[cdst]?|wide_resnet\d+_2|resnext\d+d?_\d+x\d+d"
 
     def features(self) -> None:
@@ -27,14 +30,16 @@ class ResNet(Builder):
         self.layers.append(CfgLayer("maxpool", {"size": 3, "stride": 2}, origin="maxpool"))
 
     def _block(self, name: str, stride: int) -> None:
-        """Two convolutions, or a bottleneck's three. The first 3x3 one has the stride."""
-        source, channels = len(self.layers) - 1, self.channels
+        """Add two convolutions, or a bottleneck's three. The first 3x3 one has the stride."""
+        source = len(self.layers) - 1
+        channels = self.channels
         depth = 3 if f"{name}.conv3.weight" in self.unused else 2
         for i in range(1, depth + 1):
             activation = "linear" if i == depth else "relu"
             self.convolution(f"{name}.conv{i}", f"{name}.bn{i}", activation, stride if i == depth - 1 else 1)
 
-        residual, filters = len(self.layers) - 1, self.channels
+        residual = len(self.layers) - 1
+        filters = self.channels
         is_projected = stride > 1 or channels != filters
         if is_projected:
             self.layers.append(CfgLayer("route", {"layers": source - len(self.layers)}))
