@@ -5,6 +5,7 @@ from enum import Enum
 from pathlib import Path
 
 from pydn.files.reading import exists
+from pydn.files.text import searchable
 
 
 class Kind(Enum):
@@ -37,17 +38,17 @@ FRAME_NUMBER = re.compile(r"%(?:0[1-9]\d?)?d")
 
 
 def is_sequence(word: str) -> bool:
-    """Whether a word stands for numbered images, as frames/%04d.jpg does."""
+    """Tell whether a word stands for numbered images, as frames/%04d.jpg does."""
     return bool(FRAME_NUMBER.search(Path(word).name)) and not (LIVE.match(word) or exists(Path(word)))
 
 
 def is_video(word: str) -> bool:
-    """Whether a word names a video, by its form."""
+    """Tell whether a word names a video, by its form."""
     return bool(LIVE.match(word)) or is_sequence(word) or Path(word).suffix.lower() in VIDEO_SUFFIXES
 
 
 def kind_of(path: Path) -> Kind | None:
-    """By its name or, for a file called something else (obj.txt, model.bin), by how it starts."""
+    """Tell a file's kind by its name or, if that is one such as obj.txt or model.bin, by how it starts."""
     for kind, pattern in _BY_NAME.items():
         if pattern.search(path.name.lower()):
             return kind
@@ -60,5 +61,4 @@ def kind_of(path: Path) -> Kind | None:
         return None
     if _WEIGHTS_HEADER.match(head):
         return Kind.WEIGHTS
-    text = head.replace(b"\0", b"")  # enough of a decoding for UTF-16
-    return next((kind for kind, pattern in _BY_TEXT.items() if pattern.search(text)), None)
+    return next((kind for kind, pattern in _BY_TEXT.items() if pattern.search(searchable(head))), None)

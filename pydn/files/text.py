@@ -139,6 +139,11 @@ def stream_paths(stream: Iterable[bytes]) -> Iterator[str]:
     return (line.replace("\0", "").strip() for line in stream_lines(stream))
 
 
+def searchable(data: bytes) -> bytes:
+    """Return bytes in which an ASCII word is found whatever their encoding, for telling a file's kind."""
+    return data.replace(b"\0", b"")
+
+
 def excerpt(text: str) -> str:
     """Quote the user's text, and cut it short enough for a message."""
     return f'"{text}"' if len(text) <= 60 else f'"{text[:57]}..."'

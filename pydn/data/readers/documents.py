@@ -11,7 +11,7 @@ from xml.parsers.expat import ErrorString
 
 from pydn.errors import OnError, PydnError
 from pydn.files.reading import read_at_most, reading
-from pydn.files.text import declared_code_page, excerpt, file_text, log_notice, read_text
+from pydn.files.text import declared_code_page, excerpt, file_text, log_notice, read_text, searchable
 
 T = TypeVar("T")
 
@@ -27,11 +27,10 @@ class File:
 
     @cached_property
     def contents(self) -> bytes:
-        """Its bytes without the zeros, so that a mark is found in UTF-16 too."""
         if not self.path.is_file():
             return b""
         with reading(self.path, "a data set's file") as file:
-            return read_at_most(file, MAX_BYTES).replace(b"\0", b"")
+            return searchable(read_at_most(file, MAX_BYTES))
 
     def has(self, *marks: bytes) -> bool:
         """Tell whether it holds all of these patterns. A file that is damaged is still known by them."""

@@ -14,7 +14,8 @@ from pydn.data.label_rows import ROUNDING
 from pydn.data.readers.shapes import FrameSize, LabelShape, around, divided
 from pydn.errors import PydnError
 from pydn.progress import tracked
-from pydn.vision.images import Header, read_header
+from pydn.vision.decoders import Header
+from pydn.vision.images import read_header
 
 _SIDEWAYS = (5, 6, 7, 8)  # the EXIF orientations that swap the axes
 _FIX = (

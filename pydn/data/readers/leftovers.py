@@ -10,6 +10,7 @@ from pydn.data.readers.folder import Folder
 from pydn.data.readers.forms import FORMS
 from pydn.errors import PydnError
 from pydn.files.reading import read_at_most, reading
+from pydn.files.text import searchable
 from pydn.formats.lists import is_names_file
 
 _JSON_BOXES = re.compile(
@@ -107,5 +108,5 @@ def _box_files(paths: Sequence[Path]) -> Iterator[Path]:
         if suffix in _BOXES and not is_names_file(path) and path.is_file():
             with reading(path, "a data set's file") as file:
                 data = read_at_most(file, _TEXT_SNIFFED if suffix == ".txt" else _MOST_SNIFFED)
-            if _BOXES[suffix].search(data.replace(b"\0", b"")):
+            if _BOXES[suffix].search(searchable(data)):
                 yield path
