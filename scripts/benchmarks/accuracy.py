@@ -11,7 +11,7 @@ from pathlib import Path
 import pydn
 from benchmarks import tables
 from benchmarks.bench import Bench
-from pydn.data.readers.splits import SPLITS
+from pydn.data.dataset import SIDES
 from pydn.models.project_folder import find_project
 from pydn.tasks import DETECTOR
 
@@ -43,7 +43,7 @@ def yolo11n(bench: Bench, project: Path, names: list[str], side: int, seconds: f
     data, folder = find_project(project).data, Path(tempfile.mkdtemp(dir=bench.workspace))
     lists = {
         key: [(str(one.image.absolute()), one.labels.tolist()) for one in DETECTOR.read(data, [key]).samples]
-        for key in SPLITS
+        for key in SIDES
         if getattr(data, key)
     }
     job = {"names": names, "lists": lists, "side": side, "seconds": seconds, "threads": bench.threads}

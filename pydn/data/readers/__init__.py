@@ -5,18 +5,16 @@ from pathlib import Path
 
 from pydn.data.dataset import Dataset
 from pydn.data.faults import Faults
-from pydn.data.readers.archive import is_zip
-from pydn.data.readers.archive import unpack as unpack_zip
+from pydn.data.readers.archive import is_zip, unpack
 from pydn.data.readers.class_folders import read_class_folders
 from pydn.data.readers.darknet import find_label_files, read_darknet
-from pydn.data.readers.export import Export, LabelledImage, read_export, unpack
 from pydn.data.readers.exports import read_export_in, read_named_export
 from pydn.data.readers.folder import Folder, root_of
 from pydn.data.readers.leftovers import note_other_files, refuse_other_forms
 from pydn.errors import PydnError
 from pydn.files.reading import exists, missing
 
-__all__ = ["Export", "LabelledImage", "is_zip", "read_dataset", "read_export", "root_of", "unpack"]
+__all__ = ["is_zip", "read_dataset", "root_of"]
 
 
 def read_dataset(
@@ -35,7 +33,7 @@ def read_dataset(
         raise missing(source, "a folder of labelled images, a zip, or the file that describes a set")
     faults = Faults()
     if is_zip(source):
-        folder = Folder(unpack_zip(source, store, faults), store, faults, is_closed=True)
+        folder = Folder(unpack(source, store, faults), store, faults, is_closed=True)
     elif source.is_dir():
         folder = Folder(source, store, faults, skips)
     elif source.suffix.lower() == ".data":

@@ -6,8 +6,6 @@ from functools import lru_cache
 
 from pydn.data.dataset import SIDES, Side
 
-SPLITS: tuple[str, ...] = SIDES
-
 _WORDS: dict[Side, set[str]] = {
     "train": {"train", "training", "trainval"},
     "valid": {"val", "valid", "validation", "eval"},
@@ -36,11 +34,6 @@ def side_of(folders: Sequence[str]) -> Side | None:
         if words and side_in(words[-1]) and side_in(folder):
             return side_in(folder)
     return None
-
-
-def split_named(name: str) -> str | None:
-    word = name.lower().rstrip("0123456789")
-    return side_in(word) if word.isalpha() and word not in ("trainval", "eval") else None
 
 
 @lru_cache(maxsize=1024)

@@ -53,10 +53,16 @@ def test_lists_of_another_machine(tmp_path):
 
 
 def test_a_lists_missing_image_is_not_its_namesake(tmp_path):
-    files = TWO | {"data.yaml": "train: train\nval: val.txt\nnames: [cat]", "val.txt": "day2/b.jpg"}
+    files = TWO | {"data.yaml": "train: train\nval: val.txt\nnames: [cat]", "val.txt": "day2/a.jpg"}
     export = read(tmp_path, files)
     assert splits(export) == {"train/images/a.jpg": "train"}
-    assert noticed(export, "day2/b.jpg") == 1
+    assert noticed(export, "day2/a.jpg") == 1
+
+
+def test_a_list_whose_images_have_all_moved(tmp_path):
+    files = {"data.yaml": "val: score.txt\ntrain: fit.txt\nnames: [cat]"}
+    files |= {"fit.txt": "/old/a.png", "score.txt": "/old/b.png"}
+    assert splits(read(tmp_path, TWO | files)) == SPLIT
 
 
 @pytest.mark.parametrize(("subset", "side"), [("Validation", "valid"), ("Test", "test"), ("default", None)])

@@ -48,7 +48,9 @@ class _Description:
     subsets: dict[str, str | list[str]] = field(default_factory=dict)  # gathered by `_load`
 
     def places(self) -> Iterator[_Place]:
-        for key, places in self.subsets.items():
+        """Yield those for training first."""
+        for key in sorted(self.subsets, key=lambda key: side_in(key) != "train"):
+            places = self.subsets[key]
             for written in [places] if isinstance(places, str) else filter(None, places):
                 yield _Place(side_in(key), written)
 
@@ -66,7 +68,8 @@ def read(files: Sequence[Path], found: Collector) -> None:
     images: dict[Side | None, list[Path]] = {side: [] for side in (*SIDES, None)}
     located = _locate(description, path, found.folder)
     for place, target in located.items():
-        images[place.side] += _images(place, target, path, found)
+        taken = {image for own in images.values() for image in own}
+        images[place.side] += _images(place, target, taken, path, found)
     if not located:
         images[None] = found.folder.images
 
@@ -174,7 +177,9 @@ def _locate(description: _Description, origin: Path, folder: Folder) -> dict[_Pl
     return located
 
 
-def _images(place: _Place, target: Path | None, origin: Path, found: Collector) -> list[Path]:
+def _images(
+    place: _Place, target: Path | None, taken: set[Path], origin: Path, found: Collector
+) -> list[Path]:
     """Return the images of a folder, a list or a file."""
     if target is None:
         images = _stand_ins(place, found.folder)
@@ -183,7 +188,7 @@ def _images(place: _Place, target: Path | None, origin: Path, found: Collector) 
     elif target.is_dir():
         images = list(filter(is_image, found.folder.files_in(target)))
     else:
-        return _listed(target, found)
+        return _listed(target, taken, found)
     if not images:
         found.lose(place.written, origin)
     elif target is None:
@@ -205,15 +210,25 @@ def _stand_ins(place: _Place, folder: Folder) -> list[Path]:
     return images if len({image.parent for image in images}) == 1 else []
 
 
-def _listed(path: Path, found: Collector) -> list[Path]:
+def _listed(path: Path, taken: set[Path], found: Collector) -> list[Path]:
+    """Return a list's images. Those that are `taken` by another place cannot stand in for missing ones."""
     lines = [line.text for line in list_lines(path, found.on_notice)]
     images = []
+    lost = []
     for written, inside in zip(lines, found.folder.find_inside(lines, path), strict=True):
         image = inside if exists(inside) else found.folder.find_outside(written, path)
         if image and is_image(image):
             images.append(image)
         else:
-            found.lose(written, path)
+            lost.append(written)
+
+    # If no path leads anywhere, the images may have been moved together. Then each name must find its own.
+    namesakes = [] if images else [found.index.find(written, path).images for written in lost]
+    if namesakes and all(len(own) == 1 and own[0] not in taken for own in namesakes):
+        found.note("no path in this list leads to an image, so they are found by their names", path)
+        return [own[0] for own in namesakes]
+    for written in lost:
+        found.lose(written, path)
     return images
 
 
