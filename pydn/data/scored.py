@@ -43,6 +43,12 @@ def fit_to_score(data: DataFile, samples: Sequence[Sample], faults: Faults) -> l
     return [sample for sample in samples if (sample.image, sample.side) not in left_out]
 
 
+def trained_on_by(data: DataFile, samples: Sequence[Sample]) -> list[Sample]:
+    """Those held-out samples of another set that the project of this .data file has trained on."""
+    home = _recording_home(data)
+    return _trained_on(home, samples) if home else []
+
+
 def known_identities(data: DataFile, samples: Sequence[Sample]) -> dict[Path, Identity]:
     """What a project's record says that the files of these samples showed."""
     home = _recording_home(data)

@@ -1,17 +1,18 @@
 """Scoring several models on one list, side by side."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from pydn.data.dataset import Side
 from pydn.errors import OnError, PydnError, reporting
 from pydn.files.names import class_file_names
+from pydn.models.files import ModelFiles
 from pydn.reports.pages import Page
 from pydn.reports.spreadsheets import Row
 from pydn.tables import table
 from pydn.tasks.base import ImageTask
-from pydn.tasks.model import Model
+from pydn.tasks.model import Model, Options, load_model
 from pydn.tasks.scoring import Results, Score, ScoreSettings, read_scored
 
 _MOST_CLASSES_SHOWN = 8
@@ -58,7 +59,8 @@ class Comparison(Results, Mapping[str, Score]):
 
 def compare(
     task: ImageTask,
-    models: Mapping[str, Callable[[], Model]],
+    models: Mapping[str, Model | ModelFiles],
+    options: Options,
     side: Side,
     settings: ScoreSettings,
     on_error: OnError,
@@ -70,12 +72,14 @@ def compare(
     """
     scores: dict[str, Score] = {}
     dataset = None
+    all_files = [model.files if isinstance(model, Model) else model for model in models.values()]
     folders = class_file_names([Path(name).name for name in models])
-    for (name, load), folder in zip(models.items(), folders, strict=True):
+    for (name, given), folder in zip(models.items(), folders, strict=True):
         with reporting(on_error):
-            model = load().ready_for(task)
+            model = given if isinstance(given, Model) else load_model(given, options)
+            model.ready_for(task)
             page = Page(report / folder / "report.html") if report else None
-            dataset = dataset or read_scored(task, model, settings.data, side, on_error)
+            dataset = dataset or read_scored(task, model, settings.data, side, on_error, all_files)
             scores[name] = task.score(model, dataset, settings, on_error)
             if page and model.network.team.leads:
                 scores[name].write_page(page, model, side)

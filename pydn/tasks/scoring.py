@@ -1,22 +1,30 @@
 """What scoring is in every task: its settings, the list that it reads, and its results."""
 
 import json
+import logging
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from pydn.data.data_file import DataFile
 from pydn.data.dataset import Dataset, Side, numbered_name
-from pydn.errors import OnError
+from pydn.data.scored import trained_on_by
+from pydn.errors import OnError, PydnError
+from pydn.files.reading import identity
 from pydn.files.writing import replacing
 from pydn.models.choice import Choice
 from pydn.models.files import ModelFiles
+from pydn.models.origin import project_of
 from pydn.reports.pages import Page
 from pydn.reports.records import results_suffix
 from pydn.reports.spreadsheets import Row, write_csv
 from pydn.tasks import ImageTask, image_task_of
 from pydn.tasks.model import Model, Options, graph_in
+from pydn.wording import counted
+
+log = logging.getLogger(__name__)
 
 JSON_VERSION = 1
 
@@ -75,18 +83,49 @@ def scoring_task(data: DataFile, files: ModelFiles, options: Options) -> ImageTa
     return image_task_of(graph_in(Path(own_cfg) if own_cfg else files.cfg, options))
 
 
-def read_scored(task: ImageTask, model: Model, data: DataFile, side: Side, on_error: OnError) -> Dataset:
-    """Read the list that a model is to be scored on. A bad image or row is reported, and left out."""
+def read_scored(
+    task: ImageTask,
+    model: Model,
+    data: DataFile,
+    side: Side,
+    on_error: OnError,
+    rivals: Iterable[ModelFiles] = (),
+) -> Dataset:
+    """Read the list that a model is to be scored on, perhaps beside some `rivals`.
+
+    A bad image or row is reported and left out. So is an image that any model is known to have learnt.
+    """
     dataset = task.read(data, [side])
     if not len(dataset.labels):
         dataset.faults.settle()
         raise task.no_labels(data.file(side))
     dataset.faults.hand_over(on_error)
+    for weights in dict.fromkeys(files.weights for files in (model.files, *rivals)):
+        dataset = _without_learnt(dataset, data, weights)
 
     names = dataset.names
     if not (data.names or data.labels or data.classes):  # nothing says how many classes the set has
         names = [*names, *map(numbered_name, range(len(names), model.classes))]
     return replace(dataset, names=names, samples=model.network.team.from_leader(dataset.samples))
+
+
+def _without_learnt(dataset: Dataset, data: DataFile, weights: Path | None) -> Dataset:
+    """Leave out what another project has trained its weights on. Reading does that for the set's own."""
+    project = project_of(weights) if weights else None
+    if project is None or identity(project.data.path) == identity(data.path):
+        return dataset
+    learnt = {sample.image for sample in trained_on_by(project.data, dataset.samples)}
+    if not learnt:
+        return dataset
+    if learnt.issuperset(dataset.images):
+        fix = "Score it on images that it has never seen."
+        raise PydnError("this project has trained on every image of the list", path=project.folder, fix=fix)
+    log.warning(
+        "%s has trained on %s of the list, which no model is scored on.",
+        project.folder,
+        counted(len(learnt), "image"),
+    )
+    return dataset.with_samples(sample for sample in dataset.samples if sample.image not in learnt)
 
 
 def score_list(

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import pydn
-from tests import colours
+from tests import colours, squares
 from tests.tiny_detector import NAMES, write_model, write_photo
 
 SEEDS = range(3)
@@ -248,3 +248,17 @@ def test_reports_do_not_say_where_the_set_is(cli, tmp_path, monkeypatch):
         text = Path(name).read_text("utf-8")
         assert "0.png" in text or "gone.png" in text
         assert not [part for part in (tmp_path.name, "Smith", "/home/jo") if part in text]
+
+
+def test_no_model_is_scored_on_what_another_project_has_trained_on(cli):
+    splits = {"p/train": (0, 4), "p/valid": (10, 3), "q/train": (11, 4), "q/valid": (20, 2)}
+    for folder, (first, count) in splits.items():
+        squares.write_squares(Path(folder), count, first=first)
+    for project in "pq":
+        cli("new", project, "-scratch")
+        squares.write_cfg(Path(project, f"{project}.cfg"))
+        assert cli("train", project).status == 0
+    assert scores(cli, "test", "p")[0]["images"] == 3
+    document, said = scores(cli, "test", "p", "p", "q")
+    assert [model["images"] for model in document["models"]] == [1, 1]
+    assert "q has trained on 2 images of the list" in said

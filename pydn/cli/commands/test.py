@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 import click
@@ -88,8 +87,7 @@ def _score(data: DataFile, choices: Sequence[Choice], options: Options, flags: T
             (files,) = models.values()
             results = score_list(task, load_model(files, options), side, settings, console.fail, flags.report)
         else:
-            loaders = {name: partial(load_model, files, options) for name, files in models.items()}
-            results = compare(task, loaders, side, settings, console.fail, flags.report)
+            results = compare(task, models, options, side, settings, console.fail, flags.report)
         show(results)
     if out and options.team.leads:
         results.write(out)

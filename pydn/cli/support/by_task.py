@@ -1,18 +1,25 @@
-"""The command line's row for each task: what `pydn test` and `pydn train` do with a model of that task."""
+"""The command line's row for each task: what `pydn test` and `pydn train` do with a model of that task.
+
+Training code is imported inside the functions that use it, so that one photo does not pay for it.
+"""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from pydn.cli.support import classifying, detecting
 from pydn.cli.support.arguments import Arguments
 from pydn.cli.support.flags import unused
 from pydn.cli.support.outputs import Wanted
 from pydn.cli.support.searching import DETECTOR_HABITS, Search
-from pydn.cli.support.training_log import CLASSIFIER_LOG, DETECTOR_LOG, TEXT_LOG, TrainingLog
+from pydn.cli.support.training_log import CLASSIFIER_LOG, DETECTOR_LOG, TrainingLog
 from pydn.data.dataset import Side
-from pydn.tasks import CLASSIFIER, DETECTOR, TEXT, Task
+from pydn.tasks import CLASSIFIER, DETECTOR, TEXT, ImageTask, Task
 from pydn.tasks.model import Options
+
+if TYPE_CHECKING:
+    from pydn.training.job import Run
 
 
 class TestFlags(NamedTuple):
@@ -38,7 +45,7 @@ class TaskRow(NamedTuple):
 
     run: Callable[[Arguments, Options, TestFlags], int]  # on the inputs that are named; gives the exit status
     score_flags: tuple[str, ...]  # those that bear on a score of a data set
-    training_log: TrainingLog
+    train: Callable[[Arguments, Options, "Run"], int]
 
 
 def _detect(arguments: Arguments, options: Options, flags: TestFlags) -> int:
@@ -64,8 +71,23 @@ def _score_text(arguments: Arguments, options: Options, flags: TestFlags) -> int
     return 0
 
 
+def _train_on_images(
+    task: ImageTask, training_log: TrainingLog, arguments: Arguments, options: Options, run: "Run"
+) -> int:
+    from pydn.cli.support.image_training import train_on_images
+
+    return train_on_images(task, training_log, arguments, options, run)
+
+
+def _train_on_text(arguments: Arguments, options: Options, run: "Run") -> int:
+    from pydn.cli.support.text_training import train_on_text
+
+    unused(f"here a {TEXT.noun} has no use for it", show_imgs=run.shows_images, skip_bad=run.skips_bad)
+    return train_on_text(arguments, options, run, for_people=True)
+
+
 ROWS: dict[Task, TaskRow] = {
-    DETECTOR: TaskRow(_detect, ("thresh",), DETECTOR_LOG),
-    CLASSIFIER: TaskRow(_classify, ("top",), CLASSIFIER_LOG),
-    TEXT: TaskRow(_score_text, (), TEXT_LOG),
+    DETECTOR: TaskRow(_detect, ("thresh",), partial(_train_on_images, DETECTOR, DETECTOR_LOG)),
+    CLASSIFIER: TaskRow(_classify, ("top",), partial(_train_on_images, CLASSIFIER, CLASSIFIER_LOG)),
+    TEXT: TaskRow(_score_text, (), _train_on_text),
 }

@@ -166,6 +166,7 @@ def _detection_lines(
 
 
 def explain_nothing(path: str, findings: Findings, names: Sequence[str], thresh: float) -> None:
+    """Say why an image has no detections, if it has none."""
     if findings.best_miss:
         score, class_id = findings.best_miss
         message = "%s: nothing scores above -thresh %g. The best score is %.3g, for %s."

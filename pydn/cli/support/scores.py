@@ -55,7 +55,9 @@ def _show_map(scored: DetectorScore) -> None:
     )
     absent = sum(not own.truths for own in scored.classes)
     if absent:
-        log.warning("The list has no box of %s. As in darknet, each counts as 0.", counted(absent, "class"))
+        log.warning(
+            "The list has no box of %s. As in darknet, such a class counts as 0.", counted(absent, "class")
+        )
 
 
 def check_outputs(outputs: Sequence[Path | None], data: DataFile, side: Side, guard: Guard) -> None:
