@@ -30,6 +30,7 @@ class Entry(NamedTuple):
     command: Sequence[object]
     request: str = ""
     outputs: Path | None = None  # where it saves what it computes
+    tolerance: float | None = None  # in place of the race's
 
 
 class Result(NamedTuple):
@@ -52,7 +53,7 @@ def race(bench: Bench, entries: Mapping[str, Entry], tolerance: float = TOLERANC
         contenders = {name: stack.enter_context(started(bench, entry)) for name, entry in entries.items()}
         for name, entry in entries.items():
             if name != "pydn" and entry.outputs:
-                _check_agreement(name, entries["pydn"].outputs, entry.outputs, tolerance)
+                _check_agreement(name, entries["pydn"].outputs, entry.outputs, entry.tolerance or tolerance)
         seconds = 0 if bench.quick else TURN_SECONDS
         rounds = [
             {name: one.best_within(seconds) for name, one in contenders.items()} for _ in range(bench.rounds)

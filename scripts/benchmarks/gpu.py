@@ -7,6 +7,7 @@ from benchmarks.bench import Bench, MissingError
 from benchmarks.contenders import Entry, race, worker
 from benchmarks.description import write_description
 from benchmarks.models import prepared
+from benchmarks.precisions import TOLERANCES
 from benchmarks.training import training_batch
 from pydn.backends.cuda.cards import Card, find_card
 from pydn.errors import PydnError
@@ -64,9 +65,9 @@ def _entries(bench: Bench, card: Card, task: str, name: str, rows: int) -> dict[
         if not (half and card.has_tf32):
             entries[f"pydn{suffix}"] = worker(bench, "pydn", task, half=half, **given, **own)
         if "torch" in bench.environments:
-            entries[f"pytorch{suffix}"] = worker(
-                bench, "pytorch", f"{task}_on_gpu", half=half, description=description, **given
-            )
+            peer = worker(bench, "pytorch", f"{task}_on_gpu", half=half, description=description, **given)
+            # In float16 PyTorch rounds its tensors too, as the CPU's peers do in bfloat16.
+            entries[f"pytorch{suffix}"] = peer._replace(tolerance=TOLERANCES["half"] if half else None)
     return entries
 
 

@@ -1,5 +1,6 @@
 """Work that is recorded once as a CUDA graph, and then repeated with one launch and no Python."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from types import ModuleType
@@ -17,12 +18,11 @@ class Recorder:
     def __init__(self, cupy: ModuleType) -> None:
         self._cupy = cupy
         self._stream = cupy.cuda.Stream(non_blocking=True)  # the default stream cannot be captured
-        self._blocks: list[Any] = []
-        self._pool = cupy.cuda.MemoryPool(partial(_borrow, cupy, self._blocks))
+        self._free_blocks: defaultdict[int, list[Any]] = defaultdict(list)  # by size
 
     def __call__(self, function: Callable[[], object]) -> CudaLaunch:
         """Nothing that the function asks of the card is done until the result is called."""
-        with self._stream, self._cupy.cuda.using_allocator(self._pool.malloc):
+        with self._stream, self._cupy.cuda.using_allocator(self._allocate):
             self._stream.begin_capture()
             try:
                 function()
@@ -34,12 +34,29 @@ class Recorder:
 
         return launch
 
+    def _allocate(self, size: int) -> Any:
+        """Blocks come from the default pool, which has the limit on memory, and return with the recorder.
 
-def _borrow(cupy: ModuleType, blocks: list[Any], size: int) -> Any:
-    """A block of the default pool, which has the limit on memory and whatever an earlier pass has freed."""
-    with cupy.cuda.Stream.null:  # a pool keeps each stream's free blocks apart
-        blocks.append(cupy.get_default_memory_pool().malloc(size))
-    return blocks[-1]
+        A pool of CuPy's own would not do: it frees blocks when memory is short, and leaks them when it ends.
+        """
+        cuda, free = self._cupy.cuda, self._free_blocks[size]
+        if free:
+            block = free.pop()
+        else:
+            with cuda.Stream.null:  # a pool keeps each stream's free blocks apart
+                block = self._cupy.get_default_memory_pool().malloc(size)
+        memory = cuda.UnownedMemory(block.ptr, size, _Loan(block, free), block.device_id)
+        return cuda.MemoryPointer(memory, 0)
+
+
+class _Loan:
+    """An array's hold on a block, which is free again when the array is gone."""
+
+    def __init__(self, block: Any, free: list[Any]) -> None:
+        self._block, self._free = block, free
+
+    def __del__(self) -> None:
+        self._free.append(self._block)
 
 
 class Replay:

@@ -1,6 +1,7 @@
 """Training from recorded passes gives the same bits as training from plain ones, in few launches."""
 
 import copy
+import gc
 
 import numpy as np
 import pytest
@@ -80,6 +81,18 @@ def test_a_recording_outlives_nothing_that_it_depends_on(cuda, tmp_path, monkeyp
         return [*losses, step(network, 10), step(network, 11)]
 
     assert_same_as_plain("a detector", tmp_path, monkeypatch, schedule)
+
+
+def test_a_recording_gives_its_memory_back(cuda, tmp_path):
+    network = network_named("a detector", tmp_path)
+    pool = network.backend.xp.get_default_memory_pool()
+    step(network, 0)
+    gc.collect()
+    before = pool.used_bytes()
+    step(network, 1)
+    assert pool.used_bytes() > before
+    network.weights_changed()
+    assert pool.used_bytes() == before
 
 
 def test_a_copy_of_a_network_records_for_itself(cuda, tmp_path):

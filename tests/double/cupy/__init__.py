@@ -66,6 +66,7 @@ ogrid = _Grid()
 def get_default_memory_pool():
     return SimpleNamespace(
         total_bytes=lambda: machine.used,
+        used_bytes=lambda: machine.used,
         get_limit=lambda: machine.limit,
         set_limit=lambda *, size: setattr(machine, "limit", size),
     )

@@ -97,7 +97,7 @@ def on_card(result):
     values = np.asarray(result)
     if values.base is None and id(values) not in _counted:
         if current.allocator:
-            current.allocator(values)
+            current.stream.kept.append(values)
         else:
             forbid_capture("an allocation from the default pool")
         if machine.used + values.nbytes > min(machine.free, machine.limit or machine.free):

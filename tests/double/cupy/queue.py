@@ -13,5 +13,5 @@ def enqueue(work):
         work()
         return
     callback = _WORK(work)
-    current.stream.callbacks.append(callback)
+    current.stream.kept.append(callback)
     runtime().enqueue_callback(ctypes.c_void_p(current.stream.ptr), callback)

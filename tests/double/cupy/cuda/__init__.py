@@ -40,7 +40,7 @@ class Device:
 class Stream:
     def __init__(self, *, non_blocking):
         self.ptr, self.is_captured = id(self), False
-        self.callbacks = []  # of its graphs, which last no longer than it does
+        self.kept = []  # the memory and the callbacks of its graphs, which last no longer than it does
 
     def __enter__(self):
         self._outer, current.stream = current.stream, self
@@ -56,13 +56,6 @@ class Stream:
     def end_capture(self):
         self.is_captured = False
         return Graph(_library().end_capture(c_void_p(self.ptr)))
-
-
-class MemoryPool:
-    """What was allocated from it stays valid for as long as it lives."""
-
-    def __init__(self, allocator):
-        self.malloc = [].append
 
 
 @contextmanager
