@@ -10,16 +10,13 @@ from pydn.data.dataset import Dataset, Sample, Side, whole_image
 from pydn.data.readers.folder import Folder
 from pydn.data.readers.leftovers import no_labels, note_left_out
 from pydn.data.readers.lists import listed_sides, own_lists
+from pydn.data.readers.masks import find_masks
 from pydn.data.readers.names import choose_names_file
 from pydn.data.readers.splits import side_named, side_of
 from pydn.errors import PydnError
 from pydn.formats.lists import read_names
 
 _ONLY_IMAGES = re.compile(r"(jpeg)?images|imgs", re.IGNORECASE)  # a folder's name that is no class's
-_MASK = re.compile(
-    r"mask|label|annot|trimap|ground.?truth|segmentation|(?<![a-z])(gt|segs?)(?![a-z])", re.IGNORECASE
-)
-_LAST_WORD = re.compile(r"(.+)[ _.-]([^\W_]+)")
 
 _Names = tuple[str, ...]
 """The names of the folders from the set's root to an image."""
@@ -34,7 +31,7 @@ class _Place(NamedTuple):
 
 def read_class_folders(folder: Folder, may_have_one: bool) -> Dataset:
     """Read a set with two classes or more or, if it `may_have_one`, with a single class."""
-    masks = _masks(folder)
+    masks = find_masks(folder)
     photos = [image for image in folder.images if image not in masks]
     places = _places(Counter(map(folder.folders_to, photos)))
     classes = sorted({name for name, _ in places.values()})
@@ -72,23 +69,6 @@ def read_class_folders(folder: Folder, may_have_one: bool) -> Dataset:
         lists=lists,
         unlabelled=unlabelled,
     )
-
-
-def _masks(folder: Folder) -> set[Path]:
-    """Find the images that are called masks, by their name or a folder's, and are named after another."""
-    called_masks: dict[Path, set[str]] = {}  # each with the names that its photo may have
-    photo_stems = set()
-    for image in folder.images:
-        stem = image.stem
-        parts = _LAST_WORD.fullmatch(stem)
-        is_in_masks = any(map(_MASK.search, folder.folders_to(image)))
-        if parts and (is_in_masks or _MASK.match(parts[2])):
-            called_masks[image] = {stem, parts[1]}
-        elif is_in_masks:
-            called_masks[image] = {stem}
-        else:
-            photo_stems.add(stem)
-    return {image for image, stems in called_masks.items() if stems & photo_stems}
 
 
 def _places(counts: Counter[_Names]) -> dict[_Names, _Place]:

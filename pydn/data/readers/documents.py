@@ -68,7 +68,7 @@ def checked(value: object, schema: type[T], path: Path, kind: str) -> T:
 
     try:
         return msgspec.convert(value, schema, strict=False)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeError) as error:
         raise PydnError(f"this is not laid out as {kind} is: {error}", path=path) from None
 
 

@@ -13,6 +13,8 @@ from pydn.errors import PydnError, printable
 FrameSize = tuple[float, float]
 """An image's width and height."""
 
+_NO_CHARACTER = re.compile("[\0\ud800-\udfff]")  # JSON may hold half of an emoji that was cut short
+
 
 class LabelShape(NamedTuple):
     """An object's name and edges, in its file's units: pixels, or fractions of the image."""
@@ -77,7 +79,8 @@ def divided(shapes: Iterable[LabelShape], size: FrameSize) -> list[LabelShape]:
 @lru_cache(maxsize=4096)
 def class_name(text: str) -> str:
     """Return a name as one line of a names file, with each accent spelt one way."""
-    return printable(" ".join(unicodedata.normalize("NFC", text).replace("\0", "").split()))
+    text = unicodedata.normalize("NFC", _NO_CHARACTER.sub("", text))
+    return printable(" ".join(text.split()))
 
 
 def likeness(name: str) -> str:

@@ -1,6 +1,10 @@
+from pathlib import Path
+
+import numpy as np
 import pytest
 
 from pydn.errors import PydnError
+from pydn.vision.images import encode_image
 from tests.data.readers.sets import PHOTO, noticed, read
 
 
@@ -72,6 +76,13 @@ def test_masks_inside_the_classes_are_left_out(tmp_path, mask):
 @pytest.mark.parametrize("names", ["mask/1.jpg no_mask/1.jpg", "face/1.jpg mask/2.jpg"])
 def test_a_mask_may_be_a_class(tmp_path, names):
     assert len(read_images(tmp_path, names).samples) == 2
+
+
+def test_photos_of_masks_are_a_class_though_they_are_numbered_like_the_others(tmp_path):
+    pixels = np.random.default_rng(0).integers(256, size=(32, 32, 3), dtype=np.uint8)
+    photo = encode_image(Path("1.png"), pixels)
+    names = ["helmet", "mask", "none"]
+    assert read(tmp_path, {f"{name}/1.png": photo for name in names}).names == names
 
 
 def test_one_class_is_enough_only_for_a_project_that_exists(tmp_path):

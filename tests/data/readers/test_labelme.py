@@ -65,7 +65,7 @@ def test_a_damaged_image_inside(tmp_path):
 
 
 def test_slips_in_a_class_name(tmp_path):
-    shapes = [shape(label=label) for label in ("café", " cafe\u0301\0\n", "Café.")]
+    shapes = [shape(label=label) for label in ("café", " cafe\u0301\0\ud83d\n", "Café.")]
     export = read(tmp_path, {"a.jpg": PHOTO, "a.json": labelme(*shapes)})
     assert (export.names, noticed(export, "two classes")) == (["Café.", "café"], 1)
 
