@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pydn.data.home import Home
 from pydn.data.paths import Resolver
-from pydn.errors import PydnError
-from pydn.files.text import TextLine, read_lines
+from pydn.errors import OnError, PydnError
+from pydn.files.text import TextLine, log_notice, read_lines
 from pydn.formats.lists import MAX_LIST_BYTES
 
 COMMENT = "# "
@@ -18,7 +18,7 @@ def listed_images(path: Path, resolver: Resolver, siblings: Iterable[Path] = ())
 
     `siblings` are the set's lists, and may include this one.
     """
-    lines = _lines(path)
+    lines = list_lines(path)
     if not lines:
         raise PydnError("this list is empty", path=path, fix="Write one image path on each line.")
     others = _texts(sibling for sibling in siblings if sibling != path)
@@ -33,12 +33,13 @@ def read_image_list(path: Path) -> list[str]:
     return [str(image) for _, image in listed_images(path, resolver)]
 
 
-def _lines(path: Path) -> list[TextLine]:
-    lines = read_lines(path, "a list of images", MAX_LIST_BYTES)
+def list_lines(path: Path, on_notice: OnError = log_notice) -> list[TextLine]:
+    """Read the lines of a list that are not comments."""
+    lines = read_lines(path, "a list of images", MAX_LIST_BYTES, on_notice)
     return [line for line in lines if not line.text.startswith(COMMENT)]
 
 
 def _texts(lists: Iterable[Path]) -> Iterator[str]:
     for path in lists:
         with suppress(PydnError):  # whoever needs that list will report it
-            yield from (line.text for line in _lines(path))
+            yield from (line.text for line in list_lines(path))

@@ -30,7 +30,7 @@ _LABEL_LINE = re.compile(rb"\W*\d+([ \t]+([01]?\.\d+|[01])){4}[ \t\r]*\n")
 
 
 class Guard:
-    """What keeps a command's outputs off label files and, unless forced, off its inputs under any name."""
+    """Keeps a command's outputs off label files and, unless it is forced, off its inputs under any name."""
 
     def __init__(self, *inputs: Path | None, force: bool = False) -> None:
         self.force = force
@@ -41,7 +41,7 @@ class Guard:
         self._inputs.update(identity(path) for path in inputs if path)
 
     def check(self, path: Path, *, must_be_new: str | None = None) -> Path:
-        """Returns `path`, if it may be written. With the advice `must_be_new`, no file may be there."""
+        """Return `path` if it may be written. If the advice `must_be_new` is given, no file may be there."""
         if (file := identity(path)) and holds_labels(path):
             fix = "Write somewhere else."
             raise PydnError("this is a label file, so it is not overwritten", path=path, fix=fix)
@@ -90,13 +90,13 @@ def replacing(
 
 
 def is_stream(path: Path) -> bool:
-    """Whether `path` is a device, a pipe, or a file that the process was given open, as by `>> run.log`."""
+    """Tell whether `path` is a device, a pipe, or a file that the process has open, as by `>> run.log`."""
     return exists(path) and not path.is_dir() and (not path.is_file() or _descriptor(path) is not None)
 
 
 @contextmanager
 def replacing_together(paths: Iterable[Path]) -> Iterator[None]:
-    """Around the writing of a model's files: sets the old ones aside as one, since weights need their cfg."""
+    """Set a model's old files aside as one before new ones are written, since weights need their cfg."""
     old = [path for path in paths if exists(path) and path.is_file()]
     folder = _set_aside(old) if old else Path()
     yield
@@ -145,7 +145,7 @@ def patiently(move: Callable[..., object], *paths: Path) -> None:
 
 
 def make_folder(folder: Path) -> None:
-    """For a command to fail on a bad destination before its work, and once."""
+    """Make a folder. A command calls this first, so that it fails on a bad destination before its work."""
     with _explaining_failure("make this folder", folder):
         folder.mkdir(parents=True, exist_ok=True)
 
@@ -162,7 +162,7 @@ def _holds_weights(path: Path) -> bool:
 
 
 def _descriptor(path: Path) -> int | None:
-    """The open descriptor that `path` leads to: stdout, stderr, or the N of /dev/fd/N."""
+    """Return the open descriptor that `path` leads to: stdout, stderr, or the N of /dev/fd/N."""
     named = [int(path.name)] if path.parent.name == "fd" and path.name.isdecimal() else []
     for descriptor in (*named, *_STANDARD_STREAMS):
         with suppress(OSError):

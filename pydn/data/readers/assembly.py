@@ -101,9 +101,7 @@ def _shapes_in_fractions(entries: Mapping[Path, Entry], faults: Faults) -> _Shap
     if drawings and all(fit(drawing.shapes, (1, 1)) for drawing in drawings):
         first = entries[drawings[0].image]
         if first.doubt:
-            cause = (
-                "these numbers are fractions of the image, and may start with a box's corner or its centre"
-            )
+            cause = "these numbers are fractions, and may start with a box's corner or its centre"
             raise PydnError(cause, path=first.origin, fix=first.doubt)
         faults.note("no coordinate is over 1, so they are read as fractions of the image", first.origin)
         return shapes

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pydn.data.faults import Faults
+from pydn.data.readers.documents import MAX_BYTES
 from pydn.data.readers.folder import Folder
 from pydn.data.readers.forms import FORMS
 from pydn.errors import PydnError
@@ -27,7 +28,6 @@ _BOXES = {
     **dict.fromkeys([".json", ".jsonl", ".ndjson", ".labels", ".vott", ".manifest"], _JSON_BOXES),
 }
 _TEXT_SNIFFED = 4096  # bytes of a .txt file. In the others, boxes may come after much else
-_MOST_SNIFFED = 2 << 30
 _EXPORTS = {".json", ".xml", ".csv", ".tsv", ".yaml", ".yml"}
 _OTHER_LABELS = {*_BOXES, ".mat", ".parquet", ".record", ".tfrecord", ".xls", ".xlsx"}
 _NOT_IMAGES = {*_BOXES, "", ".list", ".md", ".yaml", ".yml", ".log", ".py", ".ini", ".db", ".cache", ".html"}
@@ -56,14 +56,11 @@ def no_labels(folder: Folder, masks: Sequence[Path]) -> PydnError:
         return other_form("this image is the mask of another, and pydn does not read masks", masks[0])
     for path in folder.others:
         if _is_empty_export(path):
-            return PydnError(
-                "this file is empty, so these images have no labels", path=path, fix="Export it again."
-            )
+            cause = "this file is empty, so these images have no labels"
+            return PydnError(cause, path=path, fix="Export it again.")
         is_prose = path.name.lower().startswith(("readme", "licen"))
         if path.suffix.lower() in _OTHER_LABELS and not (is_prose or is_names_file(path)):
-            cause = (
-                "these images have no labels, unless this file holds them in a form that pydn does not read"
-            )
+            cause = "these images have no labels, unless this file has them in a form that pydn cannot read"
             return other_form(cause, path)
     fix = f"{_WHERE_BOXES_GO}; a classifier needs a folder per class."
     return PydnError("these images have no labels", path=folder.root, fix=fix)
@@ -107,6 +104,6 @@ def _box_files(paths: Sequence[Path]) -> Iterator[Path]:
         suffix = path.suffix.lower()
         if suffix in _BOXES and not is_names_file(path) and path.is_file():
             with reading(path, "a data set's file") as file:
-                data = read_at_most(file, _TEXT_SNIFFED if suffix == ".txt" else _MOST_SNIFFED)
+                data = read_at_most(file, _TEXT_SNIFFED if suffix == ".txt" else MAX_BYTES)
             if _BOXES[suffix].search(searchable(data)):
                 yield path

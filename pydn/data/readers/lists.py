@@ -7,15 +7,14 @@ from pathlib import Path
 
 from pydn.data.dataset import SIDES, Side
 from pydn.data.faults import Faults
-from pydn.data.lists import COMMENT, listed_images
+from pydn.data.lists import list_lines, listed_images
 from pydn.data.paths import Resolver
 from pydn.data.readers.collector import Collector
 from pydn.data.readers.folder import Folder
-from pydn.data.readers.splits import side_in, side_named
-from pydn.errors import OnError, PydnError
+from pydn.data.readers.splits import SIDE_WORD, side_in
+from pydn.errors import PydnError
 from pydn.files.reading import identity
-from pydn.files.text import TextLine, ignore_notice, read_lines
-from pydn.formats.lists import MAX_LIST_BYTES
+from pydn.files.text import ignore_notice
 
 _IMAGE_LIST = re.compile(r"(?P<side>[a-z]+)\d*(_list)?\.(txt|list)")
 _LIST_OF_A_CLASS = re.compile(r".+_(?P<side>[a-z]+)\.txt")  # in VOC's ImageSets/Main
@@ -29,24 +28,15 @@ def first_side(sides: Collection[Side], image: Path, faults: Faults) -> Side:
     return min(sides, key=SIDES.index)
 
 
-def list_lines(path: Path, on_notice: OnError) -> list[TextLine]:
-    lines = read_lines(path, "a list of images", MAX_LIST_BYTES, on_notice)
-    return [line for line in lines if not line.text.startswith(COMMENT)]
-
-
 def own_lists(folder: Folder) -> dict[Side, Path]:
     """Find the lists of paths that a darknet set has in its root, such as train.txt and val.txt."""
     lists: dict[Side, Path] = {}
     for path in folder.others:
         if len(path.parts) > len(folder.root.parts) + 1:
             break  # a folder's own files come first
-        if path.suffix.lower() not in (".txt", ".list") or path.stem in folder.stems:
-            continue
-        if (
-            path.stem.rstrip("0123456789").isalpha()
-            and not _is_trainval(path)
-            and (side := side_named(path.stem))
-        ):
+        is_list = path.suffix.lower() in (".txt", ".list") and path.stem not in folder.stems
+        side = side_in(path.stem) if SIDE_WORD.fullmatch(path.stem.rstrip("0123456789")) else None
+        if is_list and side:
             lists.setdefault(side, path)
     return {side: lists[side] for side in SIDES if side in lists}
 
@@ -65,9 +55,7 @@ def listed_sides(lists: Mapping[Side, Path], folder: Folder) -> dict[Path, Side]
                 said[image].add(side)
             else:
                 fix = "Correct the line, or remove the list to have a new one made."
-                folder.faults.add_error(
-                    PydnError(f"there is no image {image}", path=path, line=line, fix=fix)
-                )
+                folder.faults.add_error(PydnError(f"there is no image {image}", fix=fix), path, line)
     return {image: first_side(sides, image, folder.faults) for image, sides in said.items()}
 
 
@@ -84,11 +72,8 @@ def _listed(path: Path, lists: Collection[Path], folder: Folder) -> list[tuple[i
 def sides_by_name(found: Collector) -> Iterator[tuple[Path, Side]]:
     """Yield each image that an export's lists name, such as train.txt or ImageSets/Main/val.txt."""
     folder = found.folder
-    texts = [
-        path
-        for path in folder.others
-        if path.stem not in folder.stems and path.parent.name not in _OTHER_TASKS
-    ]
+    texts = [path for path in folder.others if path.stem not in folder.stems]
+    texts = [path for path in texts if path.parent.name not in _OTHER_TASKS]
     lists = _lists_like(_IMAGE_LIST, texts)
     # VoTT writes only the lists that VOC has for each class.
     lists = lists or _lists_like(_LIST_OF_A_CLASS, [path for path in texts if path.parent.name == "Main"])
@@ -96,10 +81,8 @@ def sides_by_name(found: Collector) -> Iterator[tuple[Path, Side]]:
     # trainval.txt is for training, less what val.txt takes of it.
     for path in sorted(lists, key=lambda path: (_is_trainval(path), SIDES.index(lists[path]))):
         for _, text in list_lines(path, found.on_notice):
-            images = (
-                found.index.find(text, path).images
-                or found.index.find(text.rsplit(maxsplit=1)[0], path).images
-            )
+            without_flag = text.rsplit(maxsplit=1)[0]  # a list for one class ends each line in 1 or -1
+            images = found.index.find(text, path).images or found.index.find(without_flag, path).images
             if len(images) == 1 and not (_is_trainval(path) and images[0] in seen):
                 seen.add(images[0])
                 yield images[0], lists[path]

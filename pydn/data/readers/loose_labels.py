@@ -19,12 +19,10 @@ def add_loose_labels(
     """
     if not found.entries:
         return
-    loose = {
-        image: path for image, path in label_files.items() if image in preferred or image not in found.entries
-    }
-    if (
-        form.has_rows
-    ):  # in the form's own folders, a label file that it does not mention was left out on purpose
+    wanted = (image for image in label_files if image in preferred or image not in found.entries)
+    loose = {image: label_files[image] for image in wanted}
+    if form.has_rows:
+        # In the form's own folders, a label file that it does not mention was left out on purpose.
         own_folders = {entry.origin.parent for own in found.entries.values() for _, entry in own}
         loose = {image: path for image, path in loose.items() if path.parent not in own_folders}
     names = _names_for({path.parent for path in loose.values()}, found.folder)
@@ -37,9 +35,7 @@ def add_loose_labels(
         elif image not in preferred:
             found.note("a darknet label file is not read, since no file names its classes", path)
         else:
-            cause = (
-                f"no file names the classes of this label file, so it cannot join the labels in {form.name}"
-            )
+            cause = f"no file names this label file's classes, so it cannot join the labels in {form.name}"
             fix = "Put a classes.txt beside it, or keep the labels of only one form in the set."
             found.faults.add_error(PydnError(cause, path=path, fix=fix))
 

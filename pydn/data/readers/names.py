@@ -46,9 +46,8 @@ def choose_names_file(folder: Folder, label_folders: Collection[Path]) -> Path |
     for first, second in combinations(sorted(unlike.values(), key=files.index), 2):
         class_id = renumbered(names[first], names[second], may_rename=not {first, second} <= nearest)
         if class_id is not None:
-            cause = (
-                f"class {class_id} is {names[second][class_id]} here, but {names[first][class_id]} in {first}"
-            )
+            here, there = names[second][class_id], names[first][class_id]
+            cause = f"class {class_id} is {here} here, but {there} in {first}"
             fix = "Number the classes alike in all label files, and keep only the names that fit them."
             raise PydnError(cause, path=second, fix=fix)
     candidates = [path for path in files if path in nearest or path == files[0]]

@@ -6,6 +6,8 @@ from functools import lru_cache
 
 from pydn.data.dataset import SIDES, Side
 
+SIDE_WORD = re.compile(r"train(ing)?|val(id(ation)?)?|test(ing)?", re.IGNORECASE)
+
 _WORDS: dict[Side, set[str]] = {
     "train": {"train", "training", "trainval"},
     "valid": {"val", "valid", "validation", "eval"},

@@ -110,6 +110,12 @@ def test_a_draft_is_known_in_every_form_with_rows(tmp_path):
         assert [sample.is_draft for sample in read(tmp_path, files | more).samples] == [False, True]
 
 
+def test_drafts_do_not_make_their_neighbours_empty(tmp_path):
+    files = labelled("train/a") | labelled("test/b", row=DRAFT) | {"test/c.jpg": PHOTO}
+    dataset = read(tmp_path, files | {"data.yaml": "train: train\ntest: test\nnames: [cat]"})
+    assert list(boxes(dataset)) == ["test/b.jpg", "train/a.jpg"]
+
+
 def test_one_stray_label_file_does_not_displace_another_form(tmp_path):
     dataset = read(tmp_path, labelled("a") | {"a.xml": voc(), "b.xml": voc(), "b.jpg": PHOTO})
     assert dataset.form == "Pascal VOC"
@@ -118,7 +124,7 @@ def test_one_stray_label_file_does_not_displace_another_form(tmp_path):
 
 def test_one_stray_file_of_another_form_does_not_displace_the_label_files(tmp_path):
     files = labelled("obj/a", "obj/b") | {"obj/b.xml": voc(), "obj/c.xml": voc(), "obj/c.jpg": PHOTO}
-    with pytest.raises(PydnError, match=r"a\.txt: no file names the classes"):
+    with pytest.raises(PydnError, match=r"a\.txt: no file names this label file's classes"):
         read(tmp_path, files)
     dataset = read(tmp_path, files | {"obj.names": "dog"})
     assert [own[0][0] for own in boxes(dataset).values()] == ["dog", "dog", "cat"]

@@ -68,11 +68,8 @@ def _read_file(path: Path, found: Collector) -> None:
     annotations: dict[str, list[_Annotation]] = {}
     for record in read_json(path, list[dict[str, Any]], _KIND, found.on_notice):
         with found.reading(path):
-            task = (
-                checked(record, _Task, path, _KIND)
-                if isinstance(record.get("data"), dict)
-                else _unflattened(record)
-            )
+            is_minimal = not isinstance(record.get("data"), dict)
+            task = _unflattened(record) if is_minimal else checked(record, _Task, path, _KIND)
             own = annotations.setdefault(_image_of(task), [])
             own += [one for one in (*task.completions, *task.annotations) if not one.was_cancelled]
 

@@ -1,6 +1,5 @@
 """The YOLO form of Ultralytics, which Roboflow and CVAT also write: data.yaml names classes and splits."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
@@ -9,13 +8,13 @@ from typing import Any, NamedTuple
 from pydn.data.dataset import SIDES, Side, numbered_name
 from pydn.data.label_rows import Meaning
 from pydn.data.labels import LabelFinder
+from pydn.data.lists import list_lines
 from pydn.data.readers.collector import Collector, Entry, Form
 from pydn.data.readers.darknet_rows import Names, entry_of
 from pydn.data.readers.documents import File, checked
 from pydn.data.readers.folder import Folder
-from pydn.data.readers.lists import list_lines
 from pydn.data.readers.matching import Match
-from pydn.data.readers.splits import side_in, side_of
+from pydn.data.readers.splits import SIDE_WORD, side_in, side_of
 from pydn.errors import PydnError
 from pydn.files.reading import exists
 from pydn.files.text import excerpt, read_text
@@ -27,7 +26,6 @@ _MARKS = (
     rb"\bnc['\"]?\s*:",
     rb"(?i)\b(train|val|valid|validation|test|path)['\"]?\s*:",
 )
-_SIDE_KEY = re.compile(r"train(ing)?|val(id(ation)?)?|test(ing)?", re.IGNORECASE)
 _NULL = ("", "~", "null", "None")
 _MOST_UNNAMED_CLASSES = 100_000
 
@@ -67,9 +65,11 @@ def read(files: Sequence[Path], found: Collector) -> None:
     found.declare(names.values())
     images: dict[Side | None, list[Path]] = {side: [] for side in (*SIDES, None)}
     located = _locate(description, path, found.folder)
+    taken: set[Path] = set()
     for place, target in located.items():
-        taken = {image for own in images.values() for image in own}
-        images[place.side] += _images(place, target, taken, path, found)
+        own = _images(place, target, taken, path, found)
+        images[place.side] += own
+        taken.update(own)
     if not located:
         images[None] = found.folder.images
 
@@ -93,16 +93,15 @@ def _add_images(
     for image in images:
         with found.reading(origin):
             labels[image] = finder.find(image)
-    is_labelled = any(labels.values())
-    for image, label in labels.items():
-        if label:
-            entry = entry_of(label, names, found, stated)
-        elif is_labelled:
-            entry = Entry(origin, [])
+    entries = {image: entry_of(label, names, found, stated) for image, label in labels.items() if label}
+    is_by_people = any(entry is None or not entry.is_draft for entry in entries.values())
+    for image in (image for image, label in labels.items() if not label):
+        if is_by_people:
+            entries[image] = Entry(origin, [])
             found.note("an image without a label file is taken to have no objects", image)
         else:
-            entry = None
             found.note("an image is left out, since its split has no label files", image)
+    for image, entry in entries.items():
         if entry:
             found.add(image.name, entry._replace(side=side), Match([image]))
     return {label for label in labels.values() if label}
@@ -143,7 +142,7 @@ def _load(path: Path) -> _Description:
     if isinstance(keys, dict):
         keys = {key: value for key, value in keys.items() if value not in _NULL}
         # CVAT names a key and a list after each of its subsets, whatever the user has called them.
-        subsets = (key for key, value in keys.items() if _SIDE_KEY.fullmatch(key) or value == f"{key}.txt")
+        subsets = (key for key, value in keys.items() if SIDE_WORD.fullmatch(key) or value == f"{key}.txt")
         keys["subsets"] = {key: keys[key] for key in subsets}
     return checked(keys, _Description, path, _KIND)
 
@@ -192,9 +191,8 @@ def _images(
     if not images:
         found.lose(place.written, origin)
     elif target is None:
-        found.note(
-            f"{excerpt(place.written)} is not there, so {images[0].parent} is read in its place", origin
-        )
+        stand_in = images[0].parent
+        found.note(f"{excerpt(place.written)} is not there, so {stand_in} is read in its place", origin)
     return images
 
 
@@ -202,10 +200,9 @@ def _stand_ins(place: _Place, folder: Folder) -> list[Path]:
     """For a place that is nowhere, return the images in its side's folders, or in the one of its name."""
     if is_image(Path(place.written)):
         return []
-    if place.side and (
-        images := [image for image in folder.images if side_of(folder.folders_to(image)) == place.side]
-    ):
-        return images
+    on_its_side = [image for image in folder.images if side_of(folder.folders_to(image)) == place.side]
+    if place.side and on_its_side:
+        return on_its_side
     images = [image for image in folder.images if image.parent.name == place.written]
     return images if len({image.parent for image in images}) == 1 else []
 
