@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydn.errors import PydnError
 from pydn.files.text import excerpt, read_lines
+from pydn.wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +38,7 @@ def read_names(path: Path, classes: int | None = None, *, may_have_more: bool = 
         gap = next(number for number in range(1, classes) if number not in named)
         log.warning("%s:%d: each blank line is taken for a class that goes by its number.", path, gap)
         return [named.get(class_id + 1, str(class_id)) for class_id in range(classes)]
-    cause = f"this file has {len(lines)} names, but the network has {classes} classes"
+    cause = f"this file has {counted(len(lines), 'name')}, but the network has {counted(classes, 'class')}"
     raise PydnError(cause, path=path, fix="Write one name for each class, one on each line.")
 
 

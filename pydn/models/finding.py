@@ -63,6 +63,11 @@ def is_model_name(word: str) -> bool:
     return exists(locate(f"{word}.cfg")) or word.lower() in (*MODELS, *BUNDLED)
 
 
+def similar_model(word: str) -> str | None:
+    """A fix that offers the model whose name a word misspells, or None if there is none."""
+    return misspelling_of(word, [*MODELS, *BUNDLED])
+
+
 def is_model_folder(path: Path) -> bool:
     """Whether a folder has a cfg and weights in it, as a download of one model does."""
     return exists(path) and path.is_dir() and any(path.glob("*.cfg")) and any(path.glob("*.weights"))
@@ -80,8 +85,7 @@ def find_cfg(written: str) -> Path:
         return _only_cfg(locate(written))
     if Path(written).suffix.lower() == ".cfg":
         raise missing(Path(written), "a cfg file")
-    guess = misspelling_of(written, [*MODELS, *BUNDLED])
-    fix = guess or "Name a cfg file, or one of the models that `pydn models` lists."
+    fix = similar_model(written) or "Name a cfg file, or one of the models that `pydn models` lists."
     raise PydnError(f"there is no model called {written}", fix=fix)
 
 

@@ -15,6 +15,7 @@ from pydn.layers.heads.anchored import Anchored
 from pydn.layers.heads.detection import DetectionHead
 from pydn.network.graph import Graph
 from pydn.network.storage import Reading
+from pydn.wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -71,8 +72,8 @@ def match_file(
         reading, classes = other
         fix = f"Its size is that of this network with classes={classes}."
         if fine_tune:
-            message = "%s is for %d classes: kept all layers but %s, which start afresh."
-            log.warning(message, file.path, classes, ", ".join(map(str, reading.replaced)))
+            message = "%s is for %s: kept all layers but %s, which start afresh."
+            log.warning(message, file.path, counted(classes, "class"), ", ".join(map(str, reading.replaced)))
             return WeightsMatch(reading, total)
     elif file.size < needed:
         fix = "It was cut short, or belongs to another cfg."

@@ -4,6 +4,7 @@ import json
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,8 +15,10 @@ from pydn.data.scored import trained_on_by
 from pydn.errors import OnError, PydnError
 from pydn.files.reading import identity
 from pydn.files.writing import replacing
+from pydn.formats.lists import read_names
 from pydn.models.choice import Choice
 from pydn.models.files import ModelFiles
+from pydn.models.names import with_data
 from pydn.models.origin import project_of
 from pydn.reports.pages import Page
 from pydn.reports.records import results_suffix
@@ -95,6 +98,7 @@ def read_scored(
 
     A bad image or row is reported and left out. So is an image that any model is known to have learnt.
     """
+    data = without_wrong_count(data, model)
     dataset = task.read(data, [side])
     if not len(dataset.labels):
         dataset.faults.settle()
@@ -107,6 +111,20 @@ def read_scored(
     if not (data.names or data.labels or data.classes):  # nothing says how many classes the set has
         names = [*names, *map(numbered_name, range(len(names), model.classes))]
     return replace(dataset, names=names, samples=model.network.team.from_leader(dataset.samples))
+
+
+def without_wrong_count(data: DataFile, model: Model) -> DataFile:
+    """Drop a .data file's `classes` if all else agrees with the model. As in darknet, the cfg's counts."""
+    if data.classes in (None, model.classes):
+        return data
+    names_file = with_data(ModelFiles(data.path), data).names
+    agrees = len(read_names(names_file)) == model.classes if names_file else model.own_names is None
+    if not agrees:
+        return data
+    log.warning("%s says classes=%s, but the cfg has %d.", data.path, data.classes, model.classes)
+    data = copy(data)
+    data.classes = None
+    return data
 
 
 def _without_learnt(dataset: Dataset, data: DataFile, weights: Path | None) -> Dataset:

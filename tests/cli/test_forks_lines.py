@@ -120,7 +120,7 @@ def test_skip_bad(train):
     Path("3.txt").write_text("7 .5 .5 .3 .3\n1 .5 .5 .3 .3\n")
     assert "add -skip_bad" in train().err
     result = train("-skip_bad")
-    assert result.status == 0 and "Training on 1 images" in result.err
+    assert result.status == 0 and "Training on 1 image " in result.err
     assert all(place in result.err for place in ("0.png", "1.png", "2.txt:1", "3.txt:1"))
     Path("3.png").unlink()
     assert "no image of the train list is left" in train("-skip_bad").err

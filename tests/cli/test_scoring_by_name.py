@@ -262,3 +262,23 @@ def test_no_model_is_scored_on_what_another_project_has_trained_on(cli):
     document, said = scores(cli, "test", "p", "p", "q")
     assert [model["images"] for model in document["models"]] == [1, 1]
     assert "q has trained on 2 images of the list" in said
+
+
+@pytest.mark.parametrize("keys", ["classes=2\nnames=set.names", "classes=80\nnames=set.names", "classes=80"])
+def test_a_stale_count_in_the_data_file_gets_a_notice(cli, keys):
+    write_set(NAMES)
+    Path("set/set.data").write_text(f"{keys}\nvalid=valid.txt\n")
+    for name in ("tiny.names", "tiny.data"):
+        Path("model", name).unlink()
+    document, said = scores(cli, "detector", "map", "set/set.data", "model/tiny")
+    assert document["map"] == 1
+    assert "but the cfg has 3" in said
+
+
+def test_one_weights_file_under_two_cfgs_is_two_models(cli):
+    write_set(NAMES)
+    Path("large.cfg").write_text(Path("model/tiny.cfg").read_text().replace("=64", "=128"))
+    words = "model/tiny.cfg model/tiny.weights large.cfg model/tiny.weights"
+    first, second = scores(cli, "test", "set", *words.split())[0]["models"]
+    assert (first["map"], second["model"]) == (1, "large.cfg model/tiny.weights")
+    assert second["map"] < 1

@@ -10,7 +10,7 @@ from pydn.cli.support import console, ranks
 from pydn.cli.support.arguments import Arguments
 from pydn.cli.support.by_task import ROWS, TestFlags
 from pydn.cli.support.classifying import top_flag
-from pydn.cli.support.contenders import contenders
+from pydn.cli.support.contenders import contenders, labelled
 from pydn.cli.support.flags import FRACTION, LISTS, command, gathered, option, report_flag, switch
 from pydn.cli.support.loading import loading_flags
 from pydn.cli.support.outputs import results_file
@@ -73,7 +73,7 @@ def _score(data: DataFile, choices: Sequence[Choice], options: Options, flags: T
 
     out = results_file(flags.out)
     side = flags.side or data.held_out
-    models = {choice.weights or choice.model or "": choice.own_files() for choice in choices}
+    models = {label: choice.own_files() for label, choice in labelled(choices).items()}
     task = scoring_task(data, next(iter(models.values())), options)
     flags.use_only(task, "side", "out", "report", *ROWS[task].score_flags)
     settings = ScoreSettings(data, ScoreSettings.thresh if flags.thresh is None else flags.thresh, flags.top)

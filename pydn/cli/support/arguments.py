@@ -13,7 +13,7 @@ from pydn.files.reading import exists, locate, missing
 from pydn.files.writing import holds_labels
 from pydn.models.bundled import shipped
 from pydn.models.choice import Choice
-from pydn.models.finding import find_cfg, find_file, is_model_folder, is_model_name
+from pydn.models.finding import find_cfg, find_file, is_model_folder, is_model_name, similar_model
 from pydn.models.foreign import refuse_foreign
 from pydn.models.origin import cfg_of
 from pydn.models.project_folder import ProjectFolder, find_data_set, find_project, is_data_set, is_project
@@ -168,8 +168,9 @@ def _require_source(word: str, *, is_first: bool, has_model: bool) -> None:
     if not exists(path):
         if is_model_name(word):
             raise PydnError(f"{word} is a second model", fix="Name only one.")
-        if not (has_model or path.suffix or len(path.parts) > 1):
-            find_cfg(word)  # suggests the nearest model
+        is_bare_word = not path.suffix and len(path.parts) == 1
+        if similar_model(word) or (is_bare_word and not has_model):
+            find_cfg(word)  # says that there is no such model, and suggests the nearest
         raise missing(path, "weights or images" if has_model else "a model or images")
     if has_model and path.is_dir():
         return

@@ -46,6 +46,14 @@ def contenders(words: Sequence[str]) -> tuple[DataFile, list[Choice]] | None:
     return data, [replace(model, data=data) for model in models]
 
 
+def labelled(models: Sequence[Choice]) -> dict[str, Choice]:
+    """Call each model by its weights or its name or, if two would share that, by all of its words."""
+    short = {model.weights or model.model or "": model for model in models}
+    if len(short) == len(models):
+        return short
+    return {" ".join(filter(None, (model.model, model.weights, model.names))): model for model in models}
+
+
 def _is_whole_model(word: str) -> bool:
     path = locate(word)
     return bool(word.strip()) and (is_model_name(word) or is_project(path) or is_model_folder(path))

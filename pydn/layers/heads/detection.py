@@ -16,6 +16,7 @@ from pydn.layers.heads.base import Loss
 from pydn.layers.heads.box_head import BoxHead, Candidates
 from pydn.layers.heads.truth import read_labels
 from pydn.vision.boxes import Floats, Indices, area, iou
+from pydn.wording import counted
 
 _WARM_UP = 64_000
 _SMALL_AREA = 0.1
@@ -62,7 +63,7 @@ class DetectionHead(BoxHead):
         return Shape.vector(self._size)
 
     def summary(self) -> str:
-        return f"{self.classes} classes, {self.side}x{self.side} cells of {self.num} boxes"
+        return f"{counted(self.classes, 'class')}, {self.side}x{self.side} cells of {self.num} boxes"
 
     @property
     def _cells(self) -> int:

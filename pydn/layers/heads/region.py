@@ -25,6 +25,7 @@ from pydn.layers.heads.iou_loss import centred_iou
 from pydn.layers.heads.truth import Matches, Truths, is_class_only, read_labels
 from pydn.layers.heads.yolo_loss import focal_weight
 from pydn.vision.boxes import Floats, area
+from pydn.wording import counted
 
 _WARM_UP = 12_800  # for this many samples, every box is drawn towards its anchor in the middle of its cell
 _WARM_UP_SCALE = 0.01
@@ -87,7 +88,7 @@ class Region(Anchored):
         return Shape.vector(inputs[0].size) if self.dialect.region_raw else inputs[0]
 
     def summary(self) -> str:
-        return f"{self.classes} classes{' in a tree' if self.tree else ''}, {self.num} anchors"
+        return f"{counted(self.classes, 'class')}{' in a tree' if self.tree else ''}, {self.num} anchors"
 
     # Activation
 

@@ -41,6 +41,7 @@ from pydn.layers.heads.yolo_loss import (
 )
 from pydn.vision.boxes import Floats, area
 from pydn.vision.nms import NMS_KINDS
+from pydn.wording import counted
 
 _CONFIDENT = 0.25  # the class probability above which a box claims to be something
 
@@ -99,7 +100,7 @@ class Yolo(YoloExtras, Anchored):
             self.training_faults.append(self.section.error(cause, key="aligned_cells", fix=fix))
 
     def summary(self) -> str:
-        return f"{self.classes} classes, anchors {','.join(map(str, self._own_anchors))}"
+        return f"{counted(self.classes, 'class')}, anchors {','.join(map(str, self._own_anchors))}"
 
     # Activate
 

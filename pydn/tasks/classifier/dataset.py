@@ -14,6 +14,7 @@ from pydn.formats.lists import read_names
 from pydn.network.graph import Graph
 from pydn.tasks.classifier import classes as class_count
 from pydn.vision.images import is_image
+from pydn.wording import counted
 
 
 def read(data: DataFile, sides: Sequence[Side]) -> Dataset:
@@ -37,12 +38,14 @@ def read_class_labels(data: DataFile, graph: Graph | None, faults: Faults) -> li
     classes = class_count(graph) if graph else data.classes
     if classes and data.classes == classes < len(labels):
         labels = read_names(path, classes, may_have_more=True)
-    if graph and classes != len(labels):
-        cause = f"this file has {len(labels)} labels, but {graph.path} has {classes} classes"
+    if graph and classes and classes != len(labels):
+        cause = (
+            f"this file has {counted(len(labels), 'label')}, but {graph.path} has {counted(classes, 'class')}"
+        )
         fix = f"Set filters (or output) to {len(labels)} in the cfg's last layer that has weights."
         raise PydnError(cause, path=path, fix=fix)
     if data.classes not in (None, len(labels)):
-        cause = f"classes is {data.classes}, but {path} has {len(labels)} labels"
+        cause = f"classes is {data.classes}, but {path} has {counted(len(labels), 'label')}"
         faults.notices.append(data.section.error(cause, key="classes", fix="The labels count."))
     return labels
 

@@ -22,6 +22,7 @@ from pydn.tasks.model import Options, load_model
 from pydn.training.job import Batch, Evaluation, Job, Run
 from pydn.training.prefetch import loaders_for, prefetch
 from pydn.vision.images import write_image
+from pydn.wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +42,7 @@ def train(files: ModelFiles, options: Options, data: DataFile, run: Run, *, top:
     dataset = check(data, graph, ["train", "valid"] if run.scores else ["train"], run.skips_bad)
     dataset.faults.settle()
     samples = dataset.on("train").samples
-    log.info("Training on %d images of %d classes.", len(samples), outputs)
+    log.info("Training on %s of %s.", counted(len(samples), "image"), counted(outputs, "class"))
     top = min(top or data.top or 5, outputs)
     latest: dict[str, float] = {}
 
@@ -55,7 +56,8 @@ def train(files: ModelFiles, options: Options, data: DataFile, run: Run, *, top:
     def top1(classifier: Classifier, some: Sequence[Sample]) -> float:
         """The best weights are chosen by this, since top-5 soon stops telling them apart."""
         score = accuracy(classifier, dataset.with_samples(some), top)
-        latest[f"top{top}"] = score.top_k
+        if top < outputs:
+            latest[f"top{top}"] = score.top_k
         return score.top1
 
     source(0).explain_unused_keys()

@@ -14,6 +14,7 @@ from pydn.tasks.detector.predict import Criteria
 from pydn.tasks.detector.score import list_detector, scan, select_matched
 from pydn.tasks.matching import match_classes
 from pydn.tasks.model import Model
+from pydn.tasks.scoring import without_wrong_count
 from pydn.vision.boxes import edges
 
 _BY_SUFFIX = {".json": "coco", ".txt": "voc"}
@@ -28,7 +29,7 @@ def write_submission(
     """
     submission, stem = _format_and_stem(data, name)
     detector = list_detector(model, data, letterbox)
-    set_names = read(data, []).names if data.names else model.names
+    set_names = read(without_wrong_count(data, model), []).names if data.names else model.names
     matching = match_classes(model, set_names)
     paths = submission.paths(data.folder("results"), stem, matching.names)
     images = [image for _, image in data.images(side)]

@@ -28,6 +28,7 @@ from pydn.training.prefetch import loaders_for, prefetch
 from pydn.vision.drawing import class_colour
 from pydn.vision.images import write_image
 from pydn.vision.opencv import opencv
+from pydn.wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +58,7 @@ def train(
     dataset.faults.settle()
     samples = dataset.on("train").samples
     detector = Detector(network, dataset.names, letterbox, options.reader)
-    log.info("Training on %d images at %s.", len(samples), detector)
+    log.info("Training on %s at %s.", counted(len(samples), "image"), detector)
 
     def batches(seed: int, first: int) -> Generator[Batch, None, None]:
         source = (SequenceBatches if settings.track else DetectorBatches)(
