@@ -7,7 +7,8 @@ from pydn.errors import PydnError
 from pydn.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from pydn.api.network import Network, draw, load
+    from pydn.api.loading import load
+    from pydn.api.network import Network, draw
     from pydn.api.project import Project
     from pydn.tasks.classifier.predict import Prediction
     from pydn.tasks.detector.stream import Frame
@@ -21,6 +22,7 @@ _HOMES = {
     "Frame": "tasks.detector.stream",
     "Prediction": "tasks.classifier.predict",
     "Project": "api.project",
+    "load": "api.loading",
 }
 
 

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, overload
 
 from pydn.api import checks
 from pydn.api.comparing import Models, compare_on
-from pydn.api.network import Network, load
+from pydn.api.loading import load
+from pydn.api.network import Network
 from pydn.files.reading import PathLike, locate
 from pydn.models.choice import Choice
 from pydn.models.project_folder import find_project

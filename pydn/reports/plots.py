@@ -19,9 +19,16 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # The start of Matplotlib's petroff10, which was made for readers who are colour-blind too.
-BLUE, AMBER, RED, GREY, PURPLE = "#3f90da", "#ffa90e", "#bd1f01", "#94a4a2", "#832db6"
+BLUE = "#3f90da"
+AMBER = "#ffa90e"
+RED = "#bd1f01"
+GREY = "#94a4a2"
+PURPLE = "#832db6"
 LINES = [(line, colour) for line in ("-", "--", ":") for colour in (RED, BLUE, AMBER, PURPLE, GREY)]
-INK, FAINT, GRID = "#1f2937", "#6b7280", "#e5e7eb"
+
+INK = "#1f2937"
+FAINT = "#6b7280"
+GRID = "#e5e7eb"
 
 _DPI = 100
 _LONGEST_NAME = 28
@@ -78,6 +85,7 @@ def short(name: str) -> str:
 
 
 def as_pixels(drawn: "Figure") -> ByteImage:
+    """Render a figure as an RGB image."""
     from matplotlib.backends.backend_agg import FigureCanvasAgg
 
     pixels, (width, height) = FigureCanvasAgg(drawn).print_to_buffer()  # type: ignore[no-untyped-call]
@@ -85,8 +93,9 @@ def as_pixels(drawn: "Figure") -> ByteImage:
 
 
 def as_url(drawn: "Figure") -> str:
-    """An SVG, for the `src` of an `<img>`."""
-    drawn.savefig(file := io.BytesIO(), format="svg", metadata={"Date": None})
+    """Render a figure as an SVG, for the `src` of an `<img>`."""
+    file = io.BytesIO()
+    drawn.savefig(file, format="svg", metadata={"Date": None})
     return f"data:image/svg+xml;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 

@@ -29,6 +29,8 @@ _DEFAULT_BLUR = 15
 
 
 class ClassifierExample(NamedTuple):
+    """An augmented image, which may mix several classes."""
+
     image: ByteImage
     shares: list[tuple[int, float]]  # each class that it shows, with its share of the image
 
@@ -46,13 +48,18 @@ class ClassifierBatches:
         team: Team = ALONE,
         reader: ImageReader = DEFAULT_READER,
     ) -> None:
-        self.keys, self.shape = graph.settings, graph.input_shape
-        self.samples, self.classes, self.tree, self.seed = samples, classes, tree, seed
+        self.keys = graph.settings
+        self.shape = graph.input_shape
+        self.samples = samples
+        self.classes = classes
+        self.tree = tree
+        self.seed = seed
         self.team = team
         self._zooms = self._zoom_range()
-        self._mixers = [
-            mixer for mixer, wanted in ((_cutmix, self.keys.cutmix), (_mosaic, self.keys.mosaic)) if wanted
-        ] or ([_mixup] if self.keys.mixup else [])
+        mixers = {_cutmix: self.keys.cutmix, _mosaic: self.keys.mosaic}
+        self._mixers = [mixer for mixer, is_wanted in mixers.items() if is_wanted]
+        if self.keys.mixup and not self._mixers:
+            self._mixers = [_mixup]
         self._smoothing = 0 if tree or classes == 1 else self.keys.label_smooth_eps
         if self.keys.random:
             for side in _RANDOM_SIDES:
@@ -80,7 +87,9 @@ class ClassifierBatches:
         return [self._example(self.samples[index], size, own) for index, own in chosen]
 
     def explain_unused_keys(self) -> None:
-        keys, unused = self.keys, {}
+        """Give a notice for each key of the cfg that has no effect."""
+        keys = self.keys
+        unused = {}
         if keys.gaussian_noise:
             unused["gaussian_noise"] = "as in darknet, it is for detectors"
         if keys.mixup and _mixup not in self._mixers:
@@ -93,7 +102,7 @@ class ClassifierBatches:
     def _zoom_range(self) -> tuple[float, float]:
         """An image's least and greatest short side, as multiples of the input's width."""
         keys = self.keys
-        width = keys.width or self.shape.width  # the cfg's own, so that the crops follow -width
+        width = keys.width or self.shape.width  # the cfg's own, so that the crops follow another size
         least = keys.min_ratio or (keys.min_crop or width) / width
         most = keys.max_ratio or (keys.max_crop or 2 * width) / width
         return (1, 1) if keys.center else (min(least, most), max(least, most))
@@ -106,7 +115,8 @@ class ClassifierBatches:
         return side, side
 
     def _example(self, sample: Sample, size: Size, rng: np.random.Generator) -> ClassifierExample:
-        image, shares = self._view(sample, size, rng), [(sample.class_id, 1.0)]
+        image = self._view(sample, size, rng)
+        shares = [(sample.class_id, 1.0)]
         if self._mixers and rng.random() < 0.5:
             mixer = self._mixers[rng.integers(len(self._mixers))]
             count = 3 if mixer is _mosaic else 1
@@ -119,8 +129,11 @@ class ClassifierBatches:
 
     def _view(self, sample: Sample, size: Size, rng: np.random.Generator) -> ByteImage:
         """A window on the image: zoomed, stretched, turned and mirrored in one step, and black outside."""
-        keys, cv2, image = self.keys, opencv(), self._cache.read(sample.image)
-        (rows, columns, _), (width, height) = image.shape, size
+        keys = self.keys
+        cv2 = opencv()
+        image = self._cache.read(sample.image)
+        rows, columns, _ = image.shape
+        width, height = size
         zoom, turn, across, down, mirror = rng.random(5).tolist()
         aspect = colour.random_scale(keys.aspect, rng)
         if keys.center:

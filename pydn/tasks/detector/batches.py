@@ -32,6 +32,8 @@ Draw = Callable[[np.random.Generator], Sample]
 
 
 class Example(NamedTuple):
+    """An augmented image with its boxes."""
+
     image: ByteImage
     labels: Floats  # (K, 5): class cx cy w h
 
@@ -42,7 +44,7 @@ class Example(NamedTuple):
 
 
 class DetectorBatches:
-    """A batch depends only on the seed, its iteration (the first is 1) and that iteration's generator."""
+    """Makes batches. Each depends only on the seed, its iteration (the first is 1) and its generator."""
 
     def __init__(
         self,
@@ -53,9 +55,13 @@ class DetectorBatches:
         team: Team = ALONE,
         reader: ImageReader = DEFAULT_READER,
     ) -> None:
-        self.keys, self.head = graph.settings, graph.detectors[-1]
+        self.keys = graph.settings
+        self.head = graph.detectors[-1]
         self.channels = graph.input_shape.channels
-        self.samples, self.letterbox, self.seed, self.team = samples, letterbox, seed, team
+        self.samples = samples
+        self.letterbox = letterbox
+        self.seed = seed
+        self.team = team
         self.sizes = Sizes(graph, seed)
         # YOLOv1's own trainer crops in both forks.
         self._floats = letterbox and graph.dialect.letterbox and isinstance(self.head, Anchored)
@@ -65,10 +71,12 @@ class DetectorBatches:
         self._explain_unused_keys()
 
     def batch(self, iteration: int, rng: np.random.Generator) -> Batch:
+        """This rank's batch for an iteration."""
         images, labels = zip(*self.examples(iteration, rng), strict=True)
         return Batch(colour.stacked(images, self.channels), list(labels))
 
     def examples(self, iteration: int, rng: np.random.Generator) -> list[Example]:
+        """The images and boxes of that batch."""
         chosen = drawn(len(self.samples), self.seed, iteration, self.keys.rows, rng, self.team)
         return [self._example(self.samples[index], self._any, iteration, own) for index, own in chosen]
 
@@ -76,7 +84,9 @@ class DetectorBatches:
         return self.samples[int(rng.integers(len(self.samples)))]
 
     def _example(self, sample: Sample, another: Draw, iteration: int, rng: np.random.Generator) -> Example:
-        view, keys, draw = self.sizes.view(iteration), self.keys, rng.random()
+        keys = self.keys
+        view = self.sizes.view(iteration)
+        draw = rng.random()
         if keys.mosaic and draw < keys.mosaic_share and not view.is_late:
             image, labels = self._composed([sample, another(rng), another(rng), another(rng)], view, rng)
         elif keys.mixup and not keys.mosaic and draw < 0.5:
@@ -93,7 +103,7 @@ class DetectorBatches:
         return Example(image, rng.permutation(labels)[: self.head.max_])
 
     def _composed(self, samples: Sequence[Sample], view: View, rng: np.random.Generator) -> Example:
-        """One image on the input, or a mosaic of four. Each has its own place, mirroring and colour."""
+        """Lay one image on the input, or a mosaic of four. Each has its own place, mirroring and colour."""
         window = view.window
         tiles = placement.mosaic_tiles(window, rng) if len(samples) > 1 else [np.array([(0, 0), window])]
         canvas = np.empty((int(window[1]), int(window[0]), 3), np.uint8)
@@ -113,11 +123,11 @@ class DetectorBatches:
         self, image: Floats, labels: Floats, tile: Rectangle, view: View, rng: np.random.Generator
     ) -> tuple[Rectangle, bool]:
         """Where an image of these sides lies, and whether it is mirrored."""
-        size, (jitter, resize) = view.size, (0, 1) if view.is_plain else (self.head.jitter, self.head.resize)
+        size = view.size
+        jitter, resize = (0, 1) if view.is_plain else (self.head.jitter, self.head.resize)
         if self.keys.window or view.is_plain:
-            sides = placement.zoomed(
-                image * min(size / image) if self.letterbox else size, jitter, resize, rng
-            )
+            fitted = image * min(size / image) if self.letterbox else size
+            sides = placement.zoomed(fitted, jitter, resize, rng)
             mirror = self.keys.flip and rng.random() < 0.5
             return placement.behind(tile, sides, labels, mirror, rng), mirror
         if self._floats:
@@ -129,14 +139,17 @@ class DetectorBatches:
         return place, self.keys.flip and rng.random() < 0.5
 
     def _pad(self, canvas: ByteImage, tile: Rectangle, image: ByteImage) -> None:
-        """With the image's mean colour, or with the grey that a letterbox has at inference."""
+        """Fill a tile with the image's mean colour, or with the grey that a letterbox has at inference."""
         cv2 = opencv()
         fill = (_GREY,) * 3 if self.letterbox else cv2.mean(image[::8])
         (left, top), (right, bottom) = tile.astype(int).tolist()
         cv2.rectangle(canvas, (left, top, right - left, bottom - top), fill, cv2.FILLED)
 
     def _blurred(self, image: ByteImage, labels: Floats, rng: np.random.Generator) -> ByteImage:
-        """A third each: sharp, the background blurred, and as `blur` says, within what the boxes can bear."""
+        """Blur nothing, the background or the whole image, each a third of the time.
+
+        The whole image is blurred as much as `blur` says, but no more than its smallest box can bear.
+        """
         kernel = int(rng.choice([0, 1, self.keys.blur]))
         height, width, _ = image.shape
         if kernel > 1:

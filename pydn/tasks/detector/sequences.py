@@ -23,23 +23,30 @@ _STREAM = 9  # of the seed: see `prefetch`
 
 
 class SequenceBatches(DetectorBatches):
-    """A batch depends only on the seed and its iteration."""
+    """Makes batches of runs of frames. Each depends only on the seed and its iteration."""
 
     def batch(self, iteration: int, rng: np.random.Generator) -> Batch:
-        examples, steps = self.examples(iteration, rng), self.keys.time_steps
-        images, labels = zip(*(one for step in range(steps) for one in examples[step::steps]), strict=True)
-        ends = self._round(iteration)[1] == self.keys.run_updates - 1
+        examples = self.examples(iteration, rng)
+        steps = self.keys.time_steps
+        time_major = [example for step in range(steps) for example in examples[step::steps]]
+        images, labels = zip(*time_major, strict=True)
+        _, part = self._round(iteration)
+        ends = part == self.keys.run_updates - 1
         ending = np.arange(len(examples) // steps) if ends else None
         return Batch(colour.stacked(images, self.channels), list(labels), ending)
 
     def examples(self, iteration: int, rng: np.random.Generator) -> list[Example]:
-        """One stream after another. Runs outlast an iteration, and so cannot use its generator."""
-        (number, part), steps, team = self._round(iteration), self.keys.time_steps, self.team
-        rng, streams = np.random.default_rng([self.seed, _STREAM, number]), self.keys.rows // steps
+        """The frames of one stream after another. Runs outlast an iteration, so they do not use `rng`."""
+        team = self.team
+        number, part = self._round(iteration)
+        steps = self.keys.time_steps
+        streams = self.keys.rows // steps
+        rng = np.random.default_rng([self.seed, _STREAM, number])
         began = iteration - part * team.batches
         examples = []
         for index, own in drawn(len(self.samples), self.seed, number * team.batches + 1, streams, rng, team):
-            run, augmentation = self._run_through(index, own), int(own.integers(2**63))
+            run = self._run_through(index, own)
+            augmentation = int(own.integers(2**63))
             for step in range(part * steps, (part + 1) * steps):
                 same = np.random.default_rng(augmentation)
                 examples.append(self._example(run[step], partial(self._frame_of_any, step), began, same))
@@ -57,7 +64,8 @@ class SequenceBatches(DetectorBatches):
 
     def _run_through(self, index: int, rng: np.random.Generator) -> list[Sample]:
         """A run around a sample, at a speed that its clip has room for. A short clip plays to and fro."""
-        (clip, position), length = self._clip_of[index], self.keys.time_steps * self.keys.run_updates
+        clip, position = self._clip_of[index]
+        length = self.keys.time_steps * self.keys.run_updates
         if len(clip) < length:
             return [self.samples[frame] for frame in np.pad(clip, (0, length - len(clip)), "reflect")]
         fastest = min(max(self.keys.augment_speed, 1), max(len(clip) - 1, 1) // max(length - 1, 1))
@@ -67,11 +75,11 @@ class SequenceBatches(DetectorBatches):
         return [self.samples[frame] for frame in clip[start : start + span : speed]]
 
     def _frame_of_any(self, step: int, rng: np.random.Generator) -> Sample:
-        """The other parts of a mosaic or a blend are runs too."""
+        """A frame of a random run, since the other parts of a mosaic or a blend are runs too."""
         return self._run_through(int(rng.integers(len(self.samples))), rng)[step]
 
     def _place(
         self, image: Floats, labels: Floats, tile: Rectangle, view: View, rng: np.random.Generator
     ) -> tuple[Rectangle, bool]:
-        """Without a look at the boxes, which a window would follow from frame to frame."""
+        """Place a frame without a look at its boxes, which a window would follow from frame to frame."""
         return super()._place(image, NO_LABELS, tile, view, rng)

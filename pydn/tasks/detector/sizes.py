@@ -17,6 +17,8 @@ _PJREDDIE_SIDES = range(320, 608 + 1, 32)
 
 
 class View(NamedTuple):
+    """What the examples of one iteration show."""
+
     size: Floats  # the input's width and height
     window: Floats  # those of the part that an example shows
     is_late: bool  # after the mosaics
@@ -24,12 +26,13 @@ class View(NamedTuple):
 
 
 class Sizes:
-    """A size depends only on the seed and the iteration. Training starts and ends at the largest."""
+    """Each iteration's input size, which depends only on the seed. A run starts and ends at the largest."""
 
     def __init__(self, graph: Graph, seed: int) -> None:
-        head, self._settings = graph.detectors[-1], graph.settings
+        head = graph.detectors[-1]
+        self._settings = graph.settings
         random = head.random if isinstance(head, Anchored) else 0  # [detection] gives it another meaning
-        self._factor = _DEFAULT_FACTOR if random == 1 else max(random, 1 / random) if random > 0 else 0
+        self._factor = _factor_of(random)
         self._absolute = graph.dialect.name == "pjreddie"
         self._own = graph.input_shape.width, graph.input_shape.height
         self._seed = seed
@@ -41,7 +44,7 @@ class Sizes:
         return (_PJREDDIE_SIDES[-1],) * 2 if self._absolute else self._scaled(self._factor)
 
     def at(self, iteration: int) -> Size:
-        """The first iteration is 1."""
+        """The input size of an iteration, of which the first is 1."""
         period = (iteration - 1) // _PERIOD
         finale = 200 if self._absolute else 100
         if not self._factor or period == 0 or period * _PERIOD > self._settings.max_batches - finale:
@@ -55,11 +58,12 @@ class Sizes:
         return self._own if scale < 1 and (width > self._own[0] or height > self._own[1]) else (width, height)
 
     def view(self, iteration: int) -> View:
-        size, is_late = np.array(self.at(iteration), float), iteration > self._last_early
+        size = np.array(self.at(iteration), float)
+        is_late = iteration > self._last_early
         return View(size, self._window(size, is_late), is_late, is_late and self._settings.last_window > 0)
 
     def work(self, iterations: int) -> float:
-        """Of so many from the start, in pixels of one example at the cfg's own size."""
+        """The work of so many iterations from the start, in pixels of one example at the cfg's own size."""
         early, late = (self._window(np.array(self._own), is_late).prod() for is_late in (False, True))
         return float(early * iterations + (late - early) * max(iterations - self._last_early, 0))
 
@@ -69,7 +73,9 @@ class Sizes:
         return keys.mosaic_until * keys.max_batches if keys.mosaic_until < 1 else np.inf
 
     def _window(self, size: Floats, is_late: bool) -> Floats:
-        return np.minimum(size, (is_late and self._settings.last_window) or self._settings.window or size)
+        keys = self._settings
+        side = keys.last_window if is_late and keys.last_window else keys.window
+        return np.minimum(size, side or size)
 
     def _scaled(self, scale: float) -> Size:
         """darknet rounds to a multiple of `resize_step`, then adds one step."""
@@ -78,9 +84,17 @@ class Sizes:
         return width, height
 
 
+def _factor_of(random: float) -> float:
+    """By how much the size may change under the key `random`, or 0 if it stays."""
+    if random <= 0:
+        return 0
+    return _DEFAULT_FACTOR if random == 1 else max(random, 1 / random)
+
+
 def check_windows(graph: Graph) -> None:
-    """A last window that the network cannot take would otherwise end a run when it is nearly done."""
-    shape, settings = graph.input_shape, graph.settings
+    """Refuse a window that the network cannot take, which would end a run when it is nearly done."""
+    shape = graph.input_shape
+    settings = graph.settings
     for key in ("window", "last_window"):
         side = getattr(settings, key) or max(shape.sides)
         try:
