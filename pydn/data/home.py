@@ -43,7 +43,8 @@ class Home:
     def outer_starts(self) -> list[Path]:
         """Where the paths that lead out of the folder may count from, the likelier place first.
 
-        A project may have been moved with its data, or alone. Its landmarks tell which, if any is left.
+        A project may have been moved with its data, or alone. Its landmarks tell which or, if all of those
+        have changed, a source that has stayed behind.
         """
         if not (self.record and self.record.made_in) or Path(self.record.made_in) == self.root:
             return [self.root]
@@ -52,7 +53,10 @@ class Home:
             places = ((_joined(start, path), mark) for path, mark in self.record.landmarks.items())
             if any(place.is_file() and landmark(place) == mark for place, mark in places):
                 return [start]
-        return starts
+        has_left = not exists(starts[1] / RECORD)
+        outer = [source.path for source in self.record.sources if source.path.startswith("..")]
+        has_left_data = has_left and any(exists(_joined(starts[1], path)) for path in outer)
+        return starts[1:] if has_left_data else starts
 
     @property
     def is_lost(self) -> bool:

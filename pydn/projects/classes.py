@@ -44,8 +44,9 @@ def plan_classes(
     aliases = _aliases([] if is_named_by_folders else readings, renamed, edited)
     spoken = []
     for reading, seen in zip(readings, witnesses, strict=True):
-        _require_one_change(reading, seen)
-        spoken.append(_spoken(reading, edited, renamed, aliases))
+        # Where a source has put its own names right, what the project used to call them no longer holds.
+        is_literal = is_named_by_folders or _has_swapped_names(reading, seen)
+        spoken.append(_spoken(reading, edited, {} if is_literal else _own_aliases(reading, renamed), aliases))
 
     used = [name for reading, names in zip(readings, spoken, strict=True) for name in _used(reading, names)]
     heirs = _heirs(readings, spoken, set(used), witnesses, renamed)
@@ -112,13 +113,14 @@ def _renamed(
     return by_number
 
 
-def _require_one_change(reading: Reading, seen: Witnesses) -> None:
-    """Refuse a darknet set whose names have changed places while only some of its labels followed them."""
+def _has_swapped_names(reading: Reading, seen: Witnesses) -> bool:
+    """Whether a darknet set's names have changed places while its labels have stayed as they were."""
     source, dataset = reading.source, reading.dataset
-    if dataset.has_boxes and dataset.names_file and renumbered(source.names, dataset.names) is not None:
-        numbers = {source.aliases.get(name): number for number, name in enumerate(source.names)}
-        own = {(numbers[class_id], now) for class_id, now in seen if class_id in numbers}
-        _follow_names(source.names, dataset.names, own, dataset.names_file)
+    if not dataset.names_file or renumbered(source.names, dataset.names) is None:
+        return False
+    numbers = {source.aliases.get(name): number for number, name in enumerate(source.names)}
+    own = {(numbers[class_id], now) for class_id, now in seen if class_id in numbers}
+    return _follow_names(source.names, dataset.names, own, dataset.names_file) is False
 
 
 def _follow_names(
@@ -156,21 +158,16 @@ def _own_aliases(reading: Reading, renamed: Sequence[str | None]) -> dict[str, s
 
 
 def _spoken(
-    reading: Reading, edited: Sequence[str], renamed: Sequence[str | None], aliases: dict[str, str]
+    reading: Reading, edited: Sequence[str], own_aliases: dict[str, str], aliases: dict[str, str]
 ) -> list[str]:
     """The project's name for each number of a source."""
     source, names = reading.source, reading.dataset.names
-    own_aliases = _own_aliases(reading, renamed) if reading.dataset.has_boxes else {}
 
     def spoken(number: int, name: str) -> str:
         is_nameless = name == numbered_name(number)
         is_as_before = source.names[number : number + 1] == [name]
         # Label files that are used where they are go by the project's names, as darknet reads them.
-        if (
-            number < len(edited)
-            and source.is_in_place
-            and (is_nameless or is_as_before or name == edited[number])
-        ):
+        if source.is_in_place and (is_nameless or is_as_before) and number < len(edited):
             return edited[number]
         if name in own_aliases:
             return own_aliases[name]

@@ -11,6 +11,7 @@ import time
 from collections import Counter
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -66,7 +67,7 @@ class Machine(RuleBasedStateMachine):
         self.side_of = {}
         self.trained, self.struck, self.blurred = set(), set(), set()
         self.marks = None  # of the weights, for each class
-        self.runs = {}  # the marks and names of the weights that training has left, by their bytes
+        self.runs = {}  # the marks that each training has left, by the names that it had
         self.pending = set()  # the kinds of change to the classes that no update has seen
         self.serial = 0
 
@@ -129,8 +130,8 @@ class Machine(RuleBasedStateMachine):
             pydn.Project(self.project).update(self.base / source)
         self.check_synced()
 
-    def create(self, **more):
-        pydn.Project.create(self.base / "set", self.project, template=self.top / "t.cfg", width=32, **more)
+    def create(self, source=None, **more):
+        pydn.Project.create(source or self.base / "set", self.project, template=self.top / "t.cfg", width=32, **more)
 
     @rule(pick=PICKS)
     def add(self, pick):
@@ -241,18 +242,16 @@ class Machine(RuleBasedStateMachine):
         except PydnError as error:
             assert re.search("at the last update|has moved|no image of|no image in this list", str(error))
         weights = self.weights()
-        if weights and weights.read_bytes() not in self.runs:
-            self.note_weights(weights, photos)
-
-    def note_weights(self, weights, photos):
-        names = world.names_of(self.project)
-        marks = world.outputs(weights, names)
-        if self.marks is None or sorted(marks.values()) != sorted(self.marks):
+        if weights is None:  # the last run was set aside, and this one did not get far enough to save
+            self.marks = None
+            return
+        marks = world.outputs(weights, world.names_of(self.project))
+        self.marks = [marks[name] for name in self.names_in_project()]
+        if frozenset(self.marks) not in self.runs:
+            self.runs[frozenset(self.marks)] = marks
             self.trained |= photos
             self.side_of |= dict.fromkeys(photos, "train")
             COUNTS["trainings"] += 1
-        self.marks = [marks[name] for name in self.names_in_project()]
-        self.runs[weights.read_bytes()] = marks
 
     @rule(fault=FAULTS)
     def update(self, fault):
@@ -266,6 +265,18 @@ class Machine(RuleBasedStateMachine):
         after = world.visible(self.project)
         assert self.pydn().update().is_empty
         assert world.visible(self.project) == after
+
+    @precondition(lambda self: self.marks)
+    @rule(fault=FAULTS)
+    def make_anew(self, fault):
+        self.pydn().update()
+        self.check_synced()
+        before = world.visible(self.project)
+        self.attempt(partial(self.create, self.project, force=True), fault)
+        find_project(self.project)
+        if world.visible(self.project) != before:
+            self.trained, self.marks = set(), None
+        self.check_synced()
 
     # The rules
 
@@ -329,10 +340,9 @@ class Machine(RuleBasedStateMachine):
         if self.marks:
             marks = world.outputs(self.weights(), names)
             assert [marks[name] for name in self.names] == self.marks
-            self.runs[self.weights().read_bytes()] = marks
         for weights in self.project.glob("backup/run-*/*_best.weights"):
-            own_names = weights.with_name(f"{self.project.name}.names").read_text().splitlines()
-            assert sorted(own_names) == sorted(names)
+            marks = world.outputs(weights, weights.with_name(f"{self.project.name}.names").read_text().split())
+            assert marks == self.runs[frozenset(marks.values())]
 
     def kept_by_project(self):
         """What was converted from a set stays while the set has no images at all."""
