@@ -4,12 +4,11 @@ Names alone cannot say whether a class was renamed or its labels renumbered. The
 can: each one that is still in its place shows what its class is called now.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
-
-import numpy as np
 
 from pydn.data.dataset import numbered_name
 from pydn.data.partners import class_key
@@ -22,7 +21,7 @@ from pydn.projects.sources import Reading
 Witnesses = set[tuple[int, int]]
 """For the known boxes of one source: the project's class that each had, and the source's number now."""
 
-_SAME_BOX = 0.005  # of the image, by which an export may round a box
+_SAME_BOX = 0.01  # of the image, by which an export may round a box
 
 
 class Classes(NamedTuple):
@@ -83,11 +82,15 @@ def _witnesses(matches: Iterable[Match], sources: int, classes: int) -> list[Wit
     found: list[Witnesses] = [set() for _ in range(sources)]
     for one in matches:
         if one.entry and one.sample:
-            before, now = one.entry.label_rows, one.sample.labels
-            if len(before) == len(now) > 0 and np.abs(before[:, 1:] - now[:, 1:]).max() <= _SAME_BOX:
-                pairs = zip(before[:, 0].astype(int).tolist(), one.sample.class_ids, strict=True)
+            before, now = one.entry.label_rows.tolist(), one.sample.labels.tolist()
+            if len(before) == len(now) and all(map(_is_same_box, before, now)):
+                pairs = ((int(old[0]), int(new[0])) for old, new in zip(before, now, strict=True))
                 found[one.reading].update(pair for pair in pairs if 0 <= pair[0] < classes)
     return found
+
+
+def _is_same_box(one: Sequence[float], other: Sequence[float]) -> bool:
+    return math.dist(one[1:], other[1:]) <= _SAME_BOX
 
 
 def _renamed(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pydn.data.dataset import Sample
 from pydn.data.frames import original_name
 from pydn.data.identity import Likeness, compare
-from pydn.data.record import Entry
+from pydn.data.record import Entry, packed
 from pydn.projects.contents import Contents
 from pydn.projects.sources import Reading
 
@@ -28,9 +28,7 @@ def match(old: Contents, readings: Sequence[Reading]) -> tuple[list[Match], Like
     """
     entries = old.entries
     found = [Match(None, one, number) for number, each in enumerate(readings) for one in each.dataset.samples]
-    samples = [entry.as_sample(old.place(entry.path)) for entry in entries]
-    samples += [one.sample for one in found if one.sample]
-    likeness = compare(samples)
+    samples, likeness = _compared(old, [one.sample for one in found if one.sample])
 
     first = len(entries)  # of the samples that were found
     sources = {first + place: one.reading for place, one in enumerate(found)}
@@ -42,6 +40,27 @@ def match(old: Contents, readings: Sequence[Reading]) -> tuple[list[Match], Like
     unmatched = sorted(set(waiting) - set(partners.values()))
     matches += [Match(entries[place], None) for place in unmatched]
     return matches, likeness.among([*taken, *unmatched])
+
+
+def _compared(old: Contents, found: Sequence[Sample]) -> tuple[list[Sample], Likeness]:
+    """A sample for each entry and then those `found`, with their likeness.
+
+    Most entries are just like a sample, which then stands for both.
+    """
+    distinct = list(found)
+    by_path = {old.written(sample.image): place for place, sample in enumerate(found)}
+    places = []
+    for entry in old.entries:
+        place = by_path.get(entry.path)
+        if place is None or (entry.identity, entry.labels) != (
+            found[place].identity,
+            packed(found[place].labels),
+        ):
+            place = len(distinct)
+            distinct.append(entry.as_sample(old.place(entry.path)))
+        places.append(place)
+    places += range(len(found))
+    return [distinct[place] for place in places], compare(distinct).among(places)
 
 
 def _without_superseded(

@@ -26,7 +26,7 @@ from pydn.errors import PydnError
 from pydn.files.reading import exists, reading
 from pydn.formats.lists import renumbered
 from pydn.projects.contents import Contents, with_list_edits
-from pydn.projects.layout import CONVERTED
+from pydn.projects.layout import CONVERTED, LINKS
 from pydn.projects.sources import Reading
 
 T = TypeVar("T")
@@ -70,6 +70,9 @@ def upgraded(old: Contents, home: Home, *, is_trained: bool) -> Contents:
         start = outer_start if outer_start and written.startswith("..") else old.root
         return old.written(Path(os.path.normpath(start / written)))
 
+    if old.record.version == 0:
+        lists = {key: [_unlinked(old, file) for file in files] for key, files in old.lists.items()}
+        old = dataclasses.replace(old, lists=lists)
     names = old.record.names or old.names
     aliases = _numbers(ledger.names)
     exports = dict.fromkeys([*(one.source for one in ledger.images.values() if one.source != origin.source)])
@@ -127,6 +130,12 @@ def _read(path: Path, schema: type[T]) -> T | None:
         except (msgspec.DecodeError, UnicodeError) as error:
             cause = f"this is not a record as `pydn new` wrote one ({error})"
             raise PydnError(cause, path=path, fix="Restore it from a copy, or delete it.") from None
+
+
+def _unlinked(old: Contents, file: str) -> str:
+    """Without a record, only the links that were made for darknet say where their images are."""
+    image = old.place(file)
+    return old.written(image.parent.resolve() / image.name) if file.startswith(f"{LINKS}/") else file
 
 
 def _folder_of_set(old: Contents) -> Path:

@@ -51,7 +51,7 @@ def make_plan(
 
     `has_boxes` is None for a project that is made anew, which takes the kind of its first source.
     """
-    is_anew = has_boxes is None
+    is_anew, as_given = has_boxes is None, old
     found = (read_source(old, source, is_named=is_anew or source == named) for source in sources)
     readings = [reading for reading in found if reading]
     if has_boxes is None:
@@ -68,8 +68,9 @@ def make_plan(
         old, readings = migrations.completed(old, readings)
     old = _with_identities(old, readings)
     matches, likeness = match(old, readings)
-    if old.is_lost:
-        _refuse_strangers(readings, matches, named)
+    if old.is_lost and (strangers := _strangers(old, readings, matches, named)):
+        others = [source for source in sources if source not in strangers]
+        return make_plan(as_given, others, named, None if is_anew else has_boxes, skips_bad=skips_bad)
     if is_anew and not any(one.entry and one.sample for one in matches):  # another set has other classes
         old = dataclasses.replace(old, names=[], record=replace(old.record, names=[]))
     classes = plan_classes(old, readings, matches, drops_unused=is_anew)
@@ -96,14 +97,24 @@ def _require_kind(readings: Sequence[Reading], has_boxes: bool, root: Path) -> N
             raise PydnError(cause, path=reading.dataset.root)
 
 
-def _refuse_strangers(readings: Sequence[Reading], matches: Sequence[Match], named: Source | None) -> None:
-    """Where a project that has moved expects a source, there may be another set of the same name."""
-    recognised = {one.reading for one in matches if one.entry and one.sample}
-    for number, reading in enumerate(readings):
-        if reading.source.path.startswith("..") and reading.source != named and number not in recognised:
-            cause = "this project has moved, and the set that is now in this place has none of its images"
-            fix = f"Name the set where it is now, with {argument('out', None)} for the project."
-            raise PydnError(cause, path=reading.dataset.root, fix=fix)
+def _strangers(
+    old: Contents, readings: Sequence[Reading], matches: Sequence[Match], named: Source | None
+) -> list[Source]:
+    """The other sets that lie where a project that has moved expects its sources.
+
+    They are an error, unless the user has named the place where the project's images are now.
+    """
+    recognised = [
+        readings[number].source for number in {one.reading for one in matches if one.entry and one.sample}
+    ]
+    outer = [one.source for one in readings if one.source.path.startswith("..") and one.source != named]
+    if not outer or any(source in recognised for source in outer):
+        return []
+    if named not in recognised:
+        cause = "this project has moved, and the set that is now in this place has none of its images"
+        fix = f"Name the set where it is now, with {argument('out', None)} for the project."
+        raise PydnError(cause, path=old.place(outer[0].path), fix=fix)
+    return outer
 
 
 def _findings(readings: Sequence[Reading], *, skips_bad: bool) -> Findings:

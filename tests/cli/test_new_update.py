@@ -219,3 +219,18 @@ def test_a_later_round_changes_the_features_less_but_not_the_predictions(cli, ma
     write_square(SET / "50.png", 50)
     cli("new", "p", "-update")
     assert steps() / steps("p/p_pretrained.weights") == pytest.approx([0.25, 1], rel=0.01)
+
+
+@pytest.mark.parametrize("model", [["p"], ["p/p.data", "p/p.cfg"]])
+def test_a_later_round_resumes_at_its_rate_however_its_checkpoint_is_named(cli, make, model):
+    write_squares(SET)
+    make()
+    cli("train", "p")
+    write_square(SET / "50.png", 50)
+    cli("new", "p", "-update")
+    cli("train", "p", "-epochs", 1)
+    shutil.copytree("p/backup", "stopped")
+    cli("train", "p", "-epochs", 3)
+    expected = Path("p/backup/p_last.weights").read_bytes()
+    assert cli("train", *model, "stopped/p_last.weights", "-epochs", 3).status == 0
+    assert Path("p/backup/p_last.weights").read_bytes() == expected

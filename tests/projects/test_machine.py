@@ -35,7 +35,7 @@ from tests.faults import Killed, failing
 from tests.projects import world
 
 COUNTS = Counter()
-FIXED = 9  # the first photos keep their labels and stay in the first set, so that there is always a project
+FIXED = 10  # the first photos keep their labels and stay in their sets, so that there is always a project
 UNSHRUNK = settings(phases=[Phase.generate], report_multiple_bugs=False)  # shrinking would take minutes
 PICKS = st.integers(0, 999)
 FAULTS = st.none() | st.tuples(
@@ -114,7 +114,7 @@ class Machine(RuleBasedStateMachine):
     @initialize(is_inside=st.booleans(), fault=FAULTS)
     def make(self, is_inside, fault):
         self.prepare()
-        for _ in range(FIXED):
+        for _ in range(FIXED - 1):
             self.new_file("set")
         (self.top / "t.cfg").write_text(self.cfg)
         self.project = self.base / ("set" if is_inside else "p")
@@ -131,7 +131,9 @@ class Machine(RuleBasedStateMachine):
         self.check_synced()
 
     def create(self, source=None, **more):
-        pydn.Project.create(source or self.base / "set", self.project, template=self.top / "t.cfg", width=32, **more)
+        pydn.Project.create(
+            source or self.base / "set", self.project, template=self.top / "t.cfg", width=32, **more
+        )
 
     @rule(pick=PICKS)
     def add(self, pick):
@@ -341,7 +343,9 @@ class Machine(RuleBasedStateMachine):
             marks = world.outputs(self.weights(), names)
             assert [marks[name] for name in self.names] == self.marks
         for weights in self.project.glob("backup/run-*/*_best.weights"):
-            marks = world.outputs(weights, weights.with_name(f"{self.project.name}.names").read_text().split())
+            marks = world.outputs(
+                weights, weights.with_name(f"{self.project.name}.names").read_text().split()
+            )
             assert marks == self.runs[frozenset(marks.values())]
 
     def kept_by_project(self):

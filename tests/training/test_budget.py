@@ -47,6 +47,12 @@ def test_minutes_end_the_schedule_and_its_last_score_on_time(monkeypatch, score_
     assert rates(events)[-1] < 0.1 < rates(events)[last // 2]
 
 
+def test_the_time_left_is_never_more_than_the_minutes():
+    events = run(job(run=Run(1, minutes=1), work=lambda iterations: iterations**4), until=2)
+    hours = [event.hours_left for event in events if isinstance(event, Stepped)]
+    assert 0 < min(hours) <= max(hours) <= 1 / 60
+
+
 def test_minutes_leave_a_dearer_ending_its_share_of_the_iterations(monkeypatch):
     """An iteration takes half a second, or three times that in the last fifth: a minute holds 86."""
     costs = []
