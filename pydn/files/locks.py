@@ -2,7 +2,8 @@
 
 import errno
 import logging
-import warnings
+import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,27 +22,31 @@ def locked(path: Path, busy: PydnError | None) -> Iterator[None]:
     Some network and cloud drives have no locks. There the work goes on without one. A file that cannot be
     made at all is an `OSError`, for the caller to explain.
     """
-    from filelock import FileLock, SoftFileLock, Timeout
+    from filelock import FileLock, Timeout
 
-    lock, has_locks = FileLock(path), True
+    lock = FileLock(path)
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # filelock says in Python's terms that it falls back
-            lock.acquire(blocking=False)
-    except Timeout:
-        # Its fallback goes by the mere file, which an earlier run or a copy of the folder leaves behind.
-        has_locks = not isinstance(lock, SoftFileLock)
-        if has_locks and busy:
-            raise busy from None
-        if has_locks:
-            lock.acquire()
-    except (NotImplementedError, OSError) as error:
-        if isinstance(error, OSError) and error.errno not in _UNSUPPORTED:
+        _try_flock(path.parent)
+        lock.acquire(blocking=busy is None)
+    except Timeout as error:
+        raise busy or error from None
+    except OSError as error:
+        if error.errno not in _UNSUPPORTED:
             raise
-        has_locks = False
-    if not has_locks:
         log.warning("%s: this file system has no locks, so run only one command at a time here.", path.parent)
     try:
         yield
     finally:
         lock.release()
+
+
+def _try_flock(folder: Path) -> None:
+    """Fail here if there is no flock. filelock would then take any old lock file for a running process."""
+    if sys.platform != "win32":
+        import fcntl
+
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        finally:
+            os.close(descriptor)
