@@ -3,25 +3,20 @@
 import math
 import os
 import sys
-from contextlib import suppress
-from pathlib import Path
 
+from pydn.backends.cgroups import cpu_quotas
 from pydn.errors import PydnError
 
 MAX_THREADS = 256
 
 
 def usable_cores() -> int:
-    """`PYDN_THREADS`, or else the cores that the process may run on, within its container's quota."""
+    """Return `PYDN_THREADS`, or else the cores that the process may run on, within its container's quota."""
     if asked := os.environ.get("PYDN_THREADS"):
         if not asked.isdecimal() or not 1 <= int(asked) <= MAX_THREADS:
             raise PydnError(f"PYDN_THREADS must be a whole number from 1 to {MAX_THREADS}, not {asked}")
         return int(asked)
-    cores = _allowed_cores()
-    with suppress(OSError, ValueError):
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        cores = min(cores, math.ceil(int(quota) / int(period)))
-    return min(cores, MAX_THREADS)
+    return math.ceil(min(_allowed_cores(), MAX_THREADS, *cpu_quotas()))
 
 
 def _allowed_cores() -> int:

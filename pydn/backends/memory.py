@@ -7,10 +7,10 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from pydn.backends.cgroups import memory_limits
 from pydn.errors import PydnError
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from malloc.h
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def host_memory() -> int:
@@ -24,10 +24,8 @@ def host_memory() -> int:
     limits = [
         os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"),
         resource.getrlimit(resource.RLIMIT_AS)[0],
+        *memory_limits(),
     ]
-    for file in _CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):
-            limits.append(int(Path(file).read_text()))
     return min(limit for limit in limits if limit > 0)
 
 

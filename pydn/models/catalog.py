@@ -84,7 +84,7 @@ _MODELS = (
         ),
         weights=Remote(
             "yolov2-tiny.weights",
-            _PJREDDIE,
+            (*_PJREDDIE, _HANK_AI),
             44_948_600,
             "16f4e870f1aed83f0089cb69bfda6b53cb7b2a4a01721be56eaf5c899dfac45f",
         ),
@@ -102,7 +102,7 @@ _MODELS = (
         ),
         weights=Remote(
             "yolov2.weights",
-            _PJREDDIE,
+            (*_PJREDDIE, _HANK_AI),
             203_934_260,
             "d9945162ed6f54ce1a901e3ec537bdba4d572ecae7873087bd730e5a7942df3f",
         ),
@@ -115,7 +115,7 @@ _MODELS = (
         cfg=Path("cfg/yolov3-tiny.cfg"),
         weights=Remote(
             "yolov3-tiny.weights",
-            _PJREDDIE,
+            (*_PJREDDIE, _HANK_AI),
             35_434_956,
             "dccea06f59b781ec1234ddf8d1e94b9519a97f4245748a7d4db75d5b7080a42c",
         ),
@@ -172,7 +172,7 @@ _MODELS = (
         cfg=Path("cfg/yolov4.cfg"),
         weights=Remote(
             "yolov4.weights",
-            (f"{_ALEXEYAB}/darknet_yolo_v3_optimal",),
+            (f"{_ALEXEYAB}/darknet_yolo_v3_optimal", _HANK_AI),
             257_717_640,
             "e8a4f6c62188738d86dc6898d82724ec0964d0eb9d2ae0f0a9d53d65d108d562",
         ),

@@ -31,12 +31,12 @@ def models_folder() -> Path:
 
 
 def is_offline() -> bool:
-    """Whether `PYDN_OFFLINE` forbids all downloads."""
+    """Return whether `PYDN_OFFLINE` forbids all downloads."""
     return os.environ.get("PYDN_OFFLINE", "").strip().lower() not in ("", "0", "false", "no", "off")
 
 
 def is_cached(model: DarknetModel | HubModel) -> bool:
-    """Whether `fetch` has nothing to download."""
+    """Return whether `fetch` has nothing to download."""
     try:
         if isinstance(model, HubModel):
             return all(exists(path) for path in _converted_files(model).paths if path)
@@ -46,10 +46,11 @@ def is_cached(model: DarknetModel | HubModel) -> bool:
 
 
 def fetch(model: DarknetModel | HubModel, patience: float = TIMEOUT_SECONDS) -> ModelFiles:
-    """A model's files, downloading those that are missing. `patience` is the seconds of silence to bear."""
+    """Return a model's files, and download any that are missing, bearing `patience` seconds of silence."""
     if isinstance(model, DarknetModel):
-        cfg, weights, names = (_obtain(one, patience) for one in (model.cfg, model.weights, model.names))
-        return ModelFiles(cfg, weights, names)
+        cfg = _obtain(model.cfg, patience)
+        weights = _obtain(model.weights, patience)
+        return ModelFiles(cfg, weights, _obtain(model.names, patience))
     if not is_cached(model):
         from pydn.models.hub import import_repository
 
@@ -59,7 +60,7 @@ def fetch(model: DarknetModel | HubModel, patience: float = TIMEOUT_SECONDS) -> 
 
 
 def _converted_files(model: HubModel) -> ModelFiles:
-    """In a folder of their own, where no other model takes these names for its own."""
+    """Return paths in a folder of their own, where no other model will find these class names."""
     cfg = models_folder() / model.name / f"{model.name}.cfg"
     return ModelFiles(cfg, cfg.with_suffix(".weights"), None if model.backbone else cfg.with_suffix(".names"))
 
@@ -82,7 +83,7 @@ def _obtain(source: FileSource, patience: float) -> Path:
 
 
 def _fault(path: Path, remote: Remote) -> str | None:
-    """How a file differs from the published one, if it does."""
+    """Return how a file differs from the published one, if it does."""
     with reading(path, remote.name) as file:
         try:
             refuse_web_page(file.read(4096), path, remote.name)
@@ -103,7 +104,7 @@ def _fault(path: Path, remote: Remote) -> str | None:
 
 
 def _receipt(path: Path, remote: Remote) -> tuple[Path, bytes]:
-    """The place and text of a note that spares later runs the hashing, until the file is changed."""
+    """Return the place and text of a note that spares later runs the hashing, until the file is changed."""
     status = path.stat()
     text = f"{remote.sha256} {status.st_size} {status.st_mtime_ns}\n"
     return path.with_name(f".{path.name}.verified"), text.encode()
@@ -135,7 +136,7 @@ class _UnreachableError(_DownloadError):
 
 
 def _download(remote: Remote, path: Path, patience: float) -> None:
-    """From the first of its URLs that gives the published file."""
+    """Download a file from the first of its URLs that gives the published file."""
     by_hand = f"download {remote.urls[0]} by hand and save it as {path}"
     if is_offline():
         cause = f"{remote.name} is not in the cache, and PYDN_OFFLINE is set"
@@ -174,7 +175,7 @@ def _download_from(url: str, remote: Remote, path: Path, patience: float) -> Non
 
 @contextmanager
 def _reply(url: str, patience: float) -> Iterator[Iterator[bytes]]:
-    """The body, in chunks. A thread asks for it, since no timeout covers looking up the host's name."""
+    """Give the body, in chunks. A thread asks for it, since no timeout covers looking up the host's name."""
     import requests
 
     answer: Future[requests.Response] = Future()
@@ -200,7 +201,7 @@ def _reply(url: str, patience: float) -> Iterator[Iterator[bytes]]:
 
 
 def _connection_fault(error: BaseException, patience: float) -> str:
-    """The socket's own complaint, which requests and urllib3 wrap in several of theirs."""
+    """Return the socket's own complaint, which requests and urllib3 wrap in several of theirs."""
     while not isinstance(error, TimeoutError) and not getattr(error, "strerror", None) and error.__context__:
         error = error.__context__
     if isinstance(error, TimeoutError):

@@ -120,11 +120,9 @@ def _beats_compiling(graph: Graph, passes: float) -> bool:
     """Whether the reference backend is done before the tuned one would have its kernels."""
     if passes > _FEW_PASSES or passes * sum(layer_operations(graph)) > _LITTLE_WORK:
         return False
-    from pydn.backends.cpu import library
+    from pydn.backends.cpu import warming
 
-    if is_first_run := not library.has_inference_kernels():
-        library.compile_for_later()
-    return is_first_run
+    return warming.can_do_without_kernels()
 
 
 @cache

@@ -1,6 +1,6 @@
 """From Numba kernels to one object file that needs nothing but the C library and `tile`.
 
-Run as `python -m pydn.backends.cpu.compiler KERNEL...`, which writes the file to standard output.
+Run as `python -m pydn.backends.cpu.compiler KERNEL...`, which writes a parcel to standard output.
 """
 
 import ctypes
@@ -18,6 +18,7 @@ from numba.core import codegen
 from pydn.backends.cpu.arguments import Pointer
 from pydn.backends.cpu.kernels.jit import OPTIONS, field_types, inline
 from pydn.backends.cpu.kernels.simd import POINTER, reader
+from pydn.backends.cpu.library import parcel
 from pydn.backends.cpu.target import target_machine
 
 _LINKED = ("llvm.", "memcpy", "memmove", "memset", "multiply")
@@ -84,6 +85,6 @@ def _forgo_numbas_machine_code() -> None:
 if __name__ == "__main__":
     gc.disable()  # a fifth faster, in a process that is about to end
     _forgo_numbas_machine_code()
-    sys.stdout.buffer.write(compile_kernels(sys.argv[1:]))
-    sys.stdout.flush()
+    with os.fdopen(1, "wb") as output:  # `sys.stdout` may have been replaced
+        output.write(parcel(compile_kernels(sys.argv[1:])))
     os._exit(0)  # freeing the compiler's objects would take a while

@@ -4,10 +4,10 @@ Numba takes half a second to import, and seconds to compile. So it only ever run
 fill the cache. Running a kernel needs just LLVM's linker.
 """
 
-import atexit
 import ctypes
 import logging
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -38,7 +38,7 @@ def _unit(**modules: str) -> Unit:
 
 
 # A set is compiled when one of its kernels is first wanted, with a process for each unit. All need the first.
-_SETS = [
+_FOR_FLOATS = [
     [
         _unit(direct="pointwise windowed", winograd="winograd", packing="pack"),
         _unit(
@@ -51,9 +51,16 @@ _SETS = [
     ],
     [_unit(depthwise="depthwise depthwise_3x3")],
     [_unit(xnor="pack_signs xnor")],
+]
+_FOR_BFLOAT16 = [
     [_unit(bfloat16="pack_filter_pairs winograd_pairs"), _unit(tile="multiply_pairs")],
     [_unit(tile="multiply_transposed_pairs")],
-    [_unit(int8="direct_bytes", winograd_int8="winograd_bytes"), _unit(tile="multiply_bytes")],
+]
+_FOR_INT8 = [[_unit(int8="direct_bytes", winograd_int8="winograd_bytes"), _unit(tile="multiply_bytes")]]
+_SETS = [
+    *_FOR_FLOATS,
+    *_FOR_BFLOAT16,
+    *_FOR_INT8,
     [_unit(sparse="sparse_product sparse_gradient")],
     [_unit(lstm="lstm lstm_gradient")],
     [
@@ -68,7 +75,7 @@ _SETS = [
     ],
 ]
 
-_FOR_INFERENCE = [*chain(*_SETS[:3])]
+FOR_INFERENCE = [*chain(*_FOR_FLOATS)]
 
 _PACKAGE = Path(__file__).parent
 _lock = threading.Lock()
@@ -76,19 +83,19 @@ _addresses: dict[str, int] = {}
 
 
 def kernel_address(name: str) -> int:
-    """Of `module.function` in `kernels`."""
+    """Return the address of `module.function` in `kernels`."""
     load_kernels({name})
     return _addresses[name]
 
 
 @cache
 def kernel_function(name: str) -> Callable[[int, int, int], None]:
-    """It runs without the GIL."""
+    """Return a kernel as a function, which runs without the GIL."""
     return ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_void_p)(kernel_address(name))
 
 
 def load_kernels(names: Set[str]) -> None:
-    """Asked for together, they are compiled side by side."""
+    """Link these kernels. Those that the cache lacks are compiled first, side by side."""
     if names <= _addresses.keys():
         return
     with _lock:
@@ -99,7 +106,12 @@ def load_kernels(names: Set[str]) -> None:
         cached = {unit: _read(unit) for unit in units}
         if missing := [unit for unit, code in cached.items() if code is None]:
             _announce_compiling()
-        _store(compiled := _compile(missing))
+        compiled = _compile(missing)
+        try:
+            _store(compiled)
+        except PydnError as error:
+            message = "%s Kernels will be compiled at every start, unless PYDN_CACHE names a writable folder."
+            log.warning(message, error)
         for code in (cached | compiled).values():
             _linker().add_object_file(llvm.ObjectFileRef.from_data(code))
         _linker().finalize_object()
@@ -108,39 +120,48 @@ def load_kernels(names: Set[str]) -> None:
 
 
 def has_inference_kernels() -> bool:
-    return all(map(_read, _FOR_INFERENCE))
+    return all(map(_read, FOR_INFERENCE))
 
 
-def compile_for_later() -> None:
-    """When this process ends, start one that compiles what inference needs. Nothing waits for it."""
-    with suppress(OSError, PydnError):  # without a cache there is no later
-        _path(_FOR_INFERENCE[0]).parent.mkdir(parents=True, exist_ok=True)
-        silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        atexit.register(_start, __name__, str(cache_folder().absolute()), **silent, start_new_session=True)
-        log.info("Kernels for this processor will be compiled in the background, and later runs be faster.")
+def usable_sets() -> list[list[Unit]]:
+    """Return the sets of kernels, less those for instructions that this processor lacks."""
+    lacking = []
+    if not target.HAS_BFLOAT16:
+        lacking += _FOR_BFLOAT16
+    if not target.BYTE_PRODUCTS:
+        lacking += _FOR_INT8
+    return [units for units in _SETS if units not in lacking]
 
 
-def _fill_cache() -> None:
-    """Of several processes that try at once, one does it. A cache that is deleted meanwhile stays deleted."""
-    from filelock import FileLock
+def fill_cache(units: list[Unit], *, only_if_kept: bool = False) -> None:
+    """Compile and store those that the cache lacks. With `only_if_kept`, a deleted cache stays deleted."""
+    missing = [unit for unit in units if not _read(unit)]
+    if missing:
+        _announce_compiling()
+    compiled = _compile(missing)
+    if kernel_folder().is_dir() or not only_if_kept:
+        _store(compiled)
 
-    folder = _path(_FOR_INFERENCE[0]).parent
-    if folder.is_dir():
-        with FileLock(folder / "lock", blocking=False):
-            compiled = _compile([unit for unit in _FOR_INFERENCE if not _read(unit)])
-            _store(compiled if folder.is_dir() else {})
+
+def kernel_folder() -> Path:
+    return cache_folder() / "kernels" / _fingerprint()
 
 
 def _read(unit: Unit) -> bytes | None:
     try:
-        stored = _path(unit).read_bytes()
+        return _verified(_path(unit).read_bytes())
     except (OSError, PydnError):
         return None
+
+
+def _verified(stored: bytes) -> bytes | None:
+    """Return the code, if the checksum after it is right."""
     code = stored[:-4]
     return code if code and stored[-4:] == _checksum(code) else None
 
 
-def _start(module: str, *arguments: str, **options: Any) -> "subprocess.Popen[bytes]":
+def start_module(module: str, *arguments: str, **options: Any) -> "subprocess.Popen[bytes]":
+    """Start a child process on one of pydn's modules."""
     # Numba need not optimise each function as it goes, since `compiler` optimises them together.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
     environment |= {"NUMBA_OPT": "0", "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path[1:]))}
@@ -151,26 +172,32 @@ def _start(module: str, *arguments: str, **options: Any) -> "subprocess.Popen[by
 
 def _compile(units: list[Unit]) -> dict[Unit, bytes]:
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    children = {unit: _start(f"{__package__}.compiler", *unit, **pipes) for unit in units}
+    children = {unit: start_module(f"{__package__}.compiler", *unit, **pipes) for unit in units}
     results = {unit: child.communicate() for unit, child in children.items()}
-    for unit, (_, errors) in results.items():
-        if children[unit].returncode:
-            log.debug("%s", errors.decode(errors="replace"))
-            reason = errors.decode(errors="replace").strip().rpartition("\n")[2] or "the compiler was killed"
-            fix = f"{argument('device', 'numpy')} works without them."
-            raise PydnError(f"the CPU kernels cannot be compiled ({reason})", fix=fix)
-    return {unit: code for unit, (code, _) in results.items()}
+    return {unit: _delivered(output, errors) for unit, (output, errors) in results.items()}
+
+
+def parcel(code: bytes) -> bytes:
+    """Wrap code for the compiler's standard output, where a `sitecustomize` or a library may also print."""
+    return b"<pydn-kernels>%s</pydn-kernels>" % (code + _checksum(code)).hex().encode()
+
+
+def _delivered(output: bytes, errors: bytes) -> bytes:
+    """Return the code among what a compiler has printed."""
+    found = re.search(rb"<pydn-kernels>((?:[0-9a-f]{2})+)</pydn-kernels>", output)
+    if found and (code := _verified(bytes.fromhex(found[1].decode()))):
+        return code
+    complaint = errors.decode(errors="replace").strip()
+    log.debug("%s", complaint)
+    reason = complaint.rpartition("\n")[2] or "the compiler was killed"
+    fix = f"{argument('device', 'numpy')} works without them."
+    raise PydnError(f"the CPU kernels cannot be compiled ({reason})", fix=fix)
 
 
 def _store(compiled: dict[Unit, bytes]) -> None:
-    try:
-        for unit, code in compiled.items():
-            with replacing(_path(unit)) as file:
-                file.write(code + _checksum(code))
-    except PydnError as error:
-        log.warning(
-            "%s Kernels will be compiled at every start, unless PYDN_CACHE names a writable folder.", error
-        )
+    for unit, code in compiled.items():
+        with replacing(_path(unit)) as file:
+            file.write(code + _checksum(code))
 
 
 @cache
@@ -183,12 +210,12 @@ def _checksum(code: bytes) -> bytes:
 
 
 def _path(unit: Unit) -> Path:
-    return cache_folder() / "kernels" / _fingerprint() / f"{unit[0]}.o"
+    return kernel_folder() / f"{unit[0]}.o"
 
 
 @cache
 def _fingerprint() -> str:
-    """Of all that the code depends on: the kernels and their imports, the compiler and the processor."""
+    """Return a hash of all that the code depends on: its sources, the compiler and the processor."""
     names = ("arguments", "compiler", "library", "planes", "target", "../geometry", "../reference")
     shared = [_PACKAGE / f"{name}.py" for name in names]
     sources = b"".join(path.read_bytes() for path in [*shared, *sorted(_PACKAGE.glob("kernels/*.py"))])
@@ -199,8 +226,3 @@ def _fingerprint() -> str:
 @cache
 def _linker() -> Any:
     return llvm.create_mcjit_compiler(llvm.parse_assembly(""), target.target_machine())
-
-
-if __name__ == "__main__":
-    os.environ["PYDN_CACHE"] = sys.argv[1]
-    _fill_cache()
