@@ -3,7 +3,6 @@
 import ctypes
 import os
 import sys
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 

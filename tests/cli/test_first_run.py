@@ -9,8 +9,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from pydn.errors import PydnError
 from pydn.backends.cpu import library, warming
+from pydn.errors import PydnError
 from tests.tiny_detector import write_photo
 from tests.videos import wait_until
 

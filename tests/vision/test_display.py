@@ -1,3 +1,5 @@
+import shutil
+import subprocess
 import sys
 from unittest.mock import Mock
 
@@ -58,3 +60,19 @@ def test_an_interrupt_closes_the_window(cv2):
     with pytest.raises(KeyboardInterrupt):
         show("dog.jpg", IMAGE)
     cv2.destroyWindow.assert_called_once()
+
+
+@pytest.mark.skipif(not shutil.which("xvfb-run"), reason="xvfb-run is not installed")
+@pytest.mark.parametrize("modules", ["av, cv2", "cv2, av"])
+def test_a_window_opens_beside_pyav(modules):
+    if not opencv().currentUIFramework():
+        pytest.skip("this OpenCV has no windows")
+    script = f"""
+import {modules}, numpy
+from pydn.vision.display import ImageWindow
+window = ImageWindow("a")
+window.show(numpy.zeros((8, 8, 3), "u1"))
+print(window.is_dismissed())
+"""
+    command = ["xvfb-run", "-a", "timeout", "-s", "KILL", "60", sys.executable, "-c", script]
+    assert subprocess.check_output(command, text=True).split() == ["False"]

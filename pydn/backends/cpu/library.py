@@ -13,7 +13,6 @@ import sys
 import threading
 import zlib
 from collections.abc import Callable, Set
-from contextlib import suppress
 from functools import cache
 from itertools import chain
 from pathlib import Path
