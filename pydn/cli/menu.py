@@ -78,6 +78,7 @@ _SECTIONS: dict[str, dict[str, str | Menu]] = {
         "ops": "measure:ops",
         "speed": "measure:speed",
         "devices": "devices:devices",
+        "compile": "compiling:compile_",
     },
 }
 # The help only names these.
