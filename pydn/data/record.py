@@ -40,6 +40,7 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     source: str = ""  # empty for an image that the user put into a list
     identity: Identity = UNSEEN
     labels: bytes = b""  # as the source gave them, in the project's classes: five float32 for each
+    is_draft: bool = False
     side: Side | None = None
     state: State = "listed"
     is_trained: bool = False  # the project's weights have been trained on it

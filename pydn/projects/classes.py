@@ -81,7 +81,13 @@ def _leads(reading: Reading, is_anew: bool) -> bool:
 def _witnesses(matches: Iterable[Match], sources: int, classes: int) -> list[Witnesses]:
     found: list[Witnesses] = [set() for _ in range(sources)]
     for one in matches:
-        if one.entry and one.sample:
+        # A draft's class may be wrong, and an image that was away may have been relabelled meanwhile.
+        if (
+            one.entry
+            and one.sample
+            and one.entry.state != "away"
+            and not (one.entry.is_draft or one.sample.is_draft)
+        ):
             before, now = one.entry.label_rows.tolist(), one.sample.labels.tolist()
             if len(before) == len(now) and all(map(_is_same_box, before, now)):
                 pairs = ((int(old[0]), int(new[0])) for old, new in zip(before, now, strict=True))

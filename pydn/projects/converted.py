@@ -15,7 +15,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from pydn.data.dataset import Sample
-from pydn.data.drafts import as_draft, is_draft
+from pydn.data.drafts import as_draft
 from pydn.data.home import checksum
 from pydn.data.labels import IMAGE_FOLDERS, Labels, label_text
 from pydn.data.readers.splits import side_named
@@ -86,7 +86,7 @@ class Conversion:
         if current is None or not self._is_renumbered:
             return replace(entry, found=checksum(current or b""))
         is_edited = checksum(current) != entry.written
-        stays_draft = not is_edited and is_draft(current.decode().splitlines())
+        stays_draft = entry.is_draft and not is_edited
         wanted = _text(entry.label_rows, is_draft=True) if stays_draft else self._renumbered(current)
         self._texts[label_file] = wanted
         if (ignored := self._read(difficult_twin(label_file))) is not None:

@@ -74,7 +74,13 @@ def _found(
     if not is_numbered_alike:
         labels, ignored = renumber(sample.labels, numbering), renumber(sample.ignored, numbering)
         sample = dataclasses.replace(sample, labels=labels, ignored=ignored)
-    entry = Entry(old.written(sample.image), reading.source.path, sample.identity, packed(sample.labels))
+    entry = Entry(
+        old.written(sample.image),
+        reading.source.path,
+        sample.identity,
+        packed(sample.labels),
+        sample.is_draft,
+    )
     if before:
         entry = replace(entry, side=before.side, state=before.state, is_trained=before.is_trained)
 

@@ -111,7 +111,9 @@ def _earlier_project(folder: Path, *, force: bool) -> Contents:
 def _inherited(old: Contents, wanted: Wanted) -> list[Entry]:
     """The images that the model to start from was trained on, so that none of them is scored."""
     return [
-        Entry(old.written(image), "", entry.identity, entry.labels, "train", "away", is_trained=True)
+        msgspec.structs.replace(
+            entry, path=old.written(image), source="", converted="", side="train", state="away"
+        )
         for image, entry in trained_images(wanted)
     ]
 
