@@ -123,6 +123,11 @@ def relative(path: Path, start: Path) -> str:
     return Path(os.path.relpath(path, start) if path.drive == start.drive else path).as_posix()
 
 
+def shortened(path: Path) -> Path:
+    """An absolute path for a message: from the working directory on, if it lies in that."""
+    return path.relative_to(Path.cwd()) if Path.cwd() in path.parents else path
+
+
 def _by_folder(paths: Iterable[Path]) -> _Folders:
     folders = defaultdict(list)
     for path in paths:

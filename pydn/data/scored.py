@@ -56,7 +56,10 @@ def known_identities(data: DataFile, samples: Sequence[Sample]) -> dict[Path, Id
 
 
 def record_training(data: DataFile, samples: Sequence[Sample]) -> None:
-    """Note in a project's record that its weights are about to learn from these identified samples."""
+    """Note in a project's record that its weights are about to learn from these identified samples.
+
+    The caller holds the backup folder, so no update can come between this and the run.
+    """
     home = _recording_home(data)
     if not (home and home.record):
         return
@@ -69,10 +72,10 @@ def record_training(data: DataFile, samples: Sequence[Sample]) -> None:
             path = relative(image, home.outer_starts[0] if not image.is_relative_to(home.root) else home.root)
             entries.append(Entry(path, identity=sample.identity, labels=packed(sample.labels), state="away"))
         entries[place] = replace(entries[place], is_trained=True)
-    with changing(home.folder) as change:
-        if Home(home.folder).record != home.record:
-            raise PydnError("this project was changed just now", path=home.folder, fix="Train it again.")
-        if entries != home.entries:
+    if Home(home.folder).record != home.record:
+        raise PydnError("this project was changed just now", path=home.folder, fix="Train it again.")
+    if entries != home.entries:
+        with changing(home.folder) as change:
             change.write(change.folder / RECORD, home.record.with_entries(entries).encoded())
             change.commit()
 

@@ -6,6 +6,7 @@ can be repeated, so whoever opens the folder next finishes it.
 """
 
 import json
+import logging
 import os
 import re
 import shutil
@@ -17,6 +18,8 @@ from pydn.errors import PydnError
 from pydn.files.locks import locked
 from pydn.files.reading import exists, reason
 from pydn.files.writing import patiently
+
+log = logging.getLogger(__name__)
 
 LOCK = ".pydn-change.lock"
 
@@ -34,6 +37,7 @@ class Change:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.is_committed = False
+        self.notices: list[str] = []  # what the user is told once it is made
         self._stage = folder / _STAGED
         self._moves: list[tuple[Path, Path]] = []
         self._folders: set[Path] = set()  # that have been made
@@ -90,6 +94,8 @@ class Change:
         patiently(self._stage.rename, self.folder / _COMMITTED)
         self.is_committed = True
         _carry_out(self.folder)
+        for notice in self.notices:
+            log.warning("%s", notice)
 
     def _spare(self) -> Path:
         (self._stage / _SPARE).mkdir(parents=True, exist_ok=True)
@@ -145,8 +151,8 @@ def _read_journal(journal: Path, folder: Path) -> list[tuple[Path, Path]]:
     def is_allowed(path: Path, target: Path) -> bool:
         if path.is_relative_to(folder) and target.is_relative_to(folder):
             return True
-        aside = next((place for place in target.parents if _NUMBERED.fullmatch(place.name)), None)
-        return aside is not None and (path.is_relative_to(folder) or path.parent == aside.parent)
+        homes = [place.parent for place in target.parents if _NUMBERED.fullmatch(place.name)]
+        return bool(homes) and (path.is_relative_to(folder) or path.parent in homes)
 
     with suppress(ValueError, TypeError):
         written = json.loads(journal.read_bytes())

@@ -25,10 +25,15 @@ _SAME_BOX = 0.01  # of the image, by which an export may round a box
 
 
 class Classes(NamedTuple):
+    """A project's new classes, and how its weights and its sources' numbers lead to them."""
+
     names: list[str]
     origins: list[int | None]  # for each class, the old one whose weights it has
     successors: list[int]  # for each class of the old names file, its new number, or -1 if it is dropped
     numberings: list[list[int]]  # for each source, the project's class for each of its numbers
+
+    def successor(self, class_id: int) -> int:
+        return self.successors[class_id] if 0 <= class_id < len(self.successors) else -1
 
 
 def plan_classes(
@@ -49,21 +54,25 @@ def plan_classes(
 
     used = [name for reading, names in zip(readings, spoken, strict=True) for name in _used(reading, names)]
     heirs = _heirs(readings, spoken, set(used), witnesses, renamed)
-    kept = [heirs.get(class_id) for class_id in range(len(before))] + edited[len(before) :]
+    added = edited[len(before) :]
+    in_old_order = [*(heirs.get(class_id) for class_id in range(len(before))), *added]
     wanted = set(used) if drops_unused else {*used, *edited, *heirs.values()}
-    # The source whose label files are used where they are gives the order, so that they still can be.
-    leading = (names for one, names in zip(readings, spoken, strict=True) if _leads(one, drops_unused))
-    order = [*next(leading, []), *kept, *edited[len(before) :], *used]
+    # The first source whose label files are used where they are gives the order, so that they still can be.
+    leading = (
+        names for reading, names in zip(readings, spoken, strict=True) if _leads(reading, drops_unused)
+    )
+    order = [*next(leading, []), *in_old_order, *used]
     names = list(dict.fromkeys(name for name in order if name is not None and name in wanted))
 
-    numbers = {name: class_id for class_id, name in enumerate(names)}
-    inherited = {name: class_id for class_id, name in reversed(heirs.items())}
-    successors = [-1 if name is None else numbers.get(name, -1) for name in kept]
-    # A name that is no class now is one of the project's old ones, which no image listed by hand has.
-    numberings = [
-        [numbers[name] if name in numbers else successors[i] for i, name in enumerate(own)] for own in spoken
-    ]
-    return Classes(names, [inherited.get(name) for name in names], successors, numberings)
+    numbers: dict[str | None, int] = {name: class_id for class_id, name in enumerate(names)}
+    inherited = {name: class_id for class_id, name in heirs.items()}
+    successors = [numbers.get(name, -1) for name in in_old_order]
+
+    def numbering(own: list[str]) -> list[int]:
+        # Images listed by hand go by all of the project's old names, and some may be no class now.
+        return [numbers[name] if name in numbers else successors[number] for number, name in enumerate(own)]
+
+    return Classes(names, [inherited.get(name) for name in names], successors, list(map(numbering, spoken)))
 
 
 def _used(reading: Reading, names: list[str]) -> list[str]:
@@ -79,19 +88,17 @@ def _leads(reading: Reading, is_anew: bool) -> bool:
 
 
 def _witnesses(matches: Iterable[Match], sources: int, classes: int) -> list[Witnesses]:
+    """What the boxes that have not moved say of each source."""
     found: list[Witnesses] = [set() for _ in range(sources)]
     for one in matches:
+        entry, sample = one.entry, one.sample
         # A draft's class may be wrong, and an image that was away may have been relabelled meanwhile.
-        if (
-            one.entry
-            and one.sample
-            and one.entry.state != "away"
-            and not (one.entry.is_draft or one.sample.is_draft)
-        ):
-            before, now = one.entry.label_rows.tolist(), one.sample.labels.tolist()
-            if len(before) == len(now) and all(map(_is_same_box, before, now)):
-                pairs = ((int(old[0]), int(new[0])) for old, new in zip(before, now, strict=True))
-                found[one.reading].update(pair for pair in pairs if 0 <= pair[0] < classes)
+        if not (entry and sample) or entry.is_draft or sample.is_draft or entry.state == "away":
+            continue
+        before, now = entry.label_rows.tolist(), sample.labels.tolist()
+        if len(before) == len(now) and all(map(_is_same_box, before, now)):
+            pairs = ((int(old[0]), int(new[0])) for old, new in zip(before, now, strict=True))
+            found[one.reading].update(pair for pair in pairs if 0 <= pair[0] < classes)
     return found
 
 
@@ -107,11 +114,8 @@ def _renamed(
     by_number = [edited[class_id] if class_id < len(edited) else None for class_id in range(len(before))]
     if renumbered(before, edited) is None:
         return by_number
-    in_place = [
-        seen
-        for one, seen in zip(readings, witnesses, strict=True)
-        if one.source.is_in_place and one.dataset.samples
-    ]
+    pairs = zip(readings, witnesses, strict=True)
+    in_place = [seen for reading, seen in pairs if reading.source.is_in_place and reading.dataset.samples]
     path = names_file_of(old.data) if old.data else None
     follows_names = _follow_names(before, edited, set().union(*in_place), path)
     if follows_names or (follows_names is None and in_place):
@@ -155,13 +159,13 @@ def _aliases(
     """The project's name for each other spelling: its `class_key`, or what a source still calls it."""
     aliases = {class_key(name): name for name in reversed(edited)}
     for reading in readings:
-        aliases |= {
-            theirs: ours for theirs, ours in _own_aliases(reading, renamed).items() if theirs not in edited
-        }
+        own = _own_aliases(reading, renamed)
+        aliases |= {theirs: ours for theirs, ours in own.items() if theirs not in edited}
     return aliases
 
 
 def _own_aliases(reading: Reading, renamed: Sequence[str | None]) -> dict[str, str]:
+    """What the project now calls each name that a source has had."""
     pairs = reading.source.aliases.items()
     return {name: ours for name, class_id in pairs if class_id < len(renamed) and (ours := renamed[class_id])}
 

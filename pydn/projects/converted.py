@@ -5,7 +5,6 @@ are hard links, so they take no room, need no privilege, and outlive a move of e
 edit the label files, and an edit stays until the source changes the same image's labels.
 """
 
-import logging
 import re
 from collections.abc import Sequence
 from itertools import count
@@ -18,6 +17,7 @@ from pydn.data.dataset import Sample
 from pydn.data.drafts import as_draft
 from pydn.data.home import checksum
 from pydn.data.labels import IMAGE_FOLDERS, Labels, label_text
+from pydn.data.paths import shortened
 from pydn.data.readers.splits import side_named
 from pydn.data.record import Entry
 from pydn.errors import PydnError, argument
@@ -29,8 +29,6 @@ from pydn.progress import tracked
 from pydn.projects.contents import Contents
 from pydn.projects.layout import BACKUP, CONVERTED
 from pydn.projects.stamps import listing, stamp_of
-
-log = logging.getLogger(__name__)
 
 DIFFICULT = f"{CONVERTED}/.difficult"  # laid out like the rest: the boxes that a score ignores
 
@@ -128,13 +126,12 @@ class Conversion:
         for place, text in self._texts.items():
             change.write(root / place, text, durable=False)
         if self._aside:
-            log.warning(
-                "%d files that a source has dropped or changed are kept in %s.", len(self._aside), aside
-            )
+            files = f"The files that a source has dropped or changed ({len(self._aside):,})"
+            change.notices.append(f"{files} are kept in {shortened(aside)}.")
 
         gone = set(self._aside)
-        files = {name: stamp for name, stamp in self._files.items() if f"{CONVERTED}/{name}" not in gone}
-        return stamp_of(files | listing(change.staged(root / CONVERTED)))
+        staying = {name: stamp for name, stamp in self._files.items() if f"{CONVERTED}/{name}" not in gone}
+        return stamp_of(staying | listing(change.staged(root / CONVERTED)))
 
     def _convert_ignored(self, place: str, ignored: Labels) -> None:
         path = difficult_twin(_stem(place) + ".txt")

@@ -1,16 +1,15 @@
 """What becomes of each image in a sync: its file, its labels, its side and whether it is listed."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 from msgspec.structs import replace
 
-from pydn.data.dataset import SIDES, Sample, renumber
+from pydn.data.dataset import SIDES, Sample, Side, renumber
 from pydn.data.identity import Likeness
-from pydn.data.record import Entry, packed
-from pydn.data.split import Candidate, split, wishes
+from pydn.data.record import Entry, State, packed
+from pydn.data.split import Candidate, Wish, split, wishes
 from pydn.files.reading import exists
 from pydn.projects.classes import Classes
 from pydn.projects.contents import Contents
@@ -27,6 +26,7 @@ class Planned:
     before: Entry | None  # as it was, but in the new classes
     sample: Sample | None  # in the new classes; None if no source gives it now
     is_relabelled: bool = False
+    reading: int = -1  # the position of the sample's source
     notice: str = ""  # what the user is told about its place
 
     @property
@@ -45,20 +45,26 @@ def plan_images(
     likeness: Likeness,
     classes: Classes,
     conversion: Conversion,
-    absent: set[str],
+    absent: Collection[str],
 ) -> list[Planned]:
-    """Each image with its new entry, which still has the side and the state that it had."""
+    """Each image with its new entry, which still has the side and the state that it had.
+
+    `absent` are the sources that could not be read.
+    """
     given = {first for one, first in zip(matches, likeness.same, strict=True) if one.sample}
     images = []
     for one, first in zip(matches, likeness.same, strict=True):
-        before = one.entry and _in_new_classes(one.entry, classes.successors)
+        before = one.entry and _in_new_classes(one.entry, classes)
         if one.sample:
             numbering = classes.numberings[one.reading]
             images.append(_found(old, readings[one.reading], numbering, one.sample, before, conversion))
+            images[-1].reading = one.reading
         elif before:
             # What was converted from a source that is not to be had now stays, unless another has it.
-            stays = before.source in absent and first not in given and exists(old.place(before.file))
-            images.append(_not_found(before, conversion, stays=stays and bool(before.converted)))
+            is_only_copy = bool(before.converted) and before.source in absent and first not in given
+            images.append(
+                _not_found(before, conversion, stays=is_only_copy and exists(old.place(before.file)))
+            )
     return images
 
 
@@ -70,36 +76,37 @@ def _found(
     before: Entry | None,
     conversion: Conversion,
 ) -> Planned:
+    """Plan an image that a source gives. It stays where it is if darknet reads the right labels there."""
     is_numbered_alike = numbering == list(range(len(numbering)))
     if not is_numbered_alike:
         labels, ignored = renumber(sample.labels, numbering), renumber(sample.ignored, numbering)
         sample = dataclasses.replace(sample, labels=labels, ignored=ignored)
-    entry = Entry(
-        old.written(sample.image),
-        reading.source.path,
-        sample.identity,
-        packed(sample.labels),
-        sample.is_draft,
-    )
+    path, source = old.written(sample.image), reading.source.path
+    entry = Entry(path, source, sample.identity, packed(sample.labels), sample.is_draft)
     if before:
         entry = replace(entry, side=before.side, state=before.state, is_trained=before.is_trained)
+    has_other_labels = (
+        before is not None and bool(before.source or before.labels) and before.labels != entry.labels
+    )
 
-    # A classifier's labels are in its paths, and an image that was listed by hand may have none.
-    is_usable = not reading.dataset.has_boxes or not (reading.source.path or sample.label_file)
-    is_usable |= is_numbered_alike and sample.label_file is not None
-    was_converted = before is not None and bool(before.converted)
-    if is_usable and not was_converted:
-        is_known = before is not None and bool(before.source or before.labels)
-        return Planned(entry, before, sample, is_known and _differ(before, entry))
+    if not reading.dataset.has_boxes:  # its label is in its path
+        is_usable = True
+    elif sample.label_file:
+        is_usable = is_numbered_alike
+    else:  # an export's image, or one without objects and without a label file
+        is_usable = reading.dataset.form == "darknet" and not len(sample.labels)
+    if is_usable and not (before and before.converted):
+        return Planned(entry, before, sample, has_other_labels)
+
     entry = conversion.add(entry, before, sample, reading.dataset.root)
-    if before is None:
-        return Planned(entry, None, sample)
-    is_edited = was_converted and conversion.is_edited_since(before)
-    is_given_anew = entry.written != before.written and _differ(before, entry)
-    return Planned(entry, before, sample, is_edited or is_given_anew)
+    if before and before.converted:
+        is_given_anew = has_other_labels and entry.written != before.written
+        return Planned(entry, before, sample, is_given_anew or conversion.is_edited_since(before))
+    return Planned(entry, before, sample, has_other_labels)
 
 
 def _not_found(before: Entry, conversion: Conversion, *, stays: bool) -> Planned:
+    """Plan an image that no source gives now."""
     if stays:
         is_edited = conversion.is_edited_since(before)
         return Planned(conversion.carry(before), before, None, is_edited)
@@ -107,60 +114,50 @@ def _not_found(before: Entry, conversion: Conversion, *, stays: bool) -> Planned
     return Planned(entry if entry.state == "struck" else replace(entry, state="away"), before, None)
 
 
-def _differ(before: Entry | None, entry: Entry) -> bool:
-    return before is not None and before.labels != entry.labels
-
-
-def _in_new_classes(entry: Entry, successors: Sequence[int]) -> Entry:
-    if list(successors) == list(range(len(successors))):
+def _in_new_classes(entry: Entry, classes: Classes) -> Entry:
+    if classes.successors == list(range(len(classes.successors))):
         return entry
-    labels = entry.label_rows
-    class_ids = labels[:, 0].astype(int)
-    is_known = (class_ids >= 0) & (class_ids < len(successors))
-    renumbered = labels.copy()
-    renumbered[:, 0] = np.where(is_known, np.take(successors, class_ids, mode="clip"), -1)
-    return replace(entry, labels=packed(renumbered))
+    labels = entry.label_rows.copy()
+    labels[:, 0] = [classes.successor(int(class_id)) for class_id in labels[:, 0].tolist()]
+    return replace(entry, labels=packed(labels))
 
 
 def place_images(
-    old: Contents,
-    images: Sequence[Planned],
-    matches: Sequence[Match],
-    likeness: Likeness,
-    readings: Sequence[Reading],
+    old: Contents, images: Sequence[Planned], likeness: Likeness, readings: Sequence[Reading]
 ) -> None:
     """Give each image its side and its state."""
     wanted = [wishes(reading.dataset, is_first=reading.is_first) for reading in readings]
-    candidates = []
-    for one, found in zip(images, matches, strict=True):
-        entry = one.entry
-        image = one.sample.image if one.sample else old.place(entry.path)
-        candidate = Candidate(entry.as_sample(image), "none", entry.is_trained, entry.state != "away")
-        if one.sample and (one.sample.side or entry.state != "unused"):
-            candidate = candidate._replace(wish=wanted[found.reading][one.sample.side], is_present=True)
-        elif one.is_listed:
-            candidate = candidate._replace(wish="any")
-        candidates.append(candidate)
+    candidates = [_candidate(old, image, wanted) for image in images]
     sides = split(candidates, likeness, [reading.dataset.root for reading in reversed(readings)])
 
-    # A further copy of an image is struck if all of its known files are.
+    # A further copy of an image is struck if one of its files is, and none is listed.
     groups = list(zip(images, likeness.same, strict=True))
-    struck = {first for one, first in groups if one.before and one.before.state == "struck"}
-    struck -= {first for one, first in groups if one.was_listed}
-    for (one, first), side in zip(groups, sides, strict=True):
-        state = one.entry.state
-        if state == "struck" or (one.sample and first in struck):
-            state = "struck"
-        elif one.sample:
-            is_held_out_draft = (
-                one.sample.is_draft and side != "train" and one.entry.found == one.entry.written
-            )
-            state = "listed" if side and not is_held_out_draft else "unused"
-        elif state == "listed" and not side:
-            state = "unused"
-        one.entry = replace(one.entry, side=side, state=state)
-    for one, candidate in zip(images, candidates, strict=True):
-        one.notice = _notice(one, candidate)
+    struck = {first for image, first in groups if image.entry.state == "struck" and image.before}
+    struck -= {first for image, first in groups if image.was_listed}
+    for (image, first), side, candidate in zip(groups, sides, candidates, strict=True):
+        state = "struck" if image.sample and first in struck else _state(image, side)
+        image.entry = replace(image.entry, side=side, state=state)
+        image.notice = _notice(image, candidate)
+
+
+def _candidate(old: Contents, image: Planned, wanted: Sequence[dict[Side | None, Wish]]) -> Candidate:
+    """An image that was left out before stays out, until its set gives it a side."""
+    entry, sample = image.entry, image.sample
+    if sample is None:
+        wish: Wish = "any" if image.is_listed else "none"
+        return Candidate(
+            entry.as_sample(old.place(entry.path)), wish, entry.is_trained, entry.state != "away"
+        )
+    wish = wanted[image.reading][sample.side] if sample.side or entry.state != "unused" else "none"
+    return Candidate(entry.as_sample(sample.image), wish, entry.is_trained)
+
+
+def _state(image: Planned, side: Side | None) -> State:
+    entry = image.entry
+    if entry.state == "struck" or (image.sample is None and entry.state == "away"):
+        return entry.state
+    is_still_a_draft = entry.is_draft and entry.found == entry.written
+    return "unused" if side is None or (is_still_a_draft and side != "train") else "listed"
 
 
 def _notice(image: Planned, candidate: Candidate) -> str:
@@ -172,14 +169,13 @@ def _notice(image: Planned, candidate: Candidate) -> str:
         return "Left out: images that were struck from the lists" if image.sample else ""
     if entry.state == "unused" and entry.side:
         return "Left out until you have checked them: drafts of images that are held out to score on"
+    if entry.state == "unused" and candidate.wish == "none":
+        return "Left out: images that are in no list"
     if entry.state == "unused":
-        reason = (
-            "are in no list" if candidate.wish == "none" else "lie between a video's train and valid frames"
-        )
-        return f"Left out: images that {reason}"
+        return "Left out: images that lie between the train and valid frames of one video"
     expected = before.side if before and before.side else candidate.wish
     if expected in SIDES and expected != entry.side:
         return (
-            f"Put in the {entry.side} list, not in {expected}: images that are there already, or their copies"
+            f"Put in the {entry.side} list, not in {expected}: images that were there before, or their copies"
         )
     return ""

@@ -66,7 +66,7 @@ def _compared(old: Contents, found: Sequence[Sample]) -> tuple[list[Sample], Lik
 def _without_superseded(
     samples: Sequence[Sample], sources: dict[int, int], likeness: Likeness, has_boxes: Sequence[bool]
 ) -> list[int]:
-    """The positions that stay. Each file of a better source takes the place of at most one of another."""
+    """The positions that stay. Each file of a later source takes the place of one of an earlier."""
 
     def image_at(place: int) -> Hashable:
         # Without boxes to agree on, a like look is too little to drop a file for.
@@ -74,14 +74,16 @@ def _without_superseded(
         is_certain = has_boxes[sources[place]] and len(sample.labels)
         return likeness.same[place], "" if is_certain else original_name(sample.image)
 
+    by_people = {image_at(place) for place in sources if not samples[place].is_draft}
     kept: Counter[Hashable] = Counter()
     offered: Counter[Hashable] = Counter()
     taken = []
-    for place in sorted(sources, key=lambda place: (samples[place].is_draft, -sources[place])):
+    for place in sorted(sources, key=lambda place: -sources[place]):
         image = image_at(place)
-        offer = image, sources[place], samples[place].is_draft
-        offered[offer] += 1
-        if offered[offer] > kept[image]:
+        if samples[place].is_draft and image in by_people:
+            continue
+        offered[image, sources[place]] += 1
+        if offered[image, sources[place]] > kept[image]:
             kept[image] += 1
             taken.append(place)
     return sorted(taken)

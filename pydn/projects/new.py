@@ -68,10 +68,11 @@ def new_project(
     with syncing(folder) as change, ExitStack() as locks:
         old = _earlier_project(folder, force=force)
         old = replace(old, entries=[*old.entries, *_inherited(old, wanted)])
-        # A project's own folder stands for the sources that it was made of.
-        is_own = source.resolve() == old.root and old.record.sources
-        sources = old.record.sources if is_own else with_named(old, source.resolve())[-1:]
-        plan = make_plan(old, sources, None, None, skips_bad=skips_bad)
+        if source.resolve() == old.root and old.record.sources:  # it stands for all that it was made of
+            plan = make_plan(old, old.record.sources, None, None, skips_bad=skips_bad)
+        else:
+            named = with_named(old, source.resolve())[-1]
+            plan = make_plan(old, [named], named, None, skips_bad=skips_bad)
         report(plan)
         dataset = plan.dataset
         _check(dataset)

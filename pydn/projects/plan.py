@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -26,68 +26,77 @@ from pydn.projects.stamps import source_stamp
 
 @dataclass(frozen=True)
 class Plan:
+    """All that a sync is to do with a project's data."""
+
     old: Contents
-    readings: list[Reading]
-    sources: list[Source]
+    readings: list[Reading]  # of the sources that could be read
+    sources: list[Source]  # all of them, as they are to be recorded
     classes: Classes
     images: list[Planned]
     conversion: Conversion
-    has_boxes: bool
-    findings: Findings = field(default_factory=Findings)
+    findings: Findings
+
+    @property
+    def has_boxes(self) -> bool:
+        return self.readings[0].dataset.has_boxes
 
     @property
     def dataset(self) -> Dataset:
         """The listed images that the sources give, with their sides."""
-        listed = (one for one in self.images if one.is_listed)
+        listed = (image for image in self.images if image.is_listed)
         samples = [dataclasses.replace(one.sample, side=one.entry.side) for one in listed if one.sample]
-        root = self.readings[-1].dataset.root
-        return Dataset(self.classes.names, samples, self.has_boxes, root=root)
+        return Dataset(self.classes.names, samples, self.has_boxes, root=self.readings[-1].dataset.root)
 
 
 def make_plan(
     old: Contents, sources: Sequence[Source], named: Source | None, has_boxes: bool | None, *, skips_bad: bool
 ) -> Plan:
-    """Read the sources, and plan the project. Nothing is written but what a zip holds, and nothing is said.
+    """Read the sources, and plan the project. Nothing is written but what a zip holds.
 
-    `has_boxes` is None for a project that is made anew, which takes the kind of its first source.
+    `named` is the source that the user has named, if any. `has_boxes` is None for a project that is made
+    anew, which takes the kind of labels that its first source has.
     """
-    is_anew, as_given = has_boxes is None, old
-    found = (read_source(old, source, is_named=is_anew or source == named) for source in sources)
-    readings = [reading for reading in found if reading]
-    if has_boxes is None:
-        has_boxes = readings[0].dataset.has_boxes
-    _require_kind(readings, has_boxes, old.root)
-    if not is_anew:
-        readings.insert(0, read_by_hand(old, readings, has_boxes=has_boxes))
+    is_anew = has_boxes is None
+    readings = _read(old, sources, named, has_boxes)
     findings = _findings(readings, skips_bad=skips_bad)
     if findings.errors:
         findings.settle()
 
-    readings = _identified(old, readings, findings)
-    if old.record.version < VERSION:
-        old, readings = migrations.completed(old, readings)
-    old = _with_identities(old, readings)
-    matches, likeness = match(old, readings)
-    if old.is_lost and (strangers := _strangers(old, readings, matches, named)):
+    known, readings = _identified(old, readings, findings)
+    matches, likeness = match(known, readings)
+    if known.is_lost and (strangers := _strangers(known, readings, matches, named)):
         others = [source for source in sources if source not in strangers]
-        return make_plan(as_given, others, named, None if is_anew else has_boxes, skips_bad=skips_bad)
+        return make_plan(old, others, named, has_boxes, skips_bad=skips_bad)
     if is_anew and not any(one.entry and one.sample for one in matches):  # another set has other classes
-        old = dataclasses.replace(old, names=[], record=replace(old.record, names=[]))
-    classes = plan_classes(old, readings, matches, drops_unused=is_anew)
-    conversion = Conversion(old, classes.successors, keeps_edits=not is_anew)
+        known = dataclasses.replace(known, names=[], record=replace(known.record, names=[]))
+
+    classes = plan_classes(known, readings, matches, drops_unused=is_anew)
+    conversion = Conversion(known, classes.successors, keeps_edits=not is_anew)
     absent = {source.path for source in sources} - {reading.source.path for reading in readings}
-    images = plan_images(old, readings, matches, likeness, classes, conversion, absent)
-    place_images(old, images, matches, likeness, readings)
-    return Plan(
-        old,
-        readings,
-        _sources(old, sources, readings, classes),
-        classes,
-        images,
-        conversion,
-        has_boxes,
-        findings,
-    )
+    images = plan_images(known, readings, matches, likeness, classes, conversion, absent)
+    place_images(known, images, likeness, readings)
+    recorded = _recorded_sources(known, sources, readings, classes, images)
+    return Plan(known, readings, recorded, classes, images, conversion, findings)
+
+
+def _read(
+    old: Contents, sources: Sequence[Source], named: Source | None, has_boxes: bool | None
+) -> list[Reading]:
+    """Read each source that is to be had. In an update, the images that were listed by hand come first."""
+    found = (read_source(old, source, is_named=source == named) for source in sources)
+    readings = [reading for reading in found if reading]
+    if has_boxes is None:
+        if not readings:
+            raise lost_source(old, sources[-1])
+        _require_kind(readings, readings[0].dataset.has_boxes, old.root)
+        return readings
+    _require_kind(readings, has_boxes, old.root)
+    return [read_by_hand(old, readings, has_boxes=has_boxes), *readings]
+
+
+def lost_source(old: Contents, source: Source) -> PydnError:
+    fix = f"Name the set where it is now, with {argument('out', None)} for the project."
+    return PydnError("the project's set is no longer here", path=old.place(source.path), fix=fix)
 
 
 def _require_kind(readings: Sequence[Reading], has_boxes: bool, root: Path) -> None:
@@ -104,16 +113,15 @@ def _strangers(
 
     They are an error, unless the user has named the place where the project's images are now.
     """
-    recognised = [
-        readings[number].source for number in {one.reading for one in matches if one.entry and one.sample}
-    ]
+    with_known_images = {one.reading for one in matches if one.entry and one.sample}
+    recognised = [readings[number].source for number in with_known_images]
     outer = [one.source for one in readings if one.source.path.startswith("..") and one.source != named]
     if not outer or any(source in recognised for source in outer):
         return []
     if named not in recognised:
-        cause = "this project has moved, and the set that is now in this place has none of its images"
-        fix = f"Name the set where it is now, with {argument('out', None)} for the project."
-        raise PydnError(cause, path=old.place(outer[0].path), fix=fix)
+        error = lost_source(old, outer[0])
+        error.cause = "this project has moved, and the set that is now in this place has none of its images"
+        raise error
     return outer
 
 
@@ -131,15 +139,22 @@ def _findings(readings: Sequence[Reading], *, skips_bad: bool) -> Findings:
     return findings
 
 
-def _identified(old: Contents, readings: Sequence[Reading], findings: Findings) -> list[Reading]:
-    """Look at each image that is new or changed. One that cannot be read is left out until it is mended."""
-    entries = sorted(old.entries, key=lambda entry: entry.state != "away")
-    known = {old.place(entry.path): entry.identity for entry in entries}
+def _identified(
+    old: Contents, readings: Sequence[Reading], findings: Findings
+) -> tuple[Contents, list[Reading]]:
+    """Give each sample and each entry its identity. An image that cannot be read waits until it is mended."""
+    present_last = sorted(old.entries, key=lambda entry: entry.state != "away")
+    known = {old.place(entry.path): entry.identity for entry in present_last}
     damaged = Faults()
-    datasets = [one.dataset.with_samples(identified(one.dataset.samples, known, damaged)) for one in readings]
+    seen = []
+    for reading in readings:
+        samples = identified(reading.dataset.samples, known, damaged)
+        seen.append(reading._replace(dataset=reading.dataset.with_samples(samples)))
     for error in damaged.errors:
         findings.notices.append(PydnError(error.cause, path=error.path, fix="The image is left out."))
-    return [reading._replace(dataset=dataset) for reading, dataset in zip(readings, datasets, strict=True)]
+    if old.record.version < VERSION:
+        old, seen = migrations.completed(old, seen)
+    return _with_identities(old, seen), seen
 
 
 def _with_identities(old: Contents, readings: Sequence[Reading]) -> Contents:
@@ -155,28 +170,33 @@ def _with_identities(old: Contents, readings: Sequence[Reading]) -> Contents:
     return dataclasses.replace(old, entries=entries)
 
 
-def _sources(
-    old: Contents, sources: Sequence[Source], readings: Sequence[Reading], classes: Classes
+def _recorded_sources(
+    old: Contents,
+    sources: Sequence[Source],
+    readings: Sequence[Reading],
+    classes: Classes,
+    images: Sequence[Planned],
 ) -> list[Source]:
-    """The sources as they are to be recorded."""
-    read = {
-        one.source.path: (one, numbers) for one, numbers in zip(readings, classes.numberings, strict=True)
-    }
+    """The sources as they are now. One that is gone is forgotten once other sources have all its images."""
+    positions = {reading.source.path: position for position, reading in enumerate(readings)}
+    with_images = {image.entry.source for image in images}
     recorded = []
     for source in sources:
-        successors = dict(enumerate(classes.successors))
-        aliases = {name: successors.get(class_id, -1) for name, class_id in source.aliases.items()}
-        source = replace(
-            source, aliases={name: class_id for name, class_id in aliases.items() if class_id >= 0}
-        )
-        if source.path in read:
-            recorded.append(_as_read(old, source, *read[source.path]))
-        else:
-            folder = old.place(source.folder or source.path)
-            recorded.append(
-                replace(source, stamp=source_stamp(old.place(source.path), folder, old.own_files))
-            )
+        aliases = {name: classes.successor(class_id) for name, class_id in source.aliases.items()}
+        source = replace(source, aliases={name: new_id for name, new_id in aliases.items() if new_id >= 0})
+        position = positions.get(source.path)
+        if position is not None:
+            recorded.append(_as_read(old, source, readings[position], classes.numberings[position]))
+        elif source.path in with_images:
+            recorded.append(_as_absent(old, source))
     return recorded
+
+
+def _as_absent(old: Contents, source: Source) -> Source:
+    """The project's classes may change their numbers while a source is away."""
+    is_numbered_alike = all(source.aliases.get(name) == number for number, name in enumerate(source.names))
+    stamp = source_stamp(old.place(source.path), old.place(source.folder or source.path), old.own_files)
+    return replace(source, is_in_place=source.is_in_place and is_numbered_alike, stamp=stamp)
 
 
 def _as_read(old: Contents, source: Source, reading: Reading, numbering: list[int]) -> Source:

@@ -1,11 +1,12 @@
 """What a sync does with a project's weights: it sets them aside, and may start the next round from them."""
 
-import logging
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from pydn.backends.reference import Backend
+from pydn.data.paths import shortened
 from pydn.errors import PydnError
 from pydn.files.change import Change
 from pydn.files.reading import exists
@@ -18,8 +19,6 @@ from pydn.network.classes import carried_values, class_edits
 from pydn.network.loading import load_graph, load_network
 from pydn.projects.plan import Plan
 from pydn.training.runs import earlier_run
-
-log = logging.getLogger(__name__)
 
 
 def stage_next_round(change: Change, project: ProjectFolder, plan: Plan, *, is_new: bool) -> bool:
@@ -62,16 +61,10 @@ def set_model_aside(change: Change, cfg: Path, backups: Sequence[Path], names: S
         folder = next_numbered(backup, "run")
         for name, content in run.description.items():
             change.keep(folder / name, content)
-        taken = set(run.description)
+        namesakes: Counter[str] = Counter()
         for path in run.files:
-            inner = next(
-                inner for inner in (".", "namesake-1", "namesake-2") if f"{inner}/{path.name}" not in taken
-            )
-            taken.add(f"{inner}/{path.name}")
+            inner = f"namesake-{namesakes[path.name]}" if namesakes[path.name] else ""
             change.move(path, folder / inner / path.name)
+            namesakes[path.name] += 1
+        change.notices.append(f"The last run's weights are now in {shortened(folder)}, with their cfg.")
         others = []
-        log.warning("The last run's weights are now in %s, with their cfg.", _as_typed(folder))
-
-
-def _as_typed(path: Path) -> Path:
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

@@ -107,11 +107,9 @@ def _images_by_hand(old: Contents) -> Iterator[tuple[Path, Sample]]:
 
 
 def _has_images(folder: Path, old: Contents) -> bool:
-    """A set whose images are inside its label files, or elsewhere, has only those."""
-    return any(
-        is_image(Path(name)) or name.endswith((".json", ".yaml"))
-        for name in listing(folder, old.own_files.holds)
-    )
+    """Whether a folder has images, or files that may hold some or lead to them."""
+    names = listing(folder, old.own_files.holds)
+    return any(is_image(Path(name)) or name.endswith((".json", ".yaml", ".yml")) for name in names)
 
 
 def _without_padding(dataset: Dataset) -> Dataset:

@@ -12,7 +12,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from pydn.data.data_file import DataFile
+from pydn.data.dataset import numbered_name
 from pydn.data.home import RECORD, Home, landmark
+from pydn.data.paths import shortened
 from pydn.data.record import VERSION, Record
 from pydn.errors import PydnError, argument
 from pydn.files.change import LOCK, Change, changing
@@ -96,7 +98,12 @@ def report(plan: Plan) -> None:
         dataset = reading.dataset
         if reading.source.path and not reading.is_unchanged and dataset.has_boxes:
             counts = f"{counted(len(dataset.samples), 'image')} with {counted(len(dataset.labels), 'box')}"
-            log.info("%s is in the form %s: %s.", dataset.root, dataset.form, counts)
+            log.info("%s is in the form %s: %s.", shortened(dataset.root), dataset.form, counts)
+        is_nameless = dataset.names[:1] == [numbered_name(0)]
+        if reading.is_first and reading.source.path and is_nameless and plan.old.names:
+            log.warning(
+                "%s names no classes, so its labels go by the project's numbers.", shortened(dataset.root)
+            )
     plan.findings.log_notices()
 
     kinds: dict[str, list[str]] = {}
@@ -104,7 +111,7 @@ def report(plan: Plan) -> None:
         if notice := image.notice:
             kinds.setdefault(notice, []).append(image.entry.path)
     for notice, paths in kinds.items():
-        log.warning("%s (%s, such as %s).", notice, f"{len(paths):,}", plan.old.place(paths[0]))
+        log.warning("%s (%s, such as %s).", notice, f"{len(paths):,}", shortened(plan.old.place(paths[0])))
 
 
 def _landmarks(plan: Plan) -> dict[str, int]:

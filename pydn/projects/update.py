@@ -10,14 +10,14 @@ from msgspec.structs import replace
 
 from pydn.data.dataset import SIDES, numbered_name
 from pydn.data.home import Home
-from pydn.errors import PydnError, argument
+from pydn.errors import PydnError
 from pydn.files.reading import exists, missing
 from pydn.models.project_folder import ProjectFolder, find_project
 from pydn.network.classes import class_count
 from pydn.network.graph import Graph
 from pydn.network.loading import load_graph
 from pydn.projects.darknet_files import DarknetFiles
-from pydn.projects.plan import Plan, make_plan
+from pydn.projects.plan import Plan, lost_source, make_plan
 from pydn.projects.rounds import stage_next_round
 from pydn.projects.sources import with_named
 from pydn.projects.stamps import is_current
@@ -63,13 +63,14 @@ def update_project(folder: Path, source: Path | None = None, *, skips_bad: bool 
     with syncing(folder) as change:
         project = find_project(folder)
         home = project.data.home or Home(folder)
-        if home.record and (last := _last_source(home)) and source is None and is_current(home, project.data):
+        if source is None and is_current(home, project.data):
+            last = home.place(home.record.sources[-1].path) if home.record and home.record.sources else folder
             return Additions(last, dict.fromkeys(SIDES, 0), [], 0, 0)
         with holding(project.data.folder("backup")):
             plan = plan_update(project, load_graph(project.cfg), source, skips_bad=skips_bad)
             _require_training_images(plan, folder)
             report(plan)
-            additions = additions_of(plan, source)
+            additions = _additions(plan, source)
             name = plan.old.name
             is_trained = stage_next_round(change, project, plan, is_new=not additions.is_empty)
             stage_data(
@@ -93,11 +94,11 @@ def plan_update(project: ProjectFolder, graph: Graph, source: Path | None, *, sk
     return make_plan(old, sources, named, image_task_of(graph).has_boxes, skips_bad=skips_bad)
 
 
-def additions_of(plan: Plan, source: Path | None) -> Additions:
+def _additions(plan: Plan, source: Path | None) -> Additions:
     added = Counter(one.entry.side for one in plan.images if one.is_listed and not one.was_listed)
     origins = zip(plan.classes.names, plan.classes.origins, strict=True)
     return Additions(
-        source or plan.old.place(plan.sources[-1].path),
+        source or plan.old.place(plan.sources[-1].path if plan.sources else "."),
         {side: added[side] for side in SIDES},
         [name for name, origin in origins if origin is None],
         sum(one.is_relabelled and one.is_listed and one.was_listed for one in plan.images),
@@ -105,16 +106,12 @@ def additions_of(plan: Plan, source: Path | None) -> Additions:
     )
 
 
-def _last_source(home: Home) -> Path | None:
-    return home.place(home.record.sources[-1].path) if home.record and home.record.sources else None
-
-
 def _require_training_images(plan: Plan, folder: Path) -> None:
     if any(one.is_listed and one.entry.side == "train" for one in plan.images):
         return
-    fix = f"Name the set where it is now, with {argument('out', str(folder))}."
     read = {reading.source.path for reading in plan.readings}
-    for source in plan.sources:
+    for source in plan.old.record.sources:
         if source.path not in read:
-            raise PydnError("the project's set is no longer here", path=plan.old.place(source.path), fix=fix)
+            raise lost_source(plan.old, source)
+    fix = "Bring its images back, or list some."
     raise PydnError("no training image is left", path=folder, fix=fix)

@@ -112,3 +112,15 @@ def test_a_run_that_training_sets_aside_keeps_the_names_that_it_had(trained, tra
     Path("p/p.names").write_text("ant\nbee\n")
     train("-clear")
     assert Path("p/backup/run-1/p.names").read_text() == "cat\ndog\n"
+
+
+def test_a_set_that_was_away_while_the_classes_changed_their_numbers_returns_by_name(trained, update):
+    write_set("batch", [20, 21])
+    update("batch")
+    Path("batch").rename("away")
+    swap_numbers(range(10))
+    (SET / "classes.txt").write_text("dog\ncat\n")
+    update()
+    Path("away").rename("batch")
+    update()
+    assert (classes("p")[0], classes("p")[20], classes("p")[21]) == ("cat", "cat", "dog")

@@ -236,3 +236,11 @@ def test_a_classifier_shows_its_images_in_its_project_and_they_join_no_class(new
     train("-show_imgs", out="set")
     assert (len(list(SET.glob("aug_*.jpg"))), list(Path().glob("aug_*"))) == (4, [])
     assert "nothing is new" in update(out="set").out
+
+
+def test_a_project_that_is_made_anew_of_another_set_has_only_that(new):
+    world.write_voc(SET, range(10))
+    new()
+    write_set("other", range(20, 25), ["ant", "bee"])
+    new("other", "-force")
+    assert (sorted(sides("p")), world.names_of("p")) == ([20, 21, 22, 23, 24], ["ant", "bee"])
