@@ -101,16 +101,18 @@ class DataFile(Keyed, training=True):
 
         A relative one counts from where the lists do. One of another machine is beside this file.
         """
-        if is_foreign(own := getattr(self, key) or key):
-            here = self.path.parent / spellings(own)[-1].name
-            has_no_top = not exists(Path(*spellings(own)[-1].parts[:2]))
-            if is_foreign(self.train or self.valid or "") or (has_no_top and exists(here)):
-                return here
+        written = getattr(self, key) or key
+        path = spellings(written)[-1]
+        a_list = self.train or self.valid or self.test
+        if is_foreign(written):
+            beside = self.path.parent / path.name
+            has_no_top = not exists(Path(*path.parts[:2]))
+            if is_foreign(a_list or "") or (has_no_top and exists(beside)):
+                return beside
         if self.home:
-            return self.home.folder / spellings(own)[-1]
-        written = locate(own)
-        listed = self.train or self.valid or self.test
-        return written if listed is None or exists(locate(listed)) else self.path.parent / written
+            return self.home.folder / path
+        counts_from_here = a_list is None or exists(locate(a_list))
+        return locate(written) if counts_from_here else self.path.parent / locate(written)
 
     def ignore(self, reason: str, *keys: str) -> None:
         """Give a notice for each of these keys that is set, since the command will not act on it."""

@@ -32,6 +32,7 @@ class PathLabels:
         self._substrings = re.compile(f"({choices})")
 
     def match(self, path: PurePath) -> LabelMatch:
+        """Find an image's class. A path with no label, or with two in one part, is an error."""
         folder = path.parts[-2] if len(path.parts) > 1 else ""
         if label := self._folders.get(folder) or self._folders.get(folder.casefold()):
             return LabelMatch(self._id(label), is_word=True)

@@ -29,8 +29,16 @@ class Resolver:
     outer_starts: Sequence[Path] = ()  # for a project that has moved, where its paths with .. may count from
 
     def find(self, written: str, origin: Path) -> Path:
-        """The file meant by a path in the file `origin`. If there is none, it is where it should be."""
-        return self.find_all([written], origin)[0]
+        """The file meant by a path in the file `origin`. If there is none, it is where it should be.
+
+        One name alone is too little to know a folder by, unless its path is plainly another machine's.
+        """
+        if is_foreign(written):
+            return self.find_all([written], origin)[0]
+        path = self._spelt(written, origin)
+        start = self._outer_start(_by_folder([path]))
+        places = self._places(path.parent, [path.name], start, origin) or self._from_above(path)
+        return (places or [self._joined(path.parent, start)])[0] / path.name
 
     def find_all(self, lines: Sequence[str], origin: Path, others: Iterable[str] = ()) -> list[Path]:
         """The files meant by the lines of `origin`.
@@ -75,6 +83,13 @@ class Resolver:
         if not (outer_start and ".." in self._unlinked(folder).parts):
             places.append(origin.parent / folder)
         return [place for place in dict.fromkeys(places) if _has_any(place, names)]
+
+    def _from_above(self, path: Path) -> list[Path]:
+        """The folder of a path that was written for darknet to run further up: data/a.txt, in data itself."""
+        parts, own = path.parent.parts, self.start.resolve().parts
+        depths = (depth for depth in range(1, len(parts) + 1) if parts[:depth] == own[-depth:])
+        places = (self.start.joinpath(*parts[depth:]) for depth in depths)
+        return [place for place in places if exists(place / path.name)]
 
     def _joined(self, folder: Path, outer_start: Path | None) -> Path:
         """A folder counted from the start. In a project, it loses any .., which would hide its labels/."""

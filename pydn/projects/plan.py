@@ -14,6 +14,7 @@ from pydn.data.identity import identified
 from pydn.data.labels import NextClassError
 from pydn.data.record import VERSION, Source
 from pydn.errors import PydnError, argument
+from pydn.files.reading import exists
 from pydn.projects import migrations
 from pydn.projects.classes import Classes, plan_classes
 from pydn.projects.contents import Contents
@@ -187,7 +188,7 @@ def _recorded_sources(
         position = positions.get(source.path)
         if position is not None:
             recorded.append(_as_read(old, source, readings[position], classes.numberings[position]))
-        elif source.path in with_images:
+        elif source.path in with_images or exists(old.place(source.path)):
             recorded.append(_as_absent(old, source))
     return recorded
 

@@ -68,7 +68,7 @@ def _crops(images: Sequence[Path], labels: Labels) -> dict[int, list[Picture]]:
 
 
 def _spread(items: Sequence[Item], count: int) -> list[Item]:
-    """So many at even steps, from the first to the last."""
+    """Take so many items at even steps, from the first to the last."""
     return [items[round(place)] for place in np.linspace(0, len(items) - 1, min(count, len(items)))]
 
 

@@ -17,12 +17,13 @@ class Average:
         self.updates = 0
 
     def update(self, iteration: int) -> None:
-        """e ← α·e + (1 − α)·w, from half-way through training, as in darknet."""
+        """Move the average towards the weights: e ← α·e + (1 − α)·w. It starts half-way, as in darknet."""
         settings = self.network.graph.settings
         if not settings.ema_alpha or iteration < settings.max_batches // 2:
             self.values, self.updates = {}, 0
             return
-        self.values = self.values or {p: p.value.copy() for p in self.network.graph.parameters}
+        if not self.values:
+            self.values = {parameter: parameter.value.copy() for parameter in self.network.graph.parameters}
         self.updates += 1
         # A plain mean at first: otherwise a short run would end with little but the half-way weights.
         share = max(1 - settings.ema_alpha, 1 / self.updates)

@@ -16,7 +16,7 @@ _MOST_BURN_IN = 0.25  # of a run
 
 
 class Budget:
-    """Changes the network's settings, never its cfg. Under a clock, it does so after every iteration."""
+    """Fits the schedule in a network's settings, never in its cfg. Under a clock it does so at every step."""
 
     def __init__(self, job: Job, done: int) -> None:
         self._settings, self._team = job.network.graph.settings, job.network.team
@@ -30,13 +30,14 @@ class Budget:
             self._end_at(done + _FIRST_GUESS)
 
     def follow_clock(self, done: int) -> None:
-        """End when there is just time for the last score. All ranks go by the first one's clock."""
+        """Move the end so that there is just time for the last score. All ranks go by the leader's clock."""
         if not self.deadline:
             return
         now = time.perf_counter()
-        first, then = self._first = self._first or (done, now)
+        self._first = self._first or (done, now)
+        first, then = self._first
         left = max(self.deadline - now - self._score_seconds, 0)
-        more = _FIRST_GUESS * (left > 0)
+        more = _FIRST_GUESS if left > 0 else 0
         if now > then:
             last = max(self._settings.max_batches, done + 1)
             dearer = self._mean_work(done, last) / self._mean_work(first, done)
@@ -45,6 +46,7 @@ class Budget:
 
     @contextmanager
     def scoring(self) -> Iterator[None]:
+        """Time a score, so that room is left for the last one."""
         started = time.perf_counter()
         yield
         self._score_seconds = time.perf_counter() - started
@@ -53,7 +55,7 @@ class Budget:
         return (self._work(end) - self._work(start)) / (end - start)
 
     def _end_at(self, last: int) -> None:
-        """What happens at a share of the cfg's run happens at the same share of this one."""
+        """End the run at iteration `last`. Each event of the cfg's schedule keeps its share of the way."""
         own, settings = self._own, self._settings
         ratio = last / (own.max_batches or last)
         settings.max_batches = last

@@ -13,7 +13,7 @@ _OVERHEAD = 400  # bytes for an array's header and its key, which count when ima
 
 
 class ImageCache:
-    """The images read first, up to `limit` bytes: under shuffling, no eviction rule does better.
+    """Keeps the images that are read first, up to `limit` bytes. Under shuffling, no other rule does better.
 
     With `enough`, a (width, height), an image is shrunk in proportion until it just covers that size.
     It is the same whether or not there was room to keep it.
@@ -33,7 +33,7 @@ class ImageCache:
         self._lock = threading.Lock()
 
     def read(self, path: Path) -> ByteImage:
-        """A read-only RGB image."""
+        """Return an image in RGB. It is read-only, since the next caller gets the same array."""
         image = self._images.get(path)
         if image is None:
             image = self._shrunk(self.reader.read(path))

@@ -20,6 +20,7 @@ _MOST_DOTS = 80
 def draw_chart(
     name: str, history: History, iteration: int, settings: Settings, evaluation: Evaluation | None
 ) -> ByteImage:
+    """Draw the chart of a run that has reached `iteration`. Without an evaluation it has only the loss."""
     title = f"{plots.short(name)}: iteration {iteration:,}"
     if history.average_loss is not None:
         title += f", average loss {history.average_loss:.4g}"
@@ -49,13 +50,14 @@ def _plot_scores(panel: "Axes", history: History, evaluation: Evaluation) -> Non
 
 
 def _plot(panel: "Axes", points: list[Point], colour: str, marker: str = "") -> None:
-    """What is too high stays on the top edge."""
+    """Plot a line, in which a value that is too high stays on the top edge."""
     iterations, values = np.reshape(points, (-1, 2)).T
-    marker = marker or "o" * (len(points) == 1)
+    if len(points) == 1 and not marker:
+        marker = "o"
     panel.plot(iterations, values.clip(*panel.get_ylim()), color=colour, marker=marker, clip_on=False)
 
 
 def _top(points: list[Point]) -> float:
-    """The first losses can be a thousand times the later ones, and must not flatten those."""
+    """The top of the axis. The first losses can be a thousand times the rest, and must not flatten those."""
     values = [value for _, value in points] or [0.0]
     return float(min(1.1 * max(values), 4 * np.median(values))) or 1.0

@@ -72,7 +72,8 @@ class Checkpoints:
 
     def take_over(self, resumed: Path | None, state: TrainingState) -> None:
         """Make the folder this run's: set aside the run that is there, unless this is its continuation."""
-        origin, history = resumed and self._origin(resumed), state.history
+        origin = self._origin(resumed) if resumed else None
+        history = state.history
         is_from_here = origin is not None and identity(origin) == identity(self._folder)
         aside = None
         if not (resumed and is_from_here and are_alike(resumed, self.rolling)):
@@ -80,7 +81,8 @@ class Checkpoints:
             aside = set_run_aside(cfg, self._folder, self._chart_folder, self._cfg.names)
             # Under another cfg, the best weights of an earlier run would not score what they did.
             is_alike = origin and are_alike(origin / cfg.name, cfg)
-            if resumed and (source := aside if is_from_here else origin if is_alike else None):
+            source = aside if is_from_here else origin if is_alike else None
+            if resumed and source:
                 self._inherit(source, resumed, history)
         if not exists(self.best):
             history.best = None
@@ -114,6 +116,7 @@ class Checkpoints:
             self._report(Saved(path))
 
     def save_rolling(self, state: TrainingState) -> None:
+        """Save the weights that a run is resumed from, with their state."""
         require_finite(self._network)
         if self._network.team.leads:
             if not (self._is_settled or _settle(self.rolling)):  # the pending state is the one that fits
@@ -141,7 +144,7 @@ class Checkpoints:
         return None
 
     def history(self, weights: Path) -> History:
-        """Of the run that wrote these weights, up to its last rolling checkpoint."""
+        """The history of the run that wrote these weights, up to its last rolling checkpoint."""
         origin = self._origin(weights)
         if origin and exists(state := _state(origin / self.rolling.name)):
             return read_history(state)
@@ -150,7 +153,7 @@ class Checkpoints:
 
 @contextmanager
 def may_fail() -> Iterator[None]:
-    """Around a save that a later one makes up for. The disk may be full, or the file open elsewhere."""
+    """Let a save fail that a later one makes up for. The disk may be full, or the file open elsewhere."""
     try:
         yield
     except DivergedError:
@@ -160,7 +163,7 @@ def may_fail() -> Iterator[None]:
 
 
 def require_finite(network: Network) -> None:
-    """An update can overflow although its loss was finite."""
+    """Refuse weights that have overflowed, which an update can do although its loss was finite."""
     if not all(network.backend.xp.isfinite(parameter.value).all() for parameter in network.graph.parameters):
         raise DivergedError("training diverged: the weights are no longer finite")
 
@@ -174,7 +177,7 @@ def _pending(weights: Path) -> Path:
 
 
 def _settle(weights: Path) -> bool:
-    """Whether the pending state could be given its own name."""
+    """Give the pending state its own name, and return whether that could be done."""
     with suppress(OSError):
         shutil.copymode(_state(weights), _pending(weights))
     with suppress(OSError):  # in a read-only folder, the pending name serves as well

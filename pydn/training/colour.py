@@ -15,13 +15,13 @@ _MAX_NOISE = 127
 
 
 def random_scale(limit: float, rng: np.random.Generator) -> float:
-    """darknet's random factor: from 1 to `limit`, and inverted half of the time. A limit of 0 means 1."""
+    """Draw darknet's random factor: from 1 to `limit`, inverted half of the time. A limit of 0 means 1."""
     scale = 1 + rng.random() * (max(limit, 1 / limit) - 1) if limit else 1.0
     return scale if rng.random() < 0.5 else 1 / scale
 
 
 def distort(image: ByteImage, keys: Augmentation, rng: np.random.Generator) -> ByteImage:
-    """A random change of colour, within the cfg's `hue`, `saturation` and `exposure`."""
+    """Change the colours at random, within the cfg's `hue`, `saturation` and `exposure`."""
     hue = rng.uniform(-keys.hue, keys.hue)
     return shift_hsv(image, hue, random_scale(keys.saturation, rng), random_scale(keys.exposure, rng))
 
@@ -39,7 +39,7 @@ def shift_hsv(image: ByteImage, hue: float, saturation: float, exposure: float) 
 
 
 def blur(image: ByteImage, size: int) -> ByteImage:
-    """A Gaussian blur. An even kernel size is rounded up."""
+    """Apply a Gaussian blur. An even kernel size is rounded up."""
     return opencv().GaussianBlur(image, (size | 1, size | 1), 0)
 
 
@@ -53,7 +53,7 @@ def add_noise(image: ByteImage, sigma: float, rng: np.random.Generator) -> ByteI
 
 
 def stacked(images: Iterable[ByteImage], channels: int) -> NDArray[np.uint8]:
-    """A batch, as grey for a network with one channel. Bytes are a quarter of the floats to send to a GPU."""
+    """Make a batch, in grey for a network with one channel. It stays in bytes, which reach a GPU sooner."""
     if channels != 3:
         images = (opencv().cvtColor(image, opencv().COLOR_RGB2GRAY)[..., None] for image in images)
     return np.stack(list(images))

@@ -10,6 +10,8 @@ _MOST_LOSSES = 2000
 
 @dataclass
 class History:
+    """What the chart shows. When the losses grow too many, every other one is dropped."""
+
     average_loss: float | None = None
     losses: list[Point] = field(default_factory=list)  # the running average, at every `stride`th iteration
     stride: int = 1
@@ -18,7 +20,7 @@ class History:
     best: Point | None = None  # of the weights in the _best file
 
     def add_loss(self, iteration: int, loss: float) -> float:
-        """Returns darknet's running average."""
+        """Note an iteration's loss, and return darknet's running average."""
         self.average_loss = loss if self.average_loss is None else 0.9 * self.average_loss + 0.1 * loss
         if iteration % self.stride == 0:
             self.losses.append((iteration, self.average_loss))
@@ -28,14 +30,14 @@ class History:
         return self.average_loss
 
     def add_score(self, iteration: int, score: float, higher_is_better: bool) -> Point:
-        """Returns the best. As in darknet, a tie goes to the later score."""
+        """Note a score, and return the best so far. As in darknet, a tie goes to the later score."""
         self.scores.append((iteration, score))
         if self.best is None or (score >= self.best[1] if higher_is_better else score <= self.best[1]):
             self.best = iteration, score
         return self.best
 
     def score_by(self, metric: str) -> None:
-        """Scores of another kind cannot be compared with the coming ones."""
+        """Name the coming scores. Those of another name are forgotten, since they cannot be compared."""
         if metric != self.metric:
             self.metric, self.scores, self.best = metric, [], None
 

@@ -68,6 +68,8 @@ class Run:
 
 @dataclass(frozen=True)
 class Job:
+    """All that the training loop needs of a task."""
+
     network: Network
     batches: Batches
     naming: Naming
@@ -84,6 +86,8 @@ class Job:
 
 
 class Stepped(NamedTuple):
+    """An iteration is done."""
+
     iteration: int
     loss: float
     average_loss: float
@@ -95,6 +99,8 @@ class Stepped(NamedTuple):
 
 
 class Scored(NamedTuple):
+    """The held-out score has been taken."""
+
     iteration: int
     name: str
     score: float
@@ -106,6 +112,8 @@ class Scored(NamedTuple):
 
 
 class Saved(NamedTuple):
+    """A checkpoint has been written."""
+
     path: Path
 
 
@@ -113,6 +121,8 @@ Event = Stepped | Scored | Saved
 
 
 class Outcome(NamedTuple):
+    """Where a run has stopped."""
+
     iteration: int
     finished: bool
     weights: Path  # the final ones, or else the rolling checkpoint

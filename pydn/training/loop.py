@@ -41,7 +41,7 @@ def train(
 
 
 def train_until_interrupted(job: Job, report: Callable[[Event], object]) -> Outcome:
-    """For a program. On Ctrl-C, or an exception in `report`, the run is saved before that takes effect."""
+    """Train for a program. On Ctrl-C, or an exception in `report`, the run is saved before that is raised."""
     raised: list[BaseException] = []
 
     def guarded(event: Event) -> None:
@@ -61,13 +61,13 @@ def train_until_interrupted(job: Job, report: Callable[[Event], object]) -> Outc
 
 
 class _Loop:
+    """One run. Making it tries all that could fail later, and `until` then carries it out."""
+
     def __init__(self, job: Job, report: Callable[[Event], None]) -> None:
         self.job, self.report = job, report
-        self.network, self.settings, self.trainer = (
-            job.network,
-            job.network.graph.settings,
-            job.network.trainer,
-        )
+        self.network = job.network
+        self.settings = job.network.graph.settings
+        self.trainer = job.network.trainer
         if job.run.clear:
             self.network.seen = 0
         self.team = self.network.team
@@ -92,7 +92,7 @@ class _Loop:
 
     @property
     def iteration(self) -> int:
-        """The last one done."""
+        """The last iteration that is done."""
         return self.network.seen // self.settings.rows
 
     @property
@@ -108,9 +108,8 @@ class _Loop:
             raise self.settings.section.error(cause, key="batch", fix="Raise batch, or start fewer ranks.")
         if self.is_finished:
             last = self.settings.max_batches
-            limit, verb = (
-                (argument("epochs", None), "allows") if self.job.run.epochs else ("max_batches", "is")
-            )
+            limit = argument("epochs", None) if self.job.run.epochs else "max_batches"
+            verb = "allows" if self.job.run.epochs else "is"
             cause = f"these weights have had {self.iteration} iterations already, and {limit} {verb} {last}"
             fix = f"Add {argument('clear')} to train them again from iteration 0, or raise {limit}."
             raise FinishedError(cause, path=self.job.weights, fix=fix)
@@ -237,7 +236,7 @@ class _Loop:
         self.report(Scored(self.iteration, evaluation.name, score, best, is_best))
 
     def _save_final(self) -> None:
-        """Before the rolling checkpoint, which must not say that the run is over until these exist."""
+        """Save the final weights. The rolling checkpoint must not say that the run is over before this."""
         if self.is_finished:
             with self.state.average.applied():
                 self.files.save(self.files.final)
@@ -252,7 +251,7 @@ class _Loop:
                 self.files.save(self.files.average)
 
     def _draw(self) -> None:
-        """A chart is not worth a run, so a failure is only reported, and once."""
+        """Draw the chart. It is not worth a run, so a failure is only reported, and once."""
         if self.drawn == self.iteration or not self.has_chart:
             return
         name, self.drawn = base_name(self.network.graph.path), self.iteration
@@ -271,7 +270,7 @@ class _Loop:
         return Outcome(self.iteration, self.is_finished, weights)
 
     def _save_to_resume(self) -> Path:
-        """The rolling checkpoint or, if that cannot be replaced, a numbered one."""
+        """Save the rolling checkpoint or, if that cannot be replaced, a numbered one."""
         with may_fail():
             self._save_rolling()
         if self.saved == self.iteration:
@@ -280,7 +279,7 @@ class _Loop:
         return path
 
     def _diverged(self, error: DivergedError) -> DivergedError:
-        """The weights just before a NaN have usually blown up already, so any checkpoint is preferred."""
+        """The error to end with. The weights just before a NaN are seldom sound, and replace nothing."""
         if not (self.first or self.saved):
             with suppress(PydnError):
                 self._save_rolling()

@@ -27,7 +27,7 @@ def launched_ranks() -> int:
 
 
 class MpiTeam(Team):
-    """A process that exits without `finish` ends the whole job, since the others would wait for ever."""
+    """The ranks of one MPI job. One that exits without `finish` ends them all, lest they wait for ever."""
 
     def __init__(self) -> None:
         try:
@@ -63,15 +63,19 @@ class MpiTeam(Team):
         return self._world.bcast(item)
 
     def add_up(self, backend: Backend, arrays: Sequence[Array]) -> Sequence[Array]:
-        """As one message, so that the network's latency is paid once."""
+        """Sum arrays over the ranks. They go as one message, so that the latency is paid once."""
         self._add = self._add or self._connected(backend)
-        self._add(joined := backend.xp.concatenate([array.ravel() for array in arrays]))
+        joined = backend.xp.concatenate([array.ravel() for array in arrays])
+        self._add(joined)
         ends = accumulate(array.size for array in arrays)
         return [joined[end - a.size : end].reshape(a.shape) for a, end in zip(arrays, ends, strict=True)]
 
     def _connected(self, backend: Backend) -> Callable[[Array], None]:
+        """Choose the function that sums an array over the ranks, in place."""
+
         def through_host(values: Array) -> None:
-            self._world.Allreduce(self._mpi.IN_PLACE, host := backend.to_host(values))
+            host = backend.to_host(values)
+            self._world.Allreduce(self._mpi.IN_PLACE, host)
             if host is not values:
                 values[...] = backend.array(host)
 
@@ -86,8 +90,9 @@ class MpiTeam(Team):
         return through_host
 
     def _share_of_cores(self) -> int:
-        """Ranks that the launcher has not bound to cores of their own must divide them."""
+        """The threads for this rank. Ranks that are not bound to cores of their own must divide them."""
         if "PYDN_THREADS" in os.environ:
             return usable_cores()
         own: set[Any] = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else {"all"}
-        return max(usable_cores() // sum(bool(own & other) for other in self._host.allgather(own)), 1)
+        sharing = sum(bool(own & other) for other in self._host.allgather(own))
+        return max(usable_cores() // sharing, 1)

@@ -26,7 +26,7 @@ def prefetch(
     iterations: Iterable[int],
     threads: int = 1,
 ) -> Generator[Result]:
-    """`make(iteration, rng)` for each iteration, in order. An error in `make` is raised here.
+    """Yield `make(iteration, rng)` for each iteration, in order. An error in `make` is raised here.
 
     Each `rng` depends only on the seed and the iteration, so a run repeats, and resumes, exactly.
     """
@@ -40,24 +40,25 @@ def prefetch(
 
 
 def loaders_for(backend: Backend) -> int:
-    """One thread keeps up with a CPU. A GPU needs several, and leaves the cores to them."""
+    """How many threads make batches. One keeps up with a CPU, while a GPU needs several."""
     return 1 if backend.xp is np else min(usable_cores(), _MOST_LOADERS)
 
 
 def drawn(
     count: int, seed: int, iteration: int, rows: int, rng: "np.random.Generator", team: Team
 ) -> Iterator[tuple[int, "np.random.Generator"]]:
-    """Which of `count` samples this rank trains on in an update that begins with `iteration`.
+    """Choose which of `count` samples this rank trains on in an update that begins with `iteration`.
 
     Each comes with a generator of its own, so that it looks the same however many ranks share the batch.
     """
-    part, key = team.part(rows * team.batches), int(rng.integers(2**63))
+    part = team.part(rows * team.batches)
+    key = int(rng.integers(2**63))
     chosen = shuffled(count, seed, (iteration - 1) * rows + part.start, len(part))
     return ((index, np.random.default_rng([key, place])) for index, place in zip(chosen, part, strict=True))
 
 
 def shuffled(count: int, seed: int, start: int, rows: int) -> list[int]:
-    """`rows` indices, from position `start` of an endless run of epochs that each hold all `count` once."""
+    """Take `rows` indices from position `start` of an endless run of epochs, each with all `count` once."""
     positions = (divmod(position, count) for position in range(start, start + rows))
     return [int(_order(count, seed, epoch)[place]) for epoch, place in positions]
 

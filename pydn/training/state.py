@@ -53,7 +53,7 @@ class TrainingState:
 
 
 def fingerprint(network: Network) -> str:
-    """Identifies a network's weights. It is the same after they are saved and loaded."""
+    """A digest of a network's weights. It is the same after they are saved and loaded."""
     digest = hashlib.sha256(str(network.seen).encode())
     for parameter in network.graph.parameters:
         digest.update(np.ascontiguousarray(network.backend.to_host(parameter.value), "<f4").data)
@@ -61,6 +61,7 @@ def fingerprint(network: Network) -> str:
 
 
 def write_state(path: Path, state: TrainingState, cfg: Cfg) -> None:
+    """Write a state, with the cfg and the class names that its run has."""
     header, members = _taken_apart(state)
     header |= {"cfg": cfg.name, "names": list(cfg.names)}
     members["cfg"] = np.frombuffer(cfg.content, np.uint8)
@@ -90,7 +91,7 @@ def from_leader(state: TrainingState) -> TrainingState:
 
 
 def _taken_apart(state: TrainingState) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The header, and the arrays on the host."""
+    """Split a state into its header, and its arrays on the host."""
     network, trainer = state.network, state.network.trainer
     arrays: dict[str, Array] = {}
     for number, parameter in enumerate(network.graph.parameters):
@@ -116,6 +117,7 @@ def _taken_apart(state: TrainingState) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def belongs_to(path: Path, weights_fingerprint: str) -> bool:
+    """Whether a state file is that of the weights with this `fingerprint`."""
     with _opened(path) as (header, _):
         return header["weights"] == weights_fingerprint
 
@@ -126,6 +128,7 @@ def read_history(path: Path) -> History:
 
 
 def read_cfg_record(path: Path) -> Cfg | None:
+    """Read the cfg that a state's run had. The states of pydn 0.1.0 have none."""
     with _opened(path) as (header, members):
         if "cfg" not in header:
             return None

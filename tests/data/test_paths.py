@@ -69,3 +69,12 @@ def test_a_list_of_missing_images_costs_no_more_than_its_length(monkeypatch):
     monkeypatch.setattr("pydn.data.paths.exists", lambda path: looked_for.append(path) or path.exists())
     found([f"day{number % 50}/{number}.png" for number in range(500)])
     assert len(looked_for) < 2000
+
+
+@pytest.mark.parametrize(
+    ("written", "is_found"),
+    [("set/train.txt", True), ("/content/yolo/train.txt", True), ("v2/train.txt", False)],
+)
+def test_a_data_files_list_is_found_from_above_or_from_another_machine_but_no_namesake(written, is_found):
+    touch("set/train.txt")
+    assert Resolver(Path("set")).find(written, Path("set/obj.data")).exists() == is_found

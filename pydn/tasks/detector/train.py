@@ -84,7 +84,7 @@ def train(
     held_out = dataset.on("valid").samples or samples
     windows = math.prod(max(side / (settings.window or side), 1) for side in graph.input_shape.sides)
     evaluation = Evaluation(
-        f"mAP@{iou_thresh:.2f}" + ":0.95" * is_strict,
+        f"mAP@{iou_thresh:.2f}{':0.95' if is_strict else ''}",
         partial(mean_ap, held_out),
         period=max(int(epochs_between_scores * windows * len(samples)) // settings.rows, _LEAST_MAP_PERIOD),
         start=settings.burn_in,
@@ -111,7 +111,7 @@ def train(
 
 @contextmanager
 def _one_opencv_thread() -> Iterator[None]:
-    """On images this small, OpenCV's pool doubles the cost, and takes it from the network's cores."""
+    """Turn off OpenCV's pool. On images this small it doubles the cost, and takes the network's cores."""
     cv2 = opencv()
     threads = cv2.getNumThreads()
     cv2.setNumThreads(1)
