@@ -74,6 +74,11 @@ def argument(name: str, value: object = True) -> str:
     return f"`{name}`" if value is None else f"{name}={value!r}"
 
 
+def update_call() -> str:
+    """For a message, how its reader updates a project."""
+    return "`pydn new PROJECT -update`" if speaks_of_flags else "`project.update()`"
+
+
 def quoted(path: str | os.PathLike[str]) -> str:
     """For a command that the user may paste into this system's shell."""
     text = os.fspath(path)

@@ -12,6 +12,7 @@ from pydn.data.identity import compare, identified
 from pydn.data.scored import fit_to_score, known_identities, require_home
 from pydn.errors import PydnError, argument
 from pydn.files.reading import identity
+from pydn.wording import counted
 
 ReadList = Callable[[Side, Faults], list[Sample]]
 """Reads the samples of one list. It raises if the list cannot be read, and reports bad items as faults."""
@@ -26,7 +27,9 @@ class Findings(Faults):
     def add_bad_items(self, errors: Sequence[PydnError], *, skips_bad: bool) -> None:
         """Add the errors of single images and rows. With `skips_bad` they are only notices."""
         if errors and skips_bad:
-            cause = f"{argument('skip_bad')} leaves out the images and rows of {len(errors):,} errors"
+            cause = (
+                f"{argument('skip_bad')} leaves out the images and rows of {counted(len(errors), 'error')}"
+            )
             self.notices += [PydnError(cause), *errors]
         elif errors:
             self.errors += errors

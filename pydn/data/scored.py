@@ -13,12 +13,10 @@ from pydn.data.home import RECORD, Home
 from pydn.data.identity import compare, identified
 from pydn.data.paths import relative
 from pydn.data.record import VERSION, Entry, packed
-from pydn.errors import PydnError
+from pydn.errors import PydnError, update_call
 from pydn.files.change import changing
 from pydn.files.reading import exists
 from pydn.formats.lists import read_names, renumbered
-
-_UPDATE = "`pydn new PROJECT -update`"
 
 
 def fit_to_score(data: DataFile, samples: Sequence[Sample], faults: Faults) -> list[Sample]:
@@ -28,15 +26,13 @@ def fit_to_score(data: DataFile, samples: Sequence[Sample], faults: Faults) -> l
     """
     unfit = [sample for sample in samples if sample.side != "train" and sample.is_draft]
     for sample in unfit:
-        fix = "Check its boxes, and save the file."
-        faults.notices.append(
-            PydnError("these labels are a draft, so they are not scored", path=sample.label_file, fix=fix)
-        )
+        cause, fix = "these labels are a draft, so they are not scored", "Check its boxes, and save the file."
+        faults.notices.append(PydnError(cause, path=sample.label_file, fix=fix))
     home = _recording_home(data)
     for sample in _trained_on(home, samples) if home else ():
         cause = f"this {sample.side} image, or a copy of it, is used for training, so it is not scored"
         faults.notices.append(
-            PydnError(cause, path=sample.image, fix=f"{_UPDATE} moves it to the train list.")
+            PydnError(cause, path=sample.image, fix=f"{update_call()} moves it to the train list.")
         )
         unfit.append(sample)
     left_out = {(sample.image, sample.side) for sample in unfit}
@@ -85,7 +81,9 @@ def require_home(data: DataFile) -> None:
     home = _recording_home(data)
     if home and home.is_lost and any(entry.file.startswith("..") for entry in home.entries):
         cause = "this project has moved, and it does not recognise the images that its lists now lead to"
-        raise PydnError(cause, path=home.folder, fix=f"Run {_UPDATE}, and name its set if that is elsewhere.")
+        raise PydnError(
+            cause, path=home.folder, fix=f"Run {update_call()}, and name its set if that is elsewhere."
+        )
 
 
 def require_numbering(data: DataFile, dataset: Dataset) -> None:
@@ -104,7 +102,9 @@ def require_numbering(data: DataFile, dataset: Dataset) -> None:
         class_id = renumbered(before, now)
         if class_id is not None and _has_other_classes(home, dataset.samples):
             cause = f"class {class_id} was {before[class_id]} at the last update, but is now {now[class_id]}"
-            raise PydnError(cause, path=path, fix=f"Run {_UPDATE}, so that the weights follow the labels.")
+            raise PydnError(
+                cause, path=path, fix=f"Run {update_call()}, so that the weights follow the labels."
+            )
 
 
 def _has_other_classes(home: Home, samples: Sequence[Sample]) -> bool:

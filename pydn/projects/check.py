@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydn.data.data_file import DataFile
 from pydn.data.dataset import SIDES
-from pydn.errors import PydnError
+from pydn.errors import PydnError, update_call
 from pydn.models.project_folder import ProjectFolder
 from pydn.network.graph import Graph
 from pydn.network.loading import load_graph
@@ -19,8 +19,6 @@ from pydn.tasks.gallery import write_gallery
 from pydn.wording import counted
 
 log = logging.getLogger(__name__)
-
-_UPDATE = "`pydn new PROJECT -update`"
 
 
 @dataclass(frozen=True)
@@ -74,15 +72,15 @@ def _pending(data: DataFile, graph: Graph, *, has_errors: bool) -> Iterator[Pydn
         path = plan.old.place(image.entry.path)
         if image.is_listed and not image.was_listed:
             yield PydnError(
-                "this image is not in the project yet", path=path, fix=f"Take it in with {_UPDATE}."
+                "this image is not in the project yet", path=path, fix=f"Take it in with {update_call()}."
             )
         elif image.before and image.is_relabelled and image.entry.written != image.before.written:
             cause = "this image's labels have changed since they were converted"
-            yield PydnError(cause, path=path, fix=f"Convert them with {_UPDATE}.")
+            yield PydnError(cause, path=path, fix=f"Convert them with {update_call()}.")
     listed = {plan.old.place(image.entry.path) for image in plan.images if image.is_listed}
     for reading in plan.readings:
         if not reading.is_unchanged:
             for path in (path for path in reading.dataset.unlabelled if path not in listed):
                 yield PydnError(
-                    "this image has no label file", path=path, fix=f"Label it, and run {_UPDATE}."
+                    "this image has no label file", path=path, fix=f"Label it, and run {update_call()}."
                 )

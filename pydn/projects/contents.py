@@ -43,6 +43,8 @@ class Contents:
 
     def written(self, path: Path) -> str:
         """An absolute path as the record and the lists give it."""
+        if path.name in self.root.parts and self.root.is_relative_to(path):  # it may get another name
+            return relative(path, self.root)
         folder = path.parent
         if folder not in self._written_folders:
             self._written_folders[folder] = relative(folder, self.root)

@@ -12,16 +12,16 @@ from pydn.data.lists import COMMENT
 from pydn.files.change import Change
 from pydn.files.reading import exists, reason
 from pydn.files.text import read_lines
+from pydn.files.writing import next_numbered
 from pydn.formats.lists import MAX_LIST_BYTES
 from pydn.projects.contents import LIST_KEYS, names_key
 from pydn.projects.converted import difficult_twin
 from pydn.projects.images import Planned
 from pydn.projects.layout import BACKUP, LINKS
 from pydn.projects.plan import Plan
+from pydn.tasks import task_of_labels
 
 log = logging.getLogger(__name__)
-
-_MOST_SHOWN_CLASSES = 5  # a classifier's `top`
 
 
 class DarknetFiles:
@@ -56,12 +56,9 @@ class DarknetFiles:
     @property
     def changed(self) -> list[str]:
         """The files that are not there yet as they are planned."""
-        paths = {name: self._old.root / name for name in self.texts}
-        return [
-            name
-            for name, path in paths.items()
-            if not path.is_file() or path.read_bytes() != self.texts[name]
-        ]
+        root = self._old.root
+        there = {name: (root / name).read_bytes() for name in self.texts if (root / name).is_file()}
+        return [name for name, text in self.texts.items() if there.get(name) != text]
 
     def stage(self, change: Change) -> None:
         """Add the files that differ to a change, and remove the lists that are left without images."""
@@ -73,15 +70,7 @@ class DarknetFiles:
                 change.remove(root / name)
         for folders, link in self._links.items():
             for name, folder in zip(("JPEGImages", "labels"), folders, strict=True):
-                target = Path("../..", self._old.written(folder))
-                try:
-                    change.staged(root / link / name).symlink_to(target, target_is_directory=True)
-                except OSError as error:
-                    log.warning(
-                        "%s cannot be linked: %s. Only darknet needs it.", root / link / name, reason(error)
-                    )
-                if (root / link / name).is_dir() and not (root / link / name).is_symlink():
-                    change.remove(root / link / name)  # a copy of the project has made a folder of it
+                _stage_link(change, root / link / name, Path("../..", self._old.written(folder)))
 
     def _lists(self) -> dict[str, list[str]]:
         """The lines of each list that has any."""
@@ -159,9 +148,8 @@ class DarknetFiles:
         """Beside a set's own lists, one that is made from them must not pass for another of its own."""
         root = self._old.root
         own = {self._own_name(side) for side in SIDES}
-        has_lists = any(
-            path.parent == root for one in self._plan.readings for path in one.dataset.lists.values()
-        )
+        theirs = [path for reading in self._plan.readings for path in reading.dataset.lists.values()]
+        has_lists = any(path.parent == root for path in theirs)
         has_lists |= any(exists(root / f"{side}.txt") and f"{side}.txt" not in own for side in SIDES)
         is_plain = key in SIDES and not has_lists and f"{key}.txt" not in {*own, *self.texts}
         return f"{key}.txt" if is_plain else f"{self._name}-{key}.txt"
@@ -173,15 +161,13 @@ class DarknetFiles:
         name = self._own_name(key) or f"{self._name}.names"
         if is_anew and not name.startswith(self._name):
             name = f"{self._name}.names"
-        is_as_it_is = (
-            exists(root / name) and [line.text for line in read_lines(root / name, "a names file")] == names
-        )
-        self.texts[name] = (root / name).read_bytes() if is_as_it_is else _text(names)
+        lines = read_lines(root / name, "a names file") if exists(root / name) else []
+        is_unchanged = [line.text for line in lines] == names
+        self.texts[name] = (root / name).read_bytes() if is_unchanged else _text(names)
         if is_anew:
-            top = str(min(len(names), _MOST_SHOWN_CLASSES))
-            return {"names": name} if self._plan.has_boxes else {"names": name, "labels": name, "top": top}
-        is_shared = data is not None and data.names == data.labels
-        return dict.fromkeys(["names", "labels"] if is_shared and data and data.labels else [key], name)
+            return task_of_labels(self._plan.readings[0].dataset).data_keys(name, len(names))
+        is_shared = data is not None and data.labels is not None and data.names == data.labels
+        return dict.fromkeys(["names", "labels"] if is_shared else [key], name)
 
     def _data_lines(self, keys: Mapping[str, str | None], *, is_anew: bool) -> list[str]:
         """The lines of the .data file. A value of None removes its key."""
@@ -194,6 +180,16 @@ class DarknetFiles:
             if value != (option and option.value):
                 lines[option.line if option else key] = f"{key} = {value}" if value else ""
         return list(filter(None, lines.values()))
+
+
+def _stage_link(change: Change, link: Path, target: Path) -> None:
+    try:
+        change.staged(link).symlink_to(target, target_is_directory=True)
+    except OSError as error:
+        log.warning("%s cannot be linked: %s. Only darknet needs it.", link, reason(error))
+        return
+    if link.is_dir() and not link.is_symlink():  # a copy of the project has made a folder of it
+        change.move(link, next_numbered(change.folder / BACKUP, LINKS) / link.parent.name / link.name)
 
 
 def _text(lines: Iterable[str]) -> bytes:

@@ -37,6 +37,18 @@ class Planned:
     def was_listed(self) -> bool:
         return self.before is not None and self.before.state == "listed"
 
+    @property
+    def was_away(self) -> bool:
+        return self.before is not None and self.before.state == "away" and bool(self.before.source)
+
+    @property
+    def has_other_file(self) -> bool:
+        """Whether the image has moved or was saved again. An older record knew only a converted link."""
+        before, entry = self.before, self.entry
+        if before is None or before.path == before.converted:
+            return False
+        return (before.path, before.identity.digest) != (entry.path, entry.identity.digest)
+
 
 def plan_images(
     old: Contents,

@@ -62,9 +62,8 @@ def upgraded(old: Contents, home: Home, *, is_trained: bool) -> Contents:
     origin = _read(old.root / RECORD, _Origin) or _Origin()
     ledger = _read(old.root / LEDGER, _Ledger) or _Ledger()
     seen = _read(old.root / SEEN, _Seen) or {}
-    outer_start = home.resolver.outer_start(
-        [path for path in seen if path.startswith("..")] or [origin.source]
-    )
+    outer = [path for path in seen if path.startswith("..")]
+    outer_start = home.resolver.outer_start(outer or [origin.source])
 
     def rebased(written: str) -> str:
         start = outer_start if outer_start and written.startswith("..") else old.root
@@ -75,7 +74,7 @@ def upgraded(old: Contents, home: Home, *, is_trained: bool) -> Contents:
         old = dataclasses.replace(old, lists=lists)
     names = old.record.names or old.names
     aliases = _numbers(ledger.names)
-    exports = dict.fromkeys([*(one.source for one in ledger.images.values() if one.source != origin.source)])
+    exports = dict.fromkeys(one.source for one in ledger.images.values() if one.source != origin.source)
     sources = [Source(rebased(path), rebased(path), ledger.names, aliases) for path in exports]
     if origin.folder == CONVERTED:
         sources.append(Source(rebased(origin.source), rebased(ledger.folder), ledger.names, aliases))

@@ -13,7 +13,7 @@ from pydn.data.faults import Faults
 from pydn.data.identity import identified
 from pydn.data.labels import NextClassError
 from pydn.data.record import VERSION, Source
-from pydn.errors import PydnError, argument
+from pydn.errors import PydnError
 from pydn.files.reading import exists
 from pydn.projects import migrations
 from pydn.projects.classes import Classes, plan_classes
@@ -96,7 +96,7 @@ def _read(
 
 
 def lost_source(old: Contents, source: Source) -> PydnError:
-    fix = f"Name the set where it is now, with {argument('out', None)} for the project."
+    fix = "Name the set where it is now, and update the project from that."
     return PydnError("the project's set is no longer here", path=old.place(source.path), fix=fix)
 
 

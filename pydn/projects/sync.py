@@ -96,7 +96,7 @@ def report(plan: Plan) -> None:
     """Say what was read, and everything that is left out or moved."""
     for reading in plan.readings:
         dataset = reading.dataset
-        if reading.source.path and not reading.is_unchanged and dataset.has_boxes:
+        if dataset.has_boxes and dataset.form != "darknet" and not reading.is_unchanged:
             counts = f"{counted(len(dataset.samples), 'image')} with {counted(len(dataset.labels), 'box')}"
             log.info("%s is in the form %s: %s.", shortened(dataset.root), dataset.form, counts)
         is_nameless = dataset.names[:1] == [numbered_name(0)]

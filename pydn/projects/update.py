@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from pydn.data.dataset import SIDES, numbered_name
 from pydn.data.home import Home
+from pydn.data.paths import shortened
 from pydn.errors import PydnError
 from pydn.files.reading import exists, missing
 from pydn.models.project_folder import ProjectFolder, find_project
@@ -34,20 +35,28 @@ class Additions(NamedTuple):
     classes: list[str]
     relabelled: int
     removed: int
+    returned: int = 0  # of the images that were added, those that had been away
+    moved: int = 0  # images that only have another file now
 
     def __str__(self) -> str:
         images = ", ".join(f"{count:,} {side}" for side, count in self.images.items() if count)
+        are_all_back = self.returned == sum(self.images.values())
+        if self.returned and not are_all_back:
+            images += f" ({self.returned:,} of them were away)"
         parts = {
-            "new images": images,
+            "images that are back" if are_all_back else "new images": images,
             "new classes": ", ".join(self.classes),
             "images with changed labels": self.relabelled,
             "images that are gone": self.removed,
         }
-        changed = "; ".join(f"{what}: {value}" for what, value in parts.items() if value)
-        return f"{self.folder}: {changed or 'nothing is new'}"
+        changes = [f"{what}: {value}" for what, value in parts.items() if value] or ["nothing is new"]
+        if self.moved:
+            changes.append(f"images that have moved or were saved again: {self.moved:,}")
+        return f"{shortened(self.folder)}: {'; '.join(changes)}"
 
     @property
     def is_empty(self) -> bool:
+        """Whether there is nothing new to learn."""
         return not (any(self.images.values()) or self.classes or self.relabelled or self.removed)
 
 
@@ -95,14 +104,18 @@ def plan_update(project: ProjectFolder, graph: Graph, source: Path | None, *, sk
 
 
 def _additions(plan: Plan, source: Path | None) -> Additions:
-    added = Counter(one.entry.side for one in plan.images if one.is_listed and not one.was_listed)
+    added = [image for image in plan.images if image.is_listed and not image.was_listed]
+    kept = [image for image in plan.images if image.is_listed and image.was_listed]
+    sides = Counter(image.entry.side for image in added)
     origins = zip(plan.classes.names, plan.classes.origins, strict=True)
     return Additions(
-        source or plan.old.place(plan.sources[-1].path if plan.sources else "."),
-        {side: added[side] for side in SIDES},
-        [name for name, origin in origins if origin is None],
-        sum(one.is_relabelled and one.is_listed and one.was_listed for one in plan.images),
-        sum(one.was_listed and not one.is_listed for one in plan.images),
+        folder=source or plan.old.place(plan.sources[-1].path if plan.sources else "."),
+        images={side: sides[side] for side in SIDES},
+        classes=[name for name, origin in origins if origin is None],
+        relabelled=sum(image.is_relabelled for image in kept),
+        removed=sum(image.was_listed for image in plan.images) - len(kept),
+        returned=sum(image.was_away for image in added),
+        moved=sum(image.has_other_file for image in kept),
     )
 
 

@@ -64,6 +64,10 @@ class ImageTask(Task):
         The way of training is that of `recipe`, if there is one. Without a `size`, the task chooses it.
         """
 
+    def data_keys(self, names_file: str, classes: int) -> dict[str, str]:
+        """The keys with which a new project's .data file gives its classes."""
+        return {"names": names_file}
+
     def fits_set(self, data: DataFile) -> bool:
         """Whether a data set that comes without a network shows a sign of being this task's."""
         return False

@@ -115,3 +115,12 @@ def test_a_record_of_a_later_version_or_a_damaged_one_is_named(new, cli):
     before = world.sides("p")
     assert cli("new", "p", "-update").status == 0
     assert world.sides("p") == before
+
+
+def test_advice_from_python_names_pythons_call(new):
+    world.write_set("set", range(4))
+    new()
+    world.write_set("set", [4])
+    assert [notice.fix for notice in pydn.Project("p").check().notices] == [
+        "Take it in with `project.update()`."
+    ]

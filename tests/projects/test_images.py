@@ -31,7 +31,7 @@ def test_images_that_were_away_return_to_their_sides_and_new_photos_may_take_the
     update()
     assert sides("p").keys() == {*range(10), 50}
     shutil.move("away", SET / "back")
-    update()
+    assert "set: images that are back: " in update().out
     assert sides("p") == before | {50: sides("p")[50]}
 
 
@@ -43,7 +43,7 @@ def test_renamed_or_saved_again_an_image_keeps_its_side_and_starts_no_round(new,
     before = sides("p")
     shutil.rmtree(SET)
     write_set(SET, range(20), name=name)
-    assert "nothing is new" in update().out
+    assert "nothing is new; images that have moved or were saved again: 20" in update().out
     assert (sides("p"), len(listed("p"))) == (before, 20)
     assert Path("p/backup/p_best.weights").exists()
 
@@ -244,3 +244,15 @@ def test_a_project_that_is_made_anew_of_another_set_has_only_that(new):
     write_set("other", range(20, 25), ["ant", "bee"])
     new("other", "-force")
     assert (sorted(sides("p")), world.names_of("p")) == ([20, 21, 22, 23, 24], ["ant", "bee"])
+
+
+@pytest.mark.parametrize("out", ["set", "set/inner"])
+@pytest.mark.parametrize("move", [shutil.move, shutil.copytree])
+def test_a_project_among_its_images_is_updated_from_those_under_any_name(new, update, out, move):
+    write_set(SET, range(10))
+    new(out=out)
+    move("set", "other")
+    write_set("other", [10])
+    moved = out.replace("set", "other")
+    assert "new images: 1" in update(out=moved).out
+    assert {image.resolve().parent.name for _, image in listed(moved)} == {"other"}

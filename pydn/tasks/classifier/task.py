@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from pydn.training.job import Job, Run
     from pydn.vision.boxes import Floats
 
+_MOST_TOP = 5
+
 
 class ClassifierTask(ImageTask):
     """Names what an image shows."""
@@ -36,6 +38,9 @@ class ClassifierTask(ImageTask):
 
     def classes(self, graph: Graph) -> int:
         return classes(graph)
+
+    def data_keys(self, names_file: str, classes: int) -> dict[str, str]:
+        return {"names": names_file, "labels": names_file, "top": str(min(classes, _MOST_TOP))}
 
     def fits_set(self, data: DataFile) -> bool:
         """Only a classifier's set has labels, a top k, or a folder in place of a list."""

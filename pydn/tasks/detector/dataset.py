@@ -10,7 +10,7 @@ from pydn.data.dataset import Dataset, Sample, Side, numbered_name
 from pydn.data.faults import Faults
 from pydn.data.labels import NO_LABELS, LabelFinder, NextClassError, label_path, read_label_file, read_labels
 from pydn.data.scored import fit_to_score, require_home, require_numbering
-from pydn.errors import PydnError
+from pydn.errors import PydnError, update_call
 from pydn.files.reading import exists
 from pydn.formats.lists import read_names
 from pydn.models.files import ModelFiles
@@ -61,7 +61,7 @@ def read_list(data: DataFile, side: Side, classes: int | None, faults: Faults) -
 
     for error in faults.errors[earlier:]:
         if isinstance(error, NextClassError) and data.home and data.home.record:
-            error.fix = f"{error.fix} If it is a new one, run `pydn new PROJECT -update`."
+            error.fix = f"{error.fix} If it is a new one, run {update_call()}."
     if side in DIFFICULT_KEYS and getattr(data, DIFFICULT_KEYS[side]):
         return _with_ignored(samples, data, side, classes, faults)
     return samples
