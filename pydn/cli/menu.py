@@ -8,6 +8,7 @@ import click
 
 from pydn.cli.support.flags import HELP_FLAGS
 from pydn.errors import PydnError, did_you_mean
+from pydn.version import __version__
 
 
 class Menu(NamedTuple):
@@ -144,9 +145,7 @@ class Root(Group):
     def __init__(self) -> None:
         entries = {name: entry for group in (_SECTIONS | _LISTS).values() for name, entry in group.items()}
         super().__init__("pydn", Menu("Run and train darknet models.", entries, _ABSENT))
-        click.version_option(None, "-version", "--version", package_name="pydn", message="pydn %(version)s")(
-            self
-        )
+        click.version_option(__version__, "-version", "--version", message="pydn %(version)s")(self)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, names in _SECTIONS.items():

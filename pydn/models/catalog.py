@@ -25,6 +25,8 @@ FileSource = Path | Remote
 
 @dataclass(frozen=True)
 class DarknetModel:
+    """A model that is published as darknet's own files."""
+
     name: str
     task: Literal["detector", "classifier"]
     summary: str

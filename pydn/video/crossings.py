@@ -44,30 +44,33 @@ class Line(NamedTuple):
 
     @property
     def directions(self) -> tuple[str, str]:
-        """The ways to its negative and its positive side, as they look on the screen."""
+        """The names of the ways to its negative and its positive side, as they look on the screen."""
         across_x, across_y = self._normal
         return ("left", "right") if abs(across_x) >= abs(across_y) else ("up", "down")
 
     @property
     def _normal(self) -> tuple[float, float]:
-        """Of length 1, and pointing mostly right or down, whichever end was given first."""
+        """The unit vector across the line that points mostly right or down, whichever end came first."""
         x, y = self.y2 - self.y1, self.x1 - self.x2
         length = math.copysign(math.hypot(x, y), x if abs(x) >= abs(y) else y)
         return x / length, y / length
 
     def place(self, box: Box) -> tuple[float, float]:
-        """The box's centre: along the line, from 0 to 1 between its ends, and across it, in pixels."""
+        """Return the box's centre: along the line, from 0 to 1 between its ends, and across it, in pixels."""
         x, y = box.left + box.width / 2 - self.x1, box.top + box.height / 2 - self.y1
-        (normal_x, normal_y), run, rise = self._normal, self.x2 - self.x1, self.y2 - self.y1
-        return (x * run + y * rise) / (run * run + rise * rise), x * normal_x + y * normal_y
+        run, rise = self.x2 - self.x1, self.y2 - self.y1
+        normal_x, normal_y = self._normal
+        along = (x * run + y * rise) / (run * run + rise * rise)
+        across = x * normal_x + y * normal_y
+        return along, across
 
     def extent(self, box: Box) -> float:
-        """The box's size across the line."""
+        """Return the box's size across the line."""
         normal_x, normal_y = self._normal
         return abs(normal_x * box.width) + abs(normal_y * box.height)
 
     def check_within(self, width: int, height: int) -> None:
-        """That some of it lies in a frame of this size."""
+        """Refuse a line of which no part lies in a frame of this size."""
         frame = Box(0, 0, width, height)
         xs, ys = (self.x1, self.x2), (self.y1, self.y2)
         is_beside = max(xs) <= 0 or min(xs) >= width or max(ys) <= 0 or min(ys) >= height
@@ -87,7 +90,7 @@ class _Passage:
     crossings: Counter[str] = field(default_factory=Counter)  # by direction
 
     def move(self, line: Line, box: Box) -> str | None:
-        """Returns the direction of the crossing that this step completes."""
+        """Move the object to this box. Return the direction of the crossing that this completes, if any."""
         along, across = line.place(box)
         if (across > 0) != (self.across > 0):
             met_at = self.along + (along - self.along) * self.across / (self.across - across)
@@ -109,10 +112,13 @@ class Crossings:
         self._ended: Counter[tuple[str, str]] = Counter()
 
     def update(self, tracks: Iterable[Track]) -> dict[Detection, str]:
-        """Takes all of a tracker's tracks. Returns the direction of each object that has just crossed."""
-        before, self._passages, crossed = self._passages, {}, {}
+        """Follow all of a tracker's tracks. Return the direction of each object that has just crossed."""
+        before = self._passages
+        self._passages = {}
+        crossed = {}
         for track in tracks:
-            passage = self._passages[track] = before.pop(track) if track in before else self._begin(track)
+            passage = before.pop(track, None) or self._begin(track)
+            self._passages[track] = passage
             if direction := passage.move(self.line, track.latest.box):
                 crossed[track.latest] = direction
                 passage.crossings[direction] += 1
@@ -122,7 +128,7 @@ class Crossings:
 
     @property
     def counts(self) -> dict[str, dict[str, int]]:
-        """By class, the commonest first, and then by direction."""
+        """The crossings by class, the commonest first, and then by direction."""
         counts = self._ended + _by_class(self._passages)
         return {
             name: {direction: counts[name, direction] for direction in self.line.directions}
@@ -135,10 +141,11 @@ class Crossings:
 
 
 def draw_line(canvas: ByteImage, line: Line | None, totals: Mapping[str, int]) -> ByteImage:
-    """The canvas, with the line drawn on it if there is one, and the totals in its bottom left corner."""
+    """Draw the line on the canvas, if there is one, and the totals in its bottom left corner."""
     if line is None:
         return canvas
-    cv2, (height, width, _) = opencv(), canvas.shape
+    cv2 = opencv()
+    height, width, _ = canvas.shape
     side = math.sqrt(width * height)
     x1, y1, x2, y2 = map(round, line)
     for colour, thickness in ((_BLACK, side / 100), (_YELLOW, side / 250)):
@@ -153,7 +160,7 @@ def in_words(by_direction: Mapping[str, int]) -> str:
 
 
 def _by_class(passages: dict[Track, _Passage]) -> Counter[tuple[str, str]]:
-    """Under each object's class as it stands now, which may differ from the one that it crossed with."""
+    """Count crossings under each object's present class, which may differ from the one it crossed with."""
     return Counter(
         (track.latest.name, direction)
         for track, passage in passages.items()

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 
 class Playing(NamedTuple):
+    """The source, the outputs and the limits of a run, under darknet's names for them."""
+
     camera: int = 0
     skip: int = 0
     out_filename: Path | None = None

@@ -19,9 +19,9 @@ from pydn.video.options import Playing
 from pydn.video.writer import video_writer
 from pydn.vision import display
 from pydn.vision.images import ByteImage, encode_image, write_image
+from pydn.wording import counted
 
 log = logging.getLogger(__name__)
-
 
 Result = TypeVar("Result", bound=Record)
 
@@ -38,13 +38,14 @@ class Watcher(Protocol[Result]):
     """A task's part in the pipeline."""
 
     def prepare(self, image: ByteImage) -> Any:
-        """On another thread."""
+        """Make the network's input of an image. This runs on the decoding thread."""
 
-    def report(self, frame: Captured, prepared: Any, /) -> Report[Result]: ...
+    def report(self, frame: Captured, prepared: Any, /) -> Report[Result]:
+        """Run the network on a frame that `prepare` has made ready."""
 
 
 def check_outputs(options: Playing, guard: Guard) -> None:
-    """Before anything slow is done."""
+    """Refuse outputs that cannot be written, before anything slow is done."""
     for path in filter(None, (options.out_filename, options.json_file_output)):
         make_folder(guard.check(path).parent)
     if options.out_filename:
@@ -60,10 +61,11 @@ def play(
     tell: Callable[[Result, "Pace"], None],
     stop: Callable[[], bool],
 ) -> None:
-    """To the end, the time limit, Esc or `stop()`. `tell` gets each frame's record, and the pace."""
+    """Run until the end, the time limit, Esc or `stop()`. `tell` gets each frame's record, and the pace."""
     with ExitStack() as stack:
         outputs = _Outputs(stack, video, options)
-        window, pace = outputs.window, Pace()
+        window = outputs.window
+        pace = Pace()
 
         def wanted() -> bool:
             is_late = 0 < options.time_limit_sec < pace.seconds
@@ -81,15 +83,16 @@ def play(
         depth = 0 if video.is_live and window else 2
         pictures = ahead(lambda pair: outputs.add(*pair), reports(), depth)
         for _, picture in stack.enter_context(closing(pictures)):
-            if (drawn := picture.result()) is not None and window:
+            drawn = picture.result()
+            if drawn is not None and window:
                 window.show(drawn)
-        log.info("%d frames in %.1f seconds.", pace.frames, pace.seconds)
+        log.info("%s in %.1f seconds.", counted(pace.frames, "frame"), pace.seconds)
 
 
 def prepared(
     video: Video, prepare: Callable[[ByteImage], Any], skip: int, wanted: Callable[[], bool]
 ) -> Generator[tuple[Captured, Any]]:
-    """A recording is read ahead. A live frame would only grow old in a queue."""
+    """Yield each frame with its input. A recording is read ahead, but a live frame would age in a queue."""
     if video.is_live:
         yield from ((frame, prepare(frame.image)) for frame in video.frames(skip, wanted))
         return
@@ -102,9 +105,12 @@ def prepared(
 
 
 class _Outputs:
+    """Everywhere that a frame's record and picture go: files, servers and a window."""
+
     def __init__(self, stack: ExitStack, video: Video, options: Playing) -> None:
         self._options = options
-        path, rate = options.out_filename, video.rate / (options.skip + 1)
+        path = options.out_filename
+        rate = video.rate / (options.skip + 1)
         self._film = stack.enter_context(video_writer(path, rate, video.sound)) if path else None
         self._add_record = stack.enter_context(recording(options.json_file_output))
         self._pictures = self._serve(stack, serving.MJPEG, options.mjpeg_port, "frames")
@@ -122,7 +128,7 @@ class _Outputs:
         return server
 
     def add(self, frame: Captured, report: Report[Any]) -> ByteImage | None:
-        """Returns the picture, if anything wants one."""
+        """Send a frame to every output. Return its picture, if anything wants one."""
         self._add_record(report.record)
         if self._records:
             self._records.send(report.record.json().encode(errors="backslashreplace"))

@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
-from pydn.errors import PydnError
+from pydn.errors import PydnError, argument
 
 _SEND_SECONDS = 10  # after which a client that reads nothing is dropped
 _FAREWELL_SECONDS = 1
@@ -18,6 +18,8 @@ _MOST_CLIENTS = 64
 
 
 class Protocol(NamedTuple):
+    """How one of the streams frames its messages."""
+
     content_type: str
     opening: bytes
     separator: bytes
@@ -43,13 +45,14 @@ class Broadcast(socketserver.ThreadingTCPServer):
     def __init__(self, protocol: Protocol, host: str, port: int) -> None:
         self._protocol = protocol
         self._queues: dict[socket.socket, deque[bytes]] = {}
-        self._change, self._is_over = threading.Condition(), False
+        self._change = threading.Condition()
+        self._is_over = False
         try:
             self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
             super().__init__((host, port), socketserver.BaseRequestHandler)
         except (OSError, TypeError) as error:
             cause = f"cannot serve on {host}, port {port}: {str(getattr(error, 'strerror', error)).lower()}"
-            raise PydnError(cause, fix="Choose another port, or check -host.") from error
+            raise PydnError(cause, fix=f"Choose another port, or check {argument('host', None)}.") from error
         serve = partial(self.serve_forever, _POLL_SECONDS)
         threading.Thread(target=serve, name="pydn-server", daemon=True).start()
 
@@ -69,7 +72,7 @@ class Broadcast(socketserver.ThreadingTCPServer):
             self._change.notify_all()
 
     def close(self) -> None:
-        """Clients that keep up get the rest, and the stream's proper end."""
+        """Stop serving. Clients that keep up get the remaining messages, and the stream's proper end."""
         self.shutdown()
         with self._change:
             self._is_over = True
@@ -91,7 +94,8 @@ class Broadcast(socketserver.ThreadingTCPServer):
                 self._change.notify_all()
 
     def _stream(self, client: socket.socket, queue: deque[bytes]) -> None:
-        protocol, separator = self._protocol, b""
+        protocol = self._protocol
+        separator = b""
         client.settimeout(_SEND_SECONDS)
         head = f"HTTP/1.0 200 OK\r\nCache-Control: no-store\r\nContent-Type: {protocol.content_type}\r\n\r\n"
         client.sendall(head.encode() + protocol.opening)
@@ -104,6 +108,7 @@ class Broadcast(socketserver.ThreadingTCPServer):
         client.recv(1 << 16)
 
     def _next(self, queue: deque[bytes]) -> bytes | None:
+        """Wait for a client's next message. Return None when the stream is over."""
         with self._change:
             self._change.wait_for(lambda: queue or self._is_over)
             return queue.popleft() if queue else None

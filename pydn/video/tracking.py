@@ -50,8 +50,11 @@ class Track:
         self.first = detection.box
         self.sightings, self.missed = 0, 0  # frames in all, and since the last sighting
         self.age, self.unseen = 0.0, 0.0  # seconds, likewise
-        self.box, self._speed = _centred(detection.box), np.zeros(4)
-        self._variance, self._covariance, self._speed_variance = 4 * _POSITION_NOISE, 0.0, 100 * _SPEED_NOISE
+        self.box = _centred(detection.box)
+        self._speed = np.zeros(4)
+        self._variance = 4 * _POSITION_NOISE
+        self._covariance = 0.0
+        self._speed_variance = 100 * _SPEED_NOISE
         self._size = 0.0  # the largest of late, since a half-hidden box understates it
         self._votes: Counter[tuple[int, str]] = Counter()
         self._see(detection)
@@ -62,9 +65,12 @@ class Track:
         return self._size * min(_GATE * math.sqrt(self._variance + _POSITION_NOISE), _FARTHEST)
 
     def predict(self, seconds: float) -> None:
+        """Move on by one frame, which comes so many seconds later."""
         if self.missed:
             self._speed[2:] = 0  # an unseen box does not shrink away
-        self.missed, self.unseen, self.age = self.missed + 1, self.unseen + seconds, self.age + seconds
+        self.missed += 1
+        self.unseen += seconds
+        self.age += seconds
         steps = seconds * _STEPS_A_SECOND
         self.box = self.box + steps * self._speed
         self._variance += steps * (2 * self._covariance + steps * self._speed_variance + _POSITION_NOISE)
@@ -72,21 +78,28 @@ class Track:
         self._speed_variance += steps * _SPEED_NOISE
 
     def correct(self, detection: Detection) -> None:
+        """Pull the prediction towards what was seen, by the Kalman filter's gains."""
         total = self._variance + _POSITION_NOISE
-        gain, speed_gain = self._variance / total, self._covariance / total
+        gain = self._variance / total
+        speed_gain = self._covariance / total
         surprise = _centred(detection.box) - self.box
-        self.box, self._speed = self.box + gain * surprise, self._speed + speed_gain * surprise
+        self.box = self.box + gain * surprise
+        self._speed = self._speed + speed_gain * surprise
         self._speed_variance -= speed_gain * self._covariance
-        self._variance, self._covariance = (1 - gain) * self._variance, (1 - gain) * self._covariance
+        self._variance *= 1 - gain
+        self._covariance *= 1 - gain
         self._see(detection)
 
     def _see(self, detection: Detection) -> None:
-        """`latest` is the detection, with the class that has scored most over the track's life."""
+        """Keep the detection as `latest`, with the class that has scored most over the track's life."""
         self._votes[detection.class_id, detection.name] += round(1000 * detection.confidence)
-        self.latest = Detection(*self._votes.most_common(1)[0][0], detection.confidence, detection.box)
+        class_id, name = max(self._votes, key=self._votes.__getitem__)
+        self.latest = Detection(class_id, name, detection.confidence, detection.box)
         size = math.sqrt(abs(detection.box.width * detection.box.height))
         self._size = max(size, self._size * 0.5 ** (self.unseen / _PATIENCE_SECONDS))
-        self.sightings, self.missed, self.unseen = self.sightings + 1, 0, 0.0
+        self.sightings += 1
+        self.missed = 0
+        self.unseen = 0.0
 
 
 class Tracker:
@@ -101,7 +114,7 @@ class Tracker:
         self._seconds: float | None = None
 
     def update(self, detections: Sequence[Detection], seconds: float) -> dict[Detection, int]:
-        """The objects that have an id in the frame at `seconds`, best first."""
+        """Take the detections of the frame at `seconds`. Return those that have an id, best first."""
         step = 0.0 if self._seconds is None else min(max(seconds - self._seconds, 0), _LONGEST_STEP_SECONDS)
         for track in self.tracks + self._newcomers:
             track.predict(step)
@@ -113,7 +126,8 @@ class Tracker:
         self._confirm(least_sightings=1 if self._seconds is None else 2)
         self._seconds = seconds
 
-        seen = sorted((t for t in self.tracks if not t.missed), key=lambda t: -t.latest.confidence)
+        seen = [track for track in self.tracks if not track.missed]
+        seen.sort(key=lambda track: -track.latest.confidence)
         return {track.latest: track.id for track in seen}
 
     @property
@@ -122,7 +136,7 @@ class Tracker:
         return self._ended + Counter(track.latest.name for track in self.tracks)
 
     def _associate(self, detections: Sequence[Detection]) -> list[Detection]:
-        """Correct the tracks. Returns the confident detections that none of them took."""
+        """Correct the tracks. Return the confident detections that none of them took."""
         strong = [detection for detection in detections if detection.confidence > self._thresh]
         weak = [detection for detection in detections if detection.confidence <= self._thresh]
         everyone = self.tracks + self._newcomers
@@ -134,7 +148,8 @@ class Tracker:
 
     def _confirm(self, least_sightings: int) -> None:
         """Give newcomers their ids. One that may be an earlier track's double must first last a while."""
-        earlier, new = self.tracks + self._newcomers, self._newcomers
+        new = self._newcomers
+        earlier = self.tracks + new
         rows, columns, fit = _overlaps(_boxes(t.latest for t in new), np.array([t.box for t in earlier]))
         covered = (fit > _NEWCOMER_IOU) & (columns < rows + len(self.tracks))
         doubtful = {
@@ -144,14 +159,16 @@ class Tracker:
         }
         for track in sorted(new, key=lambda track: track.latest.box):
             has_lasted = track.age >= _PROBATION_SECONDS and track.sightings >= _PROBATION_FRAMES
-            if has_lasted if track in doubtful else track.sightings >= least_sightings:
-                track.id = self._ids = self._ids + 1
+            is_confirmed = has_lasted if track in doubtful else track.sightings >= least_sightings
+            if is_confirmed:
+                self._ids += 1
+                track.id = self._ids
                 self.tracks.append(track)
         self._newcomers = [track for track in new if not track.id]
 
 
 def _one_for_each_object(detections: Sequence[Detection]) -> list[Detection]:
-    """Best first, without those that nearly coincide with a better one, of whatever class."""
+    """Return the detections, best first, less those that nearly coincide with a better one of any class."""
     finite = (detection for detection in detections if math.isfinite(sum(detection.box)))
     ranked = sorted(finite, key=lambda detection: -detection.confidence)
     boxes = _boxes(ranked)
@@ -166,8 +183,9 @@ def _match(
     pairs: Callable[[Sequence[Track], Sequence[Detection]], _Fits],
     least: float,
 ) -> list[Detection]:
-    """Correct unseen tracks by detections, the pairs that fit best first. Returns the detections left."""
-    tracks, free = [track for track in tracks if track.missed], dict(enumerate(detections))
+    """Correct unseen tracks by detections, the pairs that fit best first. Return the detections left."""
+    tracks = [track for track in tracks if track.missed]
+    free = dict(enumerate(detections))
     if tracks and detections:
         rows, columns, fit = pairs(tracks, detections)
         best = np.argsort(-fit, kind="stable")[: np.count_nonzero(fit > least)]
@@ -185,7 +203,7 @@ def _by_overlap(tracks: Sequence[Track], detections: Sequence[Detection]) -> _Fi
 
 @np.errstate(all="ignore")
 def _by_distance(tracks: Sequence[Track], detections: Sequence[Detection]) -> _Fits:
-    """The fit falls from 1 where a track is expected to 0 at its reach.
+    """Return fits that fall from 1 where a track is expected to 0 at its reach.
 
     As an object goes behind something, the centre of its box moves at half its speed. So it is expected
     anywhere from its prediction to twice as far. A detection must be of its class and like it in size. It
@@ -208,14 +226,14 @@ def _by_distance(tracks: Sequence[Track], detections: Sequence[Detection]) -> _F
 
 
 def _overlaps(a: Floats, b: Floats) -> _Fits:
-    """The pairs of boxes that touch, with their IoU."""
+    """Return the pairs of boxes that touch, with their IoU."""
     a, b = a.reshape(-1, 4), b.reshape(-1, 4)
     rows, columns = _touching(a, b)
     return rows, columns, iou(a[rows], b[columns])
 
 
 def _touching(a: Floats, b: Floats) -> tuple[Indices, Indices]:
-    """The pairs of a box of `a` and one of `b` that touch, found without comparing them all.
+    """Return the pairs of a box of `a` and one of `b` that touch, without comparing them all.
 
     As in a k-d tree, `a` is halved along its longer axis, and each half keeps the boxes of `b` in its bounds.
     """

@@ -12,6 +12,7 @@ from pydn.files.writing import is_stream, replacing
 from pydn.video.formats import video_format
 from pydn.video.frames import Sound, plausible_rate
 from pydn.vision.images import ByteImage
+from pydn.wording import counted
 
 if TYPE_CHECKING:
     from pydn.video.ffmpeg.encoding import Encoder
@@ -40,7 +41,7 @@ class Film:
         self._packets += 1 + len(sound)
         needed = picture.size + _BUFFER_BYTES + _INDEX_BYTES * self._packets
         if self._folder and shutil.disk_usage(self._folder).free < needed:
-            ending = f", so this video ends after {self.frames:,} frames" if self.frames else ""
+            ending = f", so this video ends after {counted(self.frames, 'frame')}" if self.frames else ""
             fix = "Make room, or write to another disk."
             raise PydnError(f"the disk is full{ending}", path=self._path, fix=fix)
         self._encoder.add(picture, seconds, end, sound)

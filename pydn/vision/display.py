@@ -26,7 +26,7 @@ cv2.namedWindow("pydn")
 
 @cache
 def has_display() -> bool:
-    """Whether a window can open."""
+    """Return whether a window can open."""
     if sys.platform in ("win32", "darwin"):
         return _has_toolkit()
     named = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
@@ -55,7 +55,7 @@ class ImageWindow:
         self._has_opened = True
 
     def is_dismissed(self) -> bool:
-        """Whether it has been closed, or Esc pressed. Asking also lets it repaint."""
+        """Return whether it has been closed, or Esc pressed. Asking also lets it repaint."""
         if self._has_opened and not self._is_dismissed:
             self._is_dismissed = opencv().waitKey(1) == _ESCAPE or not _is_open()
         return self._is_dismissed
@@ -80,7 +80,7 @@ def _has_toolkit() -> bool:
 
 
 def _trial_window_opens() -> bool:
-    """Qt aborts the process if the display refuses it or a library is missing, so a child tries first."""
+    """Try a window in a child, since Qt aborts if the display refuses it or a library is missing."""
     command = [sys.executable, "-c", _TRIAL]
     try:
         trial = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TRIAL_SECONDS)

@@ -26,7 +26,7 @@ _SMALLEST_TEXT = 11
 
 
 class Painter:
-    """What draws boxes with captions. One serves a whole run, so that each name's font is sought once."""
+    """Draws boxes with captions. One serves a whole run, so that each name's font is sought once."""
 
     def __init__(self, font: Path | None = None) -> None:
         self._fonts = Fonts(font)
@@ -35,11 +35,12 @@ class Painter:
     def draw(
         self, image: ByteImage, detections: Iterable[Detection], ids: Mapping[Detection, int] | None = None
     ) -> ByteImage:
-        """A copy of the image with the detections on it: captions over boxes, the best placed first."""
+        """Return a copy of the image with the detections on it. The best caption gets the best place."""
         canvas = image.copy()
         height, width, _ = canvas.shape
         side = math.sqrt(width * height)
-        text_size, thickness = max(_SMALLEST_TEXT, round(side / 40)), math.ceil(side / 250)
+        text_size = max(_SMALLEST_TEXT, round(side / 40))
+        thickness = math.ceil(side / 250)
         spans = ((pixel_span(box, width, height), sharing) for box, sharing in _by_box(detections).items())
         visible = [(span, sharing) for span, sharing in spans if span]
         for span, sharing in reversed(visible):
@@ -51,13 +52,15 @@ class Painter:
         return canvas
 
     def write(self, image: ByteImage, labels: Iterable[tuple[int, str, float]]) -> ByteImage:
-        """A copy of the image with classes, their names and their scores in its corner."""
+        """Return a copy of the image with classes, their names and their scores in its corner."""
         height, width, _ = image.shape
         return self.draw(image, [Detection(*label, Box(0, 0, width, height)) for label in labels])
 
     def _caption_line(self, detection: Detection, track: int | None, size: int, max_width: int) -> ByteImage:
         font, label = self._label(detection)
-        ink = font.render(f"{label}{f' #{track}' if track else ''} {detection.confidence:.0%}", size)
+        if track:
+            label += f" #{track}"
+        ink = font.render(f"{label} {detection.confidence:.0%}", size)
         if ink.shape[1] > max_width:
             cv2 = opencv()
             ink = cv2.resize(ink, (max_width, len(ink)), interpolation=cv2.INTER_AREA)
@@ -66,7 +69,7 @@ class Painter:
         return shades.take(ink, axis=0)
 
     def _label(self, detection: Detection) -> tuple[Font, str]:
-        """The class's name and a font for it, or else the class's number."""
+        """Return the class's name and a font for it, or else the class's number."""
         name = " ".join(detection.name.split())
         if name not in self._font_of:
             font = self._fonts.covering(name)
@@ -84,7 +87,7 @@ class Painter:
 
 
 def class_colour(class_id: int) -> Colour:
-    """A class's colour. Hues step by the golden angle, so that close numbers look far apart."""
+    """Return a class's colour. Hues step by the golden angle, so that close numbers look far apart."""
     hue = (0.58 + class_id * _GOLDEN_RATIO) % 1
     saturation, value = ((0.85, 0.95), (0.65, 1.0), (0.9, 0.75))[class_id % 3]
     red, green, blue = (round(255 * part) for part in colorsys.hsv_to_rgb(hue, saturation, value))
@@ -92,14 +95,14 @@ def class_colour(class_id: int) -> Colour:
 
 
 def _contrasting(background: Colour) -> Colour:
-    """Black or white, whichever has the higher WCAG contrast ratio."""
+    """Return black or white, whichever has the higher WCAG contrast ratio."""
     red, green, blue = ((part / 255) ** 2.2 for part in background)
     luminance = 0.2126 * red + 0.7152 * green + 0.0722 * blue
     return _BLACK if (luminance + 0.05) / 0.05 > 1.05 / (luminance + 0.05) else _WHITE
 
 
 def _by_box(detections: Iterable[Detection]) -> dict[Box, list[Detection]]:
-    """The detections that share each box. Boxes, and the detections of a box, come best first."""
+    """Group the detections that share a box. Boxes, and the detections of a box, come best first."""
     sharing: dict[Box, list[Detection]] = {}
     for detection in sorted(detections, key=lambda detection: -detection.confidence):
         sharing.setdefault(detection.box, []).append(detection)
@@ -124,7 +127,7 @@ def _paste_caption(
 
 
 def _freest_place(taken: NDArray[np.bool_], box: PixelSpan, height: int, width: int) -> tuple[int, int]:
-    """A caption's top and left: at the first of the box's corners that is free, moved to lie in the image."""
+    """Return a caption's top and left: the freest of the box's corners, moved to lie in the image."""
     rows, columns = box
     lowest, rightmost = max(taken.shape[0] - height, 0), taken.shape[1] - width
     places = [

@@ -11,7 +11,7 @@ _WANTED_SIDE = 600  # pixels, to which a small sheet is enlarged
 
 
 def filter_sheet(weights: Floats) -> ByteImage:
-    """Each filter runs from black at its least weight to white at its greatest.
+    """Draw each filter from black at its least weight to white at its greatest.
 
     Filters of three channels, in colour, or of one fill a square. Any other is a row, with a grey cell for
     each channel.

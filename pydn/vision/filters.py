@@ -10,21 +10,23 @@ from pydn.vision.opencv import opencv
 
 
 def window(image: Pixels, left: int, top: int, width: int, height: int) -> Pixels:
-    """A copy of a rectangle. Outside the image, its edge repeats."""
+    """Return a copy of a rectangle. Outside the image, its edge repeats."""
     rows = image.take(np.arange(top, top + height), axis=0, mode="clip")
     return rows.take(np.arange(left, left + width), axis=1, mode="clip")
 
 
 def rotated(image: Pixels, radians: float) -> Pixels:
-    """Turned anticlockwise about its centre, on black."""
-    cv2, (height, width, _) = opencv(), image.shape
+    """Return the image turned anticlockwise about its centre, on black."""
+    cv2 = opencv()
+    height, width, _ = image.shape
     turn = cv2.getRotationMatrix2D((width / 2, height / 2), math.degrees(radians), 1)
     return cv2.warpAffine(image, turn, (width, height))
 
 
 def neighbour_pull(image: Pixels, radius: int) -> Pixels:
-    """Σ(neighbour − pixel) over a square of this radius around each pixel."""
-    cv2, side = opencv(), 2 * radius + 1
+    """Return Σ(neighbour − pixel) over a square of this radius around each pixel."""
+    cv2 = opencv()
+    side = 2 * radius + 1
 
     def summed(values: Pixels) -> Pixels:
         return cv2.boxFilter(values, -1, (side, side), normalize=False, borderType=cv2.BORDER_CONSTANT)
@@ -33,7 +35,7 @@ def neighbour_pull(image: Pixels, radius: int) -> Pixels:
 
 
 def balanced(image: Pixels, strengths: Sequence[float]) -> Pixels:
-    """With the bands of its Laplacian pyramid scaled to these strengths, finest first, and the whole to 1.
+    """Scale the bands of an image's Laplacian pyramid to these strengths, finest first, and the whole to 1.
 
     A network's gradient lies mostly in the finest band, which on its own looks like noise.
     """
@@ -43,13 +45,14 @@ def balanced(image: Pixels, strengths: Sequence[float]) -> Pixels:
 def _with_bands(image: Pixels, strengths: Sequence[float]) -> Pixels:
     if len(strengths) == 1:
         return _with_strength(image, strengths[0])
-    cv2, size = opencv(), (image.shape[1], image.shape[0])
+    cv2 = opencv()
+    size = image.shape[1], image.shape[0]
     coarse = cv2.pyrDown(image)
     detail = _with_strength(image - cv2.pyrUp(coarse, dstsize=size), strengths[0])
     return detail + cv2.pyrUp(_with_bands(coarse, strengths[1:]), dstsize=size)
 
 
 def _with_strength(values: Pixels, strength: float) -> Pixels:
-    """Strength is the root mean square."""
+    """Scale the values so that their root mean square is `strength`."""
     root_mean_square = opencv().norm(values) / math.sqrt(values.size)
     return values / root_mean_square * strength if root_mean_square else values

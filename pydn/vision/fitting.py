@@ -60,7 +60,7 @@ def resize(image: Image, width: int, height: int, backend: Backend = _PLAIN) -> 
 
 
 def letterboxed_size(columns: int, rows: int, width: int, height: int) -> tuple[int, int]:
-    """The width and height that an image has inside an input, with its proportions kept."""
+    """Return the width and height that an image has inside an input, with its proportions kept."""
     return max(1, min(width, columns * height // rows)), max(1, min(height, rows * width // columns))
 
 
@@ -75,7 +75,7 @@ def _letterbox(image: Image, width: int, height: int, backend: Backend) -> Fitte
 
 
 def _min_crop(image: Image, width: int, height: int, backend: Backend) -> Fitted:
-    """The short side becomes the network's width. Only the middle of that resized image is ever made."""
+    """Resize the short side to the network's width, and return the middle. The rest is never made."""
     rows, columns, _ = image.shape
     outer_width, outer_height = (side * width // min(rows, columns) for side in (columns, rows))
     xs, ys = _middle(columns, outer_width, width), _middle(rows, outer_height, height)
@@ -83,13 +83,13 @@ def _min_crop(image: Image, width: int, height: int, backend: Backend) -> Fitted
 
 
 def _middle(side: int, resized: int, count: int) -> Floats:
-    """Where the middle `count` pixels of a resized side come from. Past its ends, the edge repeats."""
+    """Return where the middle `count` pixels of a resized side come from. Past its ends, the edge repeats."""
     pixels = np.arange(count) + int((resized - count) / 2)
     return pixels.clip(0, resized - 1) * (side - 1) / max(resized - 1, 1)
 
 
 def _grey(image: Image) -> Image:
-    """Luma, with the weights and the rounding of darknet's image loader."""
+    """Return the luma, with the weights and the rounding of darknet's image loader."""
     red, green, blue = image[..., 0:1], image[..., 1:2], image[..., 2:3]
     luma = np.uint16(77) * red + np.uint16(150) * green + np.uint16(29) * blue
     return (luma // 256).astype(np.uint8) if image.dtype == np.uint8 else luma / 256

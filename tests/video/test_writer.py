@@ -1,5 +1,7 @@
 import os
+import socket
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from types import SimpleNamespace
@@ -11,7 +13,7 @@ from pydn.errors import PydnError
 from pydn.video.capture import open_video
 from pydn.video.writer import video_writer
 from pydn.vision.opencv import opencv
-from tests.videos import captured, read_video, recording
+from tests.videos import captured, read_video, recording, wait_until
 
 RED = np.full((33, 49, 3), (200, 0, 0), np.uint8)
 
@@ -162,3 +164,36 @@ def test_sound_that_starts_early_and_ends_late_keeps_its_place(tmp_path, codec):
     with opened(copy(source, tmp_path / "b.mp4")) as container:
         assert container.duration / 1e6 == pytest.approx(3, abs=0.05)
         assert next(container.decode(video=0)).time == pytest.approx(1, abs=0.03)
+
+
+def test_a_stream_s_sound_is_kept_across_a_new_connection(tmp_path):
+    clip = recording(tmp_path / "a.ts", range(0, 6000, 40), sound="aac", seconds=6).read_bytes()
+    server = socket.create_server(("127.0.0.1", 0))
+    may_go_on = threading.Event()
+
+    def serve():
+        for _ in range(2):
+            with server.accept()[0] as client:
+                client.sendall(clip)
+            may_go_on.wait(60)
+
+    threading.Thread(target=serve, daemon=True).start()
+    with server, closing(open_video(f"tcp://127.0.0.1:{server.getsockname()[1]}", with_sound=True)) as video:
+        wait_until(lambda: video._is_lost)
+        with video_writer(tmp_path / "b.mp4", video.rate, video.sound) as film:
+            for frame in video.frames(0, lambda: True):
+                film.add(frame.image, frame.seconds, frame.end, frame.sound)
+                may_go_on.set()
+                if frame.number == 300:
+                    break
+    with opened(tmp_path / "b.mp4") as container:
+        assert container.duration / 1e6 >= 6
+        assert sum(frame.samples for frame in container.decode(audio=0)) / 48000 == pytest.approx(6, abs=0.5)
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.avi"])
+def test_a_long_outage_is_cut_to_a_minute(tmp_path, name):
+    with video_writer(tmp_path / name, 25) as film:
+        for seconds in (5, 7, 100_000):
+            film.add(RED, seconds, seconds + 1)
+    assert [frame.seconds for frame in captured(tmp_path / name)[0]] == pytest.approx([0, 2, 63])

@@ -8,7 +8,7 @@ from typing import Any, TextIO
 
 
 class _WindowsPipe(io.FileIO):
-    """Its C runtime reports a pipe that nobody reads any more as EINVAL."""
+    """A pipe on Windows, whose C runtime reports EINVAL when nobody reads it any more."""
 
     def write(self, data: Any) -> int:
         try:
@@ -22,7 +22,7 @@ def prepare() -> None:
 
 
 def _prepared(stream: TextIO) -> TextIO:
-    """Names and paths in any script, or in no encoding at all, must not stop a run."""
+    """Return a stream that takes names and paths in any script, or in no encoding at all."""
     if not isinstance(stream, io.TextIOWrapper):
         return stream
     if sys.platform == "win32" and not stream.isatty():
@@ -35,5 +35,5 @@ def _prepared(stream: TextIO) -> TextIO:
 
 
 def discard_stdout() -> None:
-    """After a write has failed, so that Python does not try again, and complain, as it exits."""
+    """Discard stdout after a write has failed, so that Python does not try again as it exits."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

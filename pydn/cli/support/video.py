@@ -48,9 +48,11 @@ playing_flags = combined(
 
 
 def open_source(words: list[str], files: ModelFiles, options: Options, playing: Playing) -> Video:
+    """Open the video that the words name, or else the camera, once the outputs are known to be sound."""
     if len(words) > 1:
         raise PydnError(f"this command takes one video, so it has no use for {words[1]}")
-    source = playing.camera if not words else int(words[0]) if words[0].isdecimal() else words[0]
+    word = words[0] if words else str(playing.camera)
+    source = int(word) if word.isdecimal() else word
     check_outputs(playing, Guard(*map(locate, words), *files.paths, force=options.force))
     return open_video(source, options.reader, with_sound=bool(playing.out_filename))
 
@@ -58,7 +60,7 @@ def open_source(words: list[str], files: ModelFiles, options: Options, playing: 
 def play_aloud(
     video: Video, watcher: Watcher[Result], playing: Playing, lines_of: Callable[[Result], list[str]]
 ) -> int:
-    """Play a video, printing darknet's lines for each frame. Returns the exit status.
+    """Play a video, printing darknet's lines for each frame. Return the exit status.
 
     As in a batch, damage only fails the command when the rest is done.
     """

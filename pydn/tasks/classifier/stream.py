@@ -11,8 +11,11 @@ from pydn.vision.images import Image
 
 
 class ClassWatcher:
+    """A classifier, as the pipeline of a video runs it."""
+
     def __init__(self, namer: Namer) -> None:
-        self._namer, self._painter = namer, Painter()
+        self._namer = namer
+        self._painter = Painter()
 
     def prepare(self, image: Image) -> Pixels:
         return self._namer.prepare(image)

@@ -49,7 +49,9 @@ class ObjectWatcher:
         track: bool = False,
         line: Line | None = None,
     ) -> None:
-        self._detector, self._painter, self._line = detector, painter, line
+        self._detector = detector
+        self._painter = painter
+        self._line = line
         self.tracker = Tracker(criteria.thresh) if track or line else None
         self.crossings = Crossings(line) if line else None
         self._criteria = replace(criteria, thresh=min(criteria.thresh, WEAKEST)) if self.tracker else criteria
@@ -60,13 +62,18 @@ class ObjectWatcher:
         return self._detector.prepare(image)
 
     def see(self, name: str, captured: Captured, fitted: Fitted) -> Frame:
-        number, image, seconds = captured.number, captured.image, captured.seconds
-        tracker, crossings = self.tracker, self.crossings
-        detections = self._detector.detect(image, self._criteria, fitted).detections
-        ids = tracker.update(detections, seconds) if tracker else {}
-        detections, track_ids = (list(ids), list(ids.values())) if tracker else (detections, None)
-        crossed = crossings.update(tracker.tracks) if tracker and crossings else {}
-        totals = crossings.totals.copy() if crossings else {}  # drawing comes some frames later
+        """Find the objects in the next frame, and follow them if that is asked for."""
+        detections = self._detector.detect(captured.image, self._criteria, fitted).detections
+        ids, crossed, totals = {}, {}, {}
+        track_ids = None
+        if self.tracker:
+            ids = self.tracker.update(detections, captured.seconds)
+            detections = list(ids)
+            track_ids = list(ids.values())
+        if self.tracker and self.crossings:
+            crossed = self.crossings.update(self.tracker.tracks)
+            totals = self.crossings.totals.copy()  # drawing comes some frames later
+        number, image, seconds, *_ = captured
 
         def draw() -> ByteImage:
             return draw_line(self._painter.draw(image, detections, ids), self._line, totals)
@@ -78,9 +85,8 @@ class ObjectWatcher:
         height, width, _ = frame.image.shape
         ids = None if frame.track_ids is None else dict(zip(frame.detections, frame.track_ids, strict=True))
         place = Place(frame.number, seconds=frame.seconds)
-        return Report(
-            DetectionRecord(place, (width, height), frame.detections, ids, frame.crossed), frame.draw
-        )
+        record = DetectionRecord(place, (width, height), frame.detections, ids, frame.crossed)
+        return Report(record, frame.draw)
 
     # Streams. As in a command's batch, what cannot be read is an error only when the rest is done.
 
@@ -94,28 +100,26 @@ class ObjectWatcher:
             raise video.damage
 
     def in_files(self, paths: list[str], skip: int, fps: float) -> Generator[Frame]:
+        def load(index: int) -> tuple[Captured, Fitted]:
+            return self._still(index, paths[index], fps)
+
+        def look(index: int, loaded: tuple[Captured, Fitted]) -> Frame:
+            return self.see(paths[index], *loaded)
+
         errors: list[PydnError] = []
-        places = range(0, len(paths), skip + 1)
-        seen = each(
-            places,
-            lambda i: self._still(i, paths[i], fps),
-            lambda i, pair: self.see(paths[i], *pair),
-            errors.append,
-        )
-        yield from (frame for _, frame in seen)
+        for _, frame in each(range(0, len(paths), skip + 1), load, look, errors.append):
+            yield frame
         if errors:
-            errors[0].fix = " ".join(
-                filter(None, [errors[0].fix, f"{len(errors):,} of the images were left out."])
-            )
-            raise errors[0]
+            first = errors[0]
+            first.fix = f"{first.fix or ''} {len(errors):,} of the images were left out.".lstrip()
+            raise first
 
     def in_images(self, images: Iterable[ImageLike], skip: int, fps: float) -> Generator[Frame]:
-        """Nothing is read ahead, since whoever makes the images may reuse their memory."""
+        """Look at each image as it comes. None is read ahead, since their maker may reuse their memory."""
         for index, image in enumerate(images):
             if index % (skip + 1) == 0:
-                yield self.see(
-                    str(image if isinstance(image, str | Path) else index), *self._still(index, image, fps)
-                )
+                name = str(image if isinstance(image, str | Path) else index)
+                yield self.see(name, *self._still(index, image, fps))
 
     def _still(self, index: int, source: ImageLike, fps: float) -> tuple[Captured, Fitted]:
         image = self._detector.reader.as_image(source)

@@ -175,7 +175,8 @@ class Decoder:
     def _timed(self, items: Iterator[Any], first: av.VideoFrame) -> Iterator[Decoded | Sound]:
         """Yield frames and packets with their times, which count from the `first` frame."""
         origin = self._stamp(first) or 0
-        longest_pause = _LONGEST_PAUSE if Flags.ts_discont in self._flags else math.inf
+        may_jump = self.is_live or Flags.ts_discont in self._flags
+        longest_pause = _LONGEST_PAUSE if may_jump else math.inf
         clock = Clock(origin, longest_pause)
         sound_clock = Clock(origin, longest_pause)
         turn = turn_of(first)

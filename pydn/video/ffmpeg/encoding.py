@@ -13,9 +13,11 @@ from pydn.backends.cores import usable_cores
 from pydn.video.formats import Format
 from pydn.video.frames import Sound
 from pydn.vision.images import ByteImage
+from pydn.vision.opencv import opencv
 
 _TICK = Fraction(1, 120_000)  # which divides a frame at all of the usual rates
 _MOST_THREADS = 4
+_LONGEST_OUTAGE = 60  # seconds for which a picture is held, since MP4 and AVI refuse very long gaps
 _BT_601, _BT_709 = 6, 1  # FFmpeg's numbers for colour matrices, primaries and curves
 _LIMITED_RANGE, _FULL_RANGE = 1, 2
 _SAMPLE_RATE, _BITS_A_CHANNEL = 48_000, 80_000  # of sound that is encoded anew, in a second
@@ -33,7 +35,8 @@ class Encoder:
         self._video = self._add_video(rate)
         self._sound = _SoundTrack(self._container, form.sound_codec, sound) if sound else None
         self._reformatter = VideoReformatter()
-        self._first_seconds = 0.0
+        self._origin = 0.0  # the source's time at the first picture, plus any outages that are left out
+        self._end = 0.0
         self._lead = 0.0  # by which the sound starts before the first picture
         self._last_tick = -1
         self._durations: dict[int, int] = {}  # of the frames inside the encoder, by their ticks
@@ -43,15 +46,19 @@ class Encoder:
         picture = _with_even_sides(picture)
         if self._last_tick < 0:
             self._video.height, self._video.width, _ = picture.shape
-            self._first_seconds = seconds
+            self._origin = seconds
             self._lead = max(seconds - sound[0].seconds, 0) if sound else 0
-        if (tick := self._ticks(seconds)) > self._last_tick:
+        else:
+            self._origin += max(seconds - self._end - _LONGEST_OUTAGE, 0)
+        self._end = end
+        tick = self._ticks(seconds)
+        if tick > self._last_tick:  # at a fixed rate, two pictures may fall on one tick
             self._last_tick = tick
             self._durations[tick] = max(self._ticks(end) - tick, 1)
             self._mux(self._video.encode(self._frame(picture, tick)))
         if self._sound:
             for packet, start in sound:
-                self._sound.add(packet, start - self._first_seconds + self._lead)
+                self._sound.add(packet, start - self._origin + self._lead)
 
     def close(self) -> None:
         try:
@@ -68,25 +75,26 @@ class Encoder:
         video.time_base = video.codec_context.time_base = self._tick
         video.pix_fmt = form.pixels
         video.color_range = _FULL_RANGE if form.pixels.startswith("yuvj") else _LIMITED_RANGE
-        video.colorspace = _BT_601  # which programs that ignore this tag assume
+        video.colorspace = _BT_601  # OpenCV's, which programs that ignore this tag assume too
         video.color_primaries = video.color_trc = _BT_709
         video.thread_type = "AUTO"
         video.thread_count = min(usable_cores(), _MOST_THREADS)
         return video
 
     def _ticks(self, seconds: float) -> int:
-        return round((seconds - self._first_seconds) / self._tick) + round(self._lead / self._tick)
+        return round((seconds - self._origin) / self._tick) + round(self._lead / self._tick)
 
     def _frame(self, picture: ByteImage, tick: int) -> av.VideoFrame:
+        cv2 = opencv()
         video = self._video
-        frame = self._reformatter.reformat(
-            av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(picture), "rgb24"),
-            video.width,
-            video.height,
-            video.pix_fmt,
-            dst_colorspace="ITU601",  # type: ignore[arg-type]
-            dst_color_range=video.color_range,
-        )
+        if picture.shape[:2] != (video.height, video.width):
+            picture = cv2.resize(picture, (video.width, video.height))
+        planes = cv2.cvtColor(picture, cv2.COLOR_RGB2YUV_I420)  # several times faster than FFmpeg's
+        frame = av.VideoFrame.from_ndarray(planes, "yuv420p")
+        if video.color_range == _FULL_RANGE:
+            frame = self._reformatter.reformat(
+                frame, format=video.pix_fmt, src_color_range=_LIMITED_RANGE, dst_color_range=_FULL_RANGE
+            )
         frame.pts = tick
         frame.time_base = self._tick
         return frame
@@ -98,15 +106,16 @@ class Encoder:
 
 
 class _SoundTrack:
-    """The source's sound: copied if it is in the format's codec already, and else encoded anew."""
+    """The source's sound: copied from a file that has the format's codec already, and else encoded anew."""
 
     def __init__(self, container: Any, codec: str, source: Any) -> None:
         self._container = container
-        self._is_copied = source.codec_context.codec.id == av.Codec(codec, "w").id
+        is_file = source.container.name.startswith("file:")  # a stream may come back with other sound
+        self._is_copied = is_file and source.codec_context.codec.id == av.Codec(codec, "w").id
         if self._is_copied:
             self._track = container.add_stream_from_template(source)
         else:
-            channels = min(source.channels, 2)
+            channels = min(source.codec_context.channels, 2)
             self._track = container.add_stream(
                 codec, _SAMPLE_RATE, layout="mono" if channels == 1 else "stereo"
             )
