@@ -6,6 +6,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from pydn.backends.activations import softmax
 from pydn.backends.geometry import Array, Shape, Window
 from pydn.backends.reference import Backend, Op
 
@@ -133,6 +134,30 @@ class Multiply(Op):
 
     def evaluate(self, backend: Backend, *inputs: Array) -> Array:
         return backend.activate(self.activation, inputs[0] * inputs[1])
+
+
+@dataclass(frozen=True)
+class Attend(Op):
+    """softmax(scale·q·kᵀ)·v over the pixels of three maps, for each of `heads` parts of their channels."""
+
+    heads: int
+    scale: float
+
+    def evaluate(self, backend: Backend, *inputs: Array) -> Array:
+        queries, keys, values = map(self.by_head, inputs)
+        return self.as_map(self.shares(backend, queries, keys) @ values, inputs[0])
+
+    def shares(self, backend: Backend, queries: Array, keys: Array) -> Array:
+        """How much each pixel takes of each other: (rows, heads, pixels, pixels)."""
+        return softmax(backend.xp, (self.scale * queries) @ keys.transpose(0, 1, 3, 2))
+
+    def by_head(self, x: Array) -> Array:
+        """A map as (rows, heads, pixels, the channels of one head)."""
+        return x.reshape(len(x), -1, self.heads, x.shape[-1] // self.heads).transpose(0, 2, 1, 3)
+
+    def as_map(self, x: Array, like: Array) -> Array:
+        """The inverse of `by_head`, with the sides of another map."""
+        return x.transpose(0, 2, 1, 3).reshape(*like.shape[:3], -1)
 
 
 @dataclass(frozen=True)

@@ -12,16 +12,30 @@ from pydn.layers.convolutional import Convolutional
 from pydn.layers.elementary import ActivationLayer
 from pydn.layers.heads.base import Head
 from pydn.layers.heads.cost import Cost
+from pydn.layers.heads.per_cell import PerCell
 from pydn.layers.heads.softmax import Softmax
 from pydn.layers.heads.yolo import Yolo
 from pydn.layers.parameters import Parameter
 from pydn.layers.pooling import Avgpool, WindowPool
 from pydn.layers.resampling import Upsample
 from pydn.layers.route import Route
+from pydn.layers.self_attention import SelfAttention
 from pydn.layers.shortcut import Shortcut
 from pydn.network.passes import Tape
 
-_ALWAYS_REPEATABLE = (ActivationLayer, Avgpool, Connected, Cost, Route, Sam, Shortcut, Upsample, Yolo)
+_ALWAYS_REPEATABLE = (
+    ActivationLayer,
+    Avgpool,
+    Connected,
+    Cost,
+    PerCell,
+    Route,
+    Sam,
+    SelfAttention,
+    Shortcut,
+    Upsample,
+    Yolo,
+)
 
 Gradients = dict[Parameter, Array]
 

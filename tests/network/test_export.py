@@ -94,7 +94,25 @@ def test_every_layer_of_the_conformance_cases(case, tmp_path):
 
 @cases([case for case in EXPORTED if "boxes" in np.load(case / "expect.npz") and "tree" not in case.name])
 def test_decoded_boxes_and_scores_are_the_detectors(case, tmp_path):
-    network = load(case)
+    assert_decodes(load(case), tmp_path)
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "conv filters=22 activation=linear | anchor_free classes=2 bins=5 stride=2",
+        "conv filters=6 activation=linear | anchor_free classes=2 bins=1 stride=2",
+        "conv filters=7 activation=linear | yolox classes=2 stride=2",
+    ],
+)
+def test_attention_and_the_heads_without_anchors(head, tmp_path):
+    sources = "conv filters=4 stride=2 | conv filters=4 | conv filters=6"
+    network = small(tmp_path, f"{sources} | self_attention layers=0,1,2 heads=2 | {head}")
+    assert_exports(network, tmp_path)
+    assert_decodes(network, tmp_path)
+
+
+def assert_decodes(network, tmp_path):
     x, run = batch(network), network.inference_pass(1, network.graph.input_shape)
     with network.infer(x, network.results) as maps:
         heads = list(zip(network.graph.detectors, maps, strict=True))

@@ -2,29 +2,24 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
 from types import ModuleType
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pydn.backends.geometry import Array, Shape
 from pydn.backends.reference import Screen
-from pydn.files.reading import locate_companion
-from pydn.formats.keys import for_training, integer, string
-from pydn.formats.lists import read_class_map
+from pydn.formats.keys import integer
 from pydn.layers.base import Backprop, Layer
 from pydn.layers.context import Pass
-from pydn.layers.heads.box_head import HIER, BoxHead, Candidates
+from pydn.layers.heads.box_head import HIER, Candidates
 from pydn.layers.heads.grid import Grid, Priors
-from pydn.layers.heads.truth import read_labels
+from pydn.layers.heads.gridded import Gridded
 from pydn.vision.boxes import Floats
 
 MAX_ANCHORS = 10_000
 
 
-class Anchored(BoxHead):
+class Anchored(Gridded):
     """A head with a prediction for each anchor in each cell: `coords` values, the objectness, the classes.
 
     In the methods below, x is predictions as they arrive and y as they leave, each along the last axis.
@@ -33,11 +28,7 @@ class Anchored(BoxHead):
     coords: int
     anchors: tuple[float, ...] | None
 
-    classes: int = integer(20, "The number of classes.", least=1)
     num: int = integer(1, "The number of anchors.", least=1, most=MAX_ANCHORS)
-    map_: str | None = for_training(
-        string(None, "A file whose line i is the network's class for class i of the labels.")
-    )
 
     # Joining the network
 
@@ -53,7 +44,7 @@ class Anchored(BoxHead):
 
     def check_channels(self, given: Shape, earlier: Sequence[Layer], per_cell: int, name: str) -> None:
         """`name` is what the formula calls the number of anchors in a cell."""
-        extra, needed = self.coords + 1, self.depth * per_cell
+        extra, needed = self.lead, self.depth * per_cell
         if given.channels == needed:
             return
         formula = f"(classes+{extra})*{name} = ({self.classes}+{extra})*{per_cell} = {needed}"
@@ -64,13 +55,8 @@ class Anchored(BoxHead):
         raise self.section.error(f"{self} gets {given.channels} channels, but needs {formula}", key="classes")
 
     @property
-    def depth(self) -> int:
-        """The number of values in a prediction."""
-        return self.coords + 1 + self.classes
-
-    @property
-    def class_values(self) -> slice:
-        return slice(self.coords + 1, None)
+    def lead(self) -> int:
+        return self.coords + 1
 
     # Running
 
@@ -98,10 +84,6 @@ class Anchored(BoxHead):
         return tensor.reshape(*tensor.shape[:-1], -1, self.depth)
 
     @abstractmethod
-    def grid(self, run: Pass, tensor: Array) -> Grid:
-        """For the head's input, or one row of it."""
-
-    @abstractmethod
     def activate(self, xp: ModuleType, x: Array) -> Array: ...
 
     @abstractmethod
@@ -117,18 +99,6 @@ class Anchored(BoxHead):
     @abstractmethod
     def confidences(self, y: Floats, hier: float) -> tuple[Floats, Floats]:
         """The objectness and the score of each class."""
-
-    # Training
-
-    def read_truth(self, truth: Any, rows: int, shape: Shape) -> NDArray[Any]:
-        return read_labels(truth, rows, self.classes, self._class_map)
-
-    @cached_property
-    def _class_map(self) -> list[int] | None:
-        """Read on first use, since inference does not need the file."""
-        if not self.map_:
-            return None
-        return read_class_map(locate_companion(self.map_, self.section.path), self.classes)
 
     def all_boxes(self, y: Floats, grid: Grid) -> Floats:
         """From (slots, at least `coords`) to (images, slots in an image, 4)."""

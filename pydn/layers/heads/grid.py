@@ -1,4 +1,4 @@
-"""Where the predictions of an anchored head lie.
+"""Where the predictions of a head lie.
 
 A slot is one anchor in one cell. Slots are numbered by image, then row, then column, then anchor.
 """
@@ -35,6 +35,12 @@ class Grid(NamedTuple):
     height: int
     width: int
     anchors: Floats  # (anchors in a cell, 2), relative to the image
+    cells: Floats  # across and down the image. The last of them may stick out of it
+
+    @classmethod
+    def spanning(cls, height: int, width: int, anchors: Floats) -> "Grid":
+        """A grid that is stretched over the image, as darknet's are."""
+        return cls(height, width, anchors, np.array([width, height], anchors.dtype))
 
     @property
     def size(self) -> int:
@@ -50,10 +56,6 @@ class Grid(NamedTuple):
 
     def slots_at(self, images: Indices, points: Floats) -> Indices:
         """For each point, the slots of the cell that holds it, or of the nearest cell."""
-        column, row = (points * self.cells).clip(0, self.cells - 1).astype(np.intp).T
+        column, row = (points * self.cells).clip(0, (self.width - 1, self.height - 1)).astype(np.intp).T
         first = images * self.size + (row * self.width + column) * len(self.anchors)
         return first[:, None] + np.arange(len(self.anchors))
-
-    @property
-    def cells(self) -> Floats:
-        return np.array([self.width, self.height], self.anchors.dtype)

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from pydn.backends.geometry import Array
 from pydn.layers.context import Pass
+from pydn.layers.heads.assignment import aligned_losses, is_aligned
 from pydn.layers.heads.base import Head, Loss
-from pydn.layers.heads.yolo_aligned import aligned_losses, is_aligned
 
 
 def losses_of(

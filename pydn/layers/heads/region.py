@@ -132,7 +132,7 @@ class Region(Anchored):
 
     def grid(self, run: Pass, tensor: Array) -> Grid:
         height, width = tensor.shape[-3:-1]
-        return Grid(height, width, (self._anchor_cells / (width, height)).astype(run.backend.dtype))
+        return Grid.spanning(height, width, (self._anchor_cells / (width, height)).astype(run.backend.dtype))
 
     def _offsets(self, y: Floats) -> Floats:
         """Where each box's centre lies in its cell."""

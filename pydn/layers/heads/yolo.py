@@ -9,12 +9,12 @@ For each anchor in each cell of its grid, the head gets a prediction (x, y, w, h
     assign      a truth goes to the cell that holds its centre, and there to the anchor that fits it best
     deltas      those predictions learn their truth; the rest learn to be background, unless they are close
 
-AlexeyAB's additions to that are in yolo_extras.py. yolo_aligned.py has a newer way to assign and teach.
+AlexeyAB's additions to that are in yolo_extras.py. assignment.py has a newer way to assign and teach.
 """
 
 from collections.abc import Sequence
 from types import ModuleType
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,11 +26,11 @@ from pydn.backends.reference import Screen
 from pydn.formats.keys import choice, flag, for_training, integer, integers, real, reals
 from pydn.layers.base import Layer
 from pydn.layers.context import Lowering, Pass
-from pydn.layers.heads.anchored import Anchored
 from pydn.layers.heads.base import Loss
 from pydn.layers.heads.grid import Grid, Priors
 from pydn.layers.heads.iou_loss import centred_iou, iou_delta
 from pydn.layers.heads.truth import Matches, Truths
+from pydn.layers.heads.yolo_aligned import AlignedWithObjectness
 from pydn.layers.heads.yolo_extras import YoloExtras
 from pydn.layers.heads.yolo_loss import (
     Parts,
@@ -44,15 +44,14 @@ from pydn.vision.nms import NMS_KINDS
 from pydn.wording import counted
 
 _CONFIDENT = 0.25  # the class probability above which a box claims to be something
+_REACH = 0.4  # of `scale_x_y`, in cells. The logistic only gets to 0.5 at infinity
+_NEARLY_NEVER = 1e-7  # float32 cannot tell 1 from a probability that is nearer to it than this
 
 
-class Yolo(YoloExtras, Anchored):
+class Yolo(YoloExtras, AlignedWithObjectness):
     """Boxes, each with independent class probabilities, for some of the anchors (YOLOv3 and later)."""
 
     sections = ("yolo",)
-    coords = 4
-    xy: ClassVar = slice(0, 2)  # where these lie in a prediction
-    wh: ClassVar = slice(2, 4)
 
     anchors: tuple[float, ...] | None = reals(
         None, "The width and height of the anchors of all heads, in pixels of the network's input.", least=0
@@ -95,9 +94,6 @@ class Yolo(YoloExtras, Anchored):
         self._anchor_pixels = listed[: max(self.num, last + 1)]
         self.check_channels(inputs[0], earlier, len(self._own_anchors), "masks")
         self.check_counters(self.classes)
-        if self.aligned_cells and self.new_coords:
-            cause, fix = "aligned_cells cannot train a head with new_coords", "Remove one of the two keys."
-            self.training_faults.append(self.section.error(cause, key="aligned_cells", fix=fix))
 
     def summary(self) -> str:
         return f"{counted(self.classes, 'class')}, anchors {','.join(map(str, self._own_anchors))}"
@@ -130,7 +126,7 @@ class Yolo(YoloExtras, Anchored):
 
     def grid(self, run: Pass, tensor: Array) -> Grid:
         height, width = tensor.shape[-3:-1]
-        return Grid(height, width, self._all_anchors(run)[self._own_anchors])
+        return Grid.spanning(height, width, self._all_anchors(run)[self._own_anchors])
 
     def _all_anchors(self, run: Pass) -> Floats:
         """Those of all heads, relative to the image."""
@@ -142,10 +138,6 @@ class Yolo(YoloExtras, Anchored):
     def boxes(self, y: Floats, priors: Priors) -> Floats:
         wh = y[..., self.wh]
         return priors.boxes(y[..., self.xy], (2 * wh) ** 2 if self.new_coords else np.exp(wh))
-
-    def confidences(self, y: Floats, hier: float) -> tuple[Floats, Floats]:
-        _, objectness, classes = Parts.of(y, self.coords)
-        return objectness, objectness[:, None] * classes
 
     # Assign
 
@@ -161,6 +153,25 @@ class Yolo(YoloExtras, Anchored):
     def points(self, boxes: Floats) -> Floats:
         """The point of each box that the head predicts."""
         return boxes[:, :2]
+
+    # What task-aligned training needs
+
+    @property
+    def reach(self) -> float:
+        return max(_REACH * self.scale_x_y, 0.5)
+
+    def logits(self, xp: ModuleType, x: Array) -> tuple[Array, Array]:
+        if not self.new_coords:
+            return super().logits(xp, x)
+        p = x.clip(_NEARLY_NEVER, 1 - _NEARLY_NEVER)
+        return xp.log(p / (1 - p)), 1 / (p * (1 - p))
+
+    def box_gradient(self, x: Floats, boxes: Floats, priors: Priors, d_boxes: Floats) -> Floats:
+        d_xy = d_boxes[:, :2] * self.scale_x_y / priors.cells
+        if self.new_coords:
+            return np.hstack([d_xy, d_boxes[:, 2:] * 8 * x[:, self.wh] * priors.anchor])
+        xy = x[:, self.xy]
+        return np.hstack([d_xy * logistic(np, xy) * logistic(np, -xy), d_boxes[:, 2:] * boxes[:, 2:]])
 
     # Deltas
 

@@ -27,7 +27,16 @@ _ACTIVATIONS: dict[str, Callable[[Symbol], Symbol]] = {
 }
 
 # Ops whose `evaluate` is known to record well. A subclass may compute anything, and so is not known.
-_EVALUATED = (ops.Activate, ops.Add, ops.Call, ops.Concatenate, ops.MaxPool, ops.Multiply, ops.Slice)
+_EVALUATED = (
+    ops.Activate,
+    ops.Add,
+    ops.Attend,
+    ops.Call,
+    ops.Concatenate,
+    ops.MaxPool,
+    ops.Multiply,
+    ops.Slice,
+)
 
 
 class _NumPy(ModuleType):

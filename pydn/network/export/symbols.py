@@ -179,7 +179,7 @@ class Symbol(NDArrayOperatorsMixin):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> "Symbol":
         if method == "reduceat":
             return self._reduce_runs(ufunc, inputs[1], options["axis"])
-        if method == "__call__" and ufunc is np.matmul and isinstance(inputs[1], np.ndarray):
+        if method == "__call__" and ufunc is np.matmul and inputs[0] is self:
             return self._times(inputs[1])
         if method == "__call__" and ufunc is np.remainder:
             dividend, divisor = inputs
@@ -208,8 +208,9 @@ class Symbol(NDArrayOperatorsMixin):
     def mean(self, axis: Axes, keepdims: bool = False) -> "Symbol":
         return self._reduce("ReduceMean", axis, keepdims)
 
-    def _times(self, matrices: NDArray[np.float32]) -> "Symbol":
-        product = express("MatMul", [self.arranged(), matrices], (*self.shape[:-1], matrices.shape[-1]))
+    def _times(self, matrices: "Symbol | NDArray[np.float32]") -> "Symbol":
+        factor = matrices.arranged() if isinstance(matrices, Symbol) else matrices
+        product = express("MatMul", [self.arranged(), factor], (*self.shape[:-1], matrices.shape[-1]))
         return Symbol(transposed(product, self.order), self.order)
 
     def _reduce(self, kind: str, axis: Axes, keepdims: bool) -> "Symbol":

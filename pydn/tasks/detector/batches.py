@@ -8,7 +8,7 @@ import numpy as np
 
 from pydn.data.dataset import Sample
 from pydn.data.labels import NO_LABELS
-from pydn.layers.heads.anchored import Anchored
+from pydn.layers.heads.gridded import Gridded
 from pydn.network.graph import Graph
 from pydn.network.team import ALONE, Team
 from pydn.tasks.detector import placement
@@ -64,7 +64,7 @@ class DetectorBatches:
         self.team = team
         self.sizes = Sizes(graph, seed)
         # YOLOv1's own trainer crops in both forks.
-        self._floats = letterbox and graph.dialect.letterbox and isinstance(self.head, Anchored)
+        self._floats = letterbox and graph.dialect.letterbox and isinstance(self.head, Gridded)
         zoom = max(self.head.resize, 1) / max(1 - self.head.jitter, 0.5)
         width, height = (round(zoom * side) for side in self.sizes.largest)
         self._cache = ImageCache((width, height), reader=reader)

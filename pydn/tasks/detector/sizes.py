@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pydn.layers.base import ShapeError
-from pydn.layers.heads.anchored import Anchored
+from pydn.layers.heads.gridded import Gridded
 from pydn.network.graph import Graph, Size
 from pydn.training.colour import random_scale
 from pydn.vision.boxes import Floats
@@ -31,7 +31,7 @@ class Sizes:
     def __init__(self, graph: Graph, seed: int) -> None:
         head = graph.detectors[-1]
         self._settings = graph.settings
-        random = head.random if isinstance(head, Anchored) else 0  # [detection] gives it another meaning
+        random = head.random if isinstance(head, Gridded) else 0  # [detection] gives it another meaning
         self._factor = _factor_of(random)
         self._absolute = graph.dialect.name == "pjreddie"
         self._own = graph.input_shape.width, graph.input_shape.height

@@ -10,9 +10,9 @@ from pydn.data.dataset import Dataset
 from pydn.data.labels import Labels
 from pydn.layers.convolutional import Convolutional
 from pydn.layers.heads.anchored import Anchored
+from pydn.layers.heads.assignment import is_aligned
 from pydn.layers.heads.box_head import BoxHead
 from pydn.layers.heads.yolo import Yolo
-from pydn.layers.heads.yolo_aligned import is_aligned
 from pydn.network.cfg_edits import Edits
 from pydn.network.graph import Graph, Size
 from pydn.network.loading import load_graph

@@ -12,7 +12,7 @@ from pathlib import Path
 from pydn.data.data_file import DataFile
 from pydn.data.dataset import Sample
 from pydn.data.scored import record_training
-from pydn.layers.heads.yolo_aligned import is_aligned
+from pydn.layers.heads.assignment import is_aligned
 from pydn.models.files import ModelFiles
 from pydn.tasks import DETECTOR
 from pydn.tasks.detector import letterboxes

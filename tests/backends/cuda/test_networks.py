@@ -125,6 +125,21 @@ def test_a_detector_trains_on_bytes_and_downloads_little_but_boxes(double, tmp_p
     assert sum(size for _, size in double.downloads) < 5 * 2 * 16 * 16
 
 
+def test_attention_and_the_heads_without_anchors_match_the_reference(cuda, tmp_path):
+    description = (
+        "width=12 height=12 channels=3 | conv filters=8 stride=2 | conv filters=8"
+        " | self_attention layers=0,1,0 heads=2"
+        " | conv filters=14 activation=linear | anchor_free classes=2 bins=3 stride=2"
+        " | conv filters=7 activation=linear | yolox classes=2 stride=2"
+    )
+    networks = [make(tmp_path, description, backend=backend) for backend in (CudaBackend(), Backend())]
+    image = (255 * X[0]).astype(np.uint8)
+    found = [Detector(network, "ab").detect(image, Criteria(0.1, nms=0)).detections for network in networks]
+    assert found[1]
+    np.testing.assert_allclose(*([one.confidence for one in own] for own in found), atol=1e-5)
+    assert error(*(gradient(network, [[(1, 0.4, 0.5, 0.3, 0.6)]] * 8) for network in networks)) < 1e-4
+
+
 def test_running_out_of_memory_splits_the_mini_batch(double, tmp_path, caplog):
     network = smooth(tmp_path, CudaBackend())
     gc.collect()

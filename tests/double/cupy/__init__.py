@@ -16,7 +16,10 @@ inf = np.inf
 
 # With the keywords that CuPy takes and pydn may use.
 ELEMENTWISE = dict.fromkeys(
-    "cos exp expm1 floor isfinite log logaddexp maximum minimum multiply sign sin sqrt tanh where".split(),  # noqa: SIM905
+    (
+        *("cos", "exp", "expm1", "floor", "isfinite", "log", "log1p", "logaddexp", "maximum", "minimum"),
+        *("multiply", "sign", "sin", "sqrt", "tanh", "where"),
+    ),
     ("out",),
 )
 OF_ARRAYS = {
