@@ -27,7 +27,7 @@ from hypothesis.stateful import (
 )
 
 import pydn
-from pydn.data.drafts import as_draft
+from pydn.data.drafts import as_draft, is_draft
 from pydn.errors import PydnError
 from pydn.models.project_folder import find_project
 from pydn.tasks import CLASSIFIER, DETECTOR
@@ -51,6 +51,11 @@ class File:
     suffix: str = ".png"
     scale: int = 1
     is_draft: bool = False
+
+
+def holds_draft(image):
+    label_file = image.with_suffix(".txt")
+    return label_file.exists() and is_draft(label_file.read_text().splitlines())
 
 
 class Machine(RuleBasedStateMachine):
@@ -199,13 +204,22 @@ class Machine(RuleBasedStateMachine):
         """Strike an image from it, or move one to the valid list."""
         data = find_project(self.project).data
         lines = data.file("train").read_text().splitlines(keepends=True)
-        line, image = data.images("train")[pick % len(lines)]
-        photo = world.photo_in(image) if image.exists() else 0
-        is_alone = sum(file.photo == photo for file in (*self.files, *self.away)) == 1
-        if photo < FIXED or not is_alone or not data.valid:
+        files = Counter(file.photo for file in (*self.files, *self.away))
+        synced = Counter(self.at_sync.values())
+
+        def is_editable(line, image):
+            """The photo has one file, which is as the last update saw it."""
+            photo = self.at_sync[lines[line - 1].strip()]
+            is_alone = (
+                files[photo] == synced[photo] == 1 and image.exists() and world.photo_in(image) == photo
+            )
+            return is_alone and photo >= (FIXED // 2 if to_valid else FIXED)
+
+        editable = [line for line, image in data.images("train") if is_editable(line, image)]
+        if not (editable and data.valid):
             return
-        if self.at_sync.get(lines[line - 1].strip()) != photo or list(self.at_sync.values()).count(photo) > 1:
-            return
+        line = editable[pick % len(editable)]
+        photo = self.at_sync[lines[line - 1].strip()]
         data.file("train").write_text("".join(lines[: line - 1] + lines[line:]))
         if to_valid:
             data.file("valid").write_text(data.file("valid").read_text() + lines[line - 1])
@@ -332,6 +346,7 @@ class Machine(RuleBasedStateMachine):
             if self.side_of.get(photo) is None or (photo in self.blurred and photo not in self.trained):
                 self.side_of[photo] = side
             assert side == self.side_of[photo]
+            assert side == "train" or not holds_draft(image)
 
         # A class is its name, and a draft displaces no person's label.
         names = world.names_of(self.project)
@@ -363,8 +378,7 @@ class Machine(RuleBasedStateMachine):
             assert "names" in self.pending or "has moved" in str(error)
             return
         assert self.trained.isdisjoint(world.photo_in(sample.image) for sample in scored)
-        drafts = {self.path(file) for file in self.files if file.is_draft}
-        assert drafts.isdisjoint(sample.image.absolute() for sample in scored)
+        assert not any(holds_draft(sample.image) for sample in scored)
 
 
 class DetectorMachine(Machine):
@@ -403,9 +417,11 @@ class DetectorMachine(Machine):
     def names_in_project(self):
         return self.names
 
-    @rule(pick=PICKS, is_copy=st.booleans(), source=st.sampled_from(["set", "batch"]))
-    def draft(self, pick, is_copy, source):
-        self.new_file(source, self.files[pick % len(self.files)].photo if is_copy else None, is_draft=True)
+    @rule(pick=PICKS, source=st.sampled_from(["set", "batch"]))
+    def draft(self, pick, source):
+        """A folder is drafted, which has new photos and a copy of an old one."""
+        for photo in (self.files[pick % len(self.files)].photo, None, None):
+            self.new_file(source, photo, is_draft=True)
 
     @precondition(lambda self: any(file.is_draft for file in self.files) and "names" not in self.pending)
     @rule(pick=PICKS)
@@ -474,7 +490,7 @@ class ClassifierMachine(Machine):
 def test_the_five_rules_hold(machine):
     COUNTS.clear()
     end = time.monotonic() + 60 * float(os.environ.get("PYDN_MACHINE_MINUTES", 0))
-    run_state_machine_as_test(machine, settings=settings(UNSHRUNK, max_examples=8, stateful_step_count=25))
+    run_state_machine_as_test(machine, settings=settings(UNSHRUNK, max_examples=12, stateful_step_count=40))
     while time.monotonic() < end:
         unseeded = settings(UNSHRUNK, max_examples=25, stateful_step_count=50, derandomize=False)
         run_state_machine_as_test(machine, settings=unseeded)
