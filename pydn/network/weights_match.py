@@ -11,8 +11,9 @@ from pydn.errors import PydnError, argument
 from pydn.formats.dialect import Dialect
 from pydn.formats.weights import WeightsFile
 from pydn.layers.base import INPUT, Layer
-from pydn.layers.heads.anchored import Anchored
 from pydn.layers.heads.detection import DetectionHead
+from pydn.layers.heads.gridded import Gridded
+from pydn.network.classes import class_layer
 from pydn.network.graph import Graph
 from pydn.network.storage import Reading
 from pydn.wording import counted
@@ -111,8 +112,10 @@ def _class_layers(graph: Graph) -> tuple[int, dict[int, int]]:
     for head in graph.detectors:
         if (source := head.sources[0]) == INPUT:
             continue
-        if isinstance(head, Anchored):
-            outputs[source] = graph.shapes[source].channels // head.depth
+        if isinstance(head, Gridded):
+            predictor = class_layer(graph, head)
+            index = predictor.layer.index if predictor else source
+            outputs[index] = graph.shapes[source].channels // head.depth
         elif isinstance(head, DetectionHead):
             outputs[source] = head.side**2
     if graph.detectors:

@@ -1,28 +1,35 @@
 """A new project's model: a template that its task fills in, and the weights that it starts from."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from pydn.backends.reference import Backend
 from pydn.data.dataset import Dataset
 from pydn.data.home import STAMP
 from pydn.files.change import Change
 from pydn.models.project_folder import pretrained_path
-from pydn.network.cfg_edits import edited
+from pydn.network.cfg_edits import Edits, edited
+from pydn.network.graph import Graph
+from pydn.network.network import Network
+from pydn.network.norms import lacking_norms, restore_norms
 from pydn.projects.mirroring import sided_classes
 from pydn.projects.start import Start, Wanted, choose_start, fitting_rate, known_classes, write_pretrained
 from pydn.tasks import ImageTask, task_of_labels
 from pydn.tasks.templates import Filled, schedule_edits
 from pydn.vision.boxes import Floats
+from pydn.vision.fitting import fit
 from pydn.vision.images import read_image
-from pydn.wording import some_of
+from pydn.wording import counted, some_of
 
 log = logging.getLogger(__name__)
 
 _FULL_EFFORT = 4  # times the iterations, but for the large network, whose own schedule is for that
 _IMAGES_MEASURED = 32
+_IMAGES_FOR_NORMS = 8
 
 
 class Recipe(NamedTuple):
@@ -38,6 +45,8 @@ def make_recipe(dataset: Dataset, wanted: Wanted) -> Recipe:
     image_size = _typical_size(train)
     start = choose_start(task, wanted, image_size)
     filled = task.fill_in(start.template, start.recipe, train, image_size, wanted.size)
+    if start.source and start.recipe:
+        filled = filled._replace(edits=filled.edits | _restored_norms(start.source, filled.graph, train))
     is_longer = wanted.is_full and not start.is_large
     return Recipe(task, start, filled, filled.iterations * (_FULL_EFFORT if is_longer else 1))
 
@@ -51,6 +60,23 @@ def stage_model(change: Change, cfg: Path, recipe: Recipe, dataset: Dataset) -> 
         if known:
             log.info("Classes that the model knows already: %s.", some_of([dataset.names[i] for i in known]))
         write_pretrained(staged, source, known, change.staged(pretrained_path(cfg)))
+
+
+def _restored_norms(source: Graph, template: Graph, train: Dataset) -> Edits:
+    """Give a model that was exported without batch norm one again, from some images at the project's size."""
+    layers = lacking_norms(source)
+    if not layers:
+        return {}
+    paths = _some_images(train, _IMAGES_FOR_NORMS)
+    log.info("The model has no batch norm, so it gets one from %s.", counted(len(paths), "image"))
+    height, width, channels, _ = template.input_shape
+    images = (fit(read_image(path), width, height, channels, "stretch").pixels for path in paths)
+    return restore_norms(Network(source, Backend()), layers, images)
+
+
+def _some_images(train: Dataset, count: int) -> Sequence[Path]:
+    """About so many, spread over the set."""
+    return train.images[:: max(len(train.images) // count, 1)]
 
 
 def _cfg_text(recipe: Recipe, train: Dataset) -> str:
@@ -67,8 +93,7 @@ def _cfg_text(recipe: Recipe, train: Dataset) -> str:
 
 def _typical_size(train: Dataset) -> Floats:
     """A width and a height: the median area of some images, in their mean proportions."""
-    images = train.images
-    sizes = [read_image(image).shape[1::-1] for image in images[:: max(len(images) // _IMAGES_MEASURED, 1)]]
+    sizes = [read_image(image).shape[1::-1] for image in _some_images(train, _IMAGES_MEASURED)]
     logs = np.log(sizes)
     typical: Floats = np.exp(logs.mean(0) - logs.mean() + np.median(logs.mean(1))).round()
     return typical

@@ -26,7 +26,7 @@ from pydn.models.files import ModelFiles
 from pydn.models.finding import bundled_model
 from pydn.models.origin import project_of
 from pydn.network import storage
-from pydn.network.classes import carried_values, class_count
+from pydn.network.classes import carried_values, class_count, predicting_layers
 from pydn.network.graph import Graph, Size
 from pydn.network.loading import load_graph, load_network
 from pydn.tasks import ImageTask, task_of
@@ -139,8 +139,8 @@ def write_pretrained(cfg: Path, source: Graph, known: dict[int, int], path: Path
     """
     graph, backend = load_graph(cfg), Backend()
     storage.assign(graph, {}, backend, seed=0)
-    for head in graph.detectors:
-        for parameter in graph.layers[head.sources[0]].parameters:
+    for layer in predicting_layers(graph) if graph.detectors else ():
+        for parameter in layer.parameters:
             parameter.value *= _QUIET if parameter.role is Role.WEIGHT else 1
 
     if task_of(graph) is task_of(source):

@@ -12,6 +12,7 @@ from pydn.data.faults import Faults
 from pydn.errors import PydnError, argument
 from pydn.files.writing import Guard, replacing
 from pydn.layers.heads.anchored import Anchored
+from pydn.layers.heads.region import Region
 from pydn.layers.heads.yolo import Yolo
 from pydn.network.graph import Graph, Size
 from pydn.tasks.detector.anchors import fit_anchors, mean_iou, sort_into_masks
@@ -83,7 +84,8 @@ def calc_anchors(
 
 
 def _anchored_heads(graph: Graph) -> list[Anchored]:
-    if heads := [head for head in graph.detectors if isinstance(head, Anchored)]:
+    heads: list[Anchored] = [head for head in graph.detectors if isinstance(head, Yolo | Region)]
+    if heads:
         return heads
     raise PydnError("this network has no head that uses anchors", path=graph.path)
 

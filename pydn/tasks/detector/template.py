@@ -8,12 +8,13 @@ import numpy as np
 from pydn.backends.geometry import Shape
 from pydn.data.dataset import Dataset
 from pydn.data.labels import Labels
-from pydn.layers.convolutional import Convolutional
-from pydn.layers.heads.anchored import Anchored
+from pydn.layers.heads.anchor_free import AnchorFree
 from pydn.layers.heads.assignment import is_aligned
 from pydn.layers.heads.box_head import BoxHead
+from pydn.layers.heads.gridded import Gridded
 from pydn.layers.heads.yolo import Yolo
 from pydn.network.cfg_edits import Edits
+from pydn.network.classes import SILENT, ClassLayer, class_layer
 from pydn.network.graph import Graph, Size
 from pydn.network.loading import load_graph
 from pydn.network.settings import Settings
@@ -41,8 +42,8 @@ def fill_in(template: Path, recipe: Path | None, train: Dataset, image: Floats, 
     if not len(labels):
         raise no_boxes(train.root)
     graph = load_graph(template, size=size)
-    fits = bool(graph.detectors) and all(isinstance(head, Anchored) for head in graph.detectors)
-    fix = "Images with label files need a detector with [yolo] or [region] heads."
+    fits = bool(graph.detectors) and all(isinstance(head, Gridded) for head in graph.detectors)
+    fix = "Images with label files need a detector with [yolo], [region], [anchor_free] or [yolox] heads."
     require_template(graph, fits=fits, fix=fix)
     borrowed = load_graph(recipe) if recipe else None
     if size is None:
@@ -89,12 +90,12 @@ def _edits(graph: Graph, recipe: Graph, classes: int, crowd: int, boxes: Floats 
 
     The anchors are fitted to `boxes`, if there are any: (K, 2) sizes, in fractions of an image.
     """
-    heads = [head for head in graph.detectors if isinstance(head, Anchored)]
+    heads = [head for head in graph.detectors if isinstance(head, Gridded)]
     counts = [graph.inputs_of(head)[0].channels // head.depth for head in heads]
     fitted = [({}, count) for count in counts] if boxes is None else _fitted(graph, boxes, sum(counts))
     images_in_example = 4 if recipe.settings.mosaic else 2 if recipe.settings.mixup else 1
     most = crowd * images_in_example
-    can_align = all(type(head) is Yolo and not head.new_coords for head in heads)
+    can_align = all(type(head) is Yolo for head in heads)
     borrowed = () if recipe is graph else _AUGMENTING + _ALIGNING * can_align
 
     edits: Edits = {}
@@ -105,15 +106,25 @@ def _edits(graph: Graph, recipe: Graph, classes: int, crowd: int, boxes: Floats 
         if most > head.max_:
             keys["max"] = most
 
-        predictor = graph.layers[head.sources[0]]
-        if not isinstance(predictor, Convolutional):
+        predictor = class_layer(graph, head)
+        if predictor is None:
             raise head.section.error(f"a template needs a convolution just before {head}")
-        biases = list(predictor.biases_ or ())[: head.coords + 2]  # of a box, its objectness and one class
-        edits[predictor.section.line] = {
-            "filters": count * (head.coords + 1 + classes),
+        biases = _biases(head, predictor)
+        edits[predictor.layer.section.line] = {
+            "filters": count * (predictor.lead + classes),
             "biases": listed((biases + biases[-1:] * (classes - 1)) * count) or None,
         }
     return edits
+
+
+def _biases(head: Gridded, predictor: ClassLayer) -> list[float]:
+    """The first biases for one prediction, as far as its first class.
+
+    Without an objectness, it is the classes that must start by saying that nearly all is background.
+    """
+    if predictor.layer.biases_:
+        return list(predictor.layer.biases_[: predictor.lead + 1])
+    return [0.0] * predictor.lead + [SILENT] if isinstance(head, AnchorFree) else []
 
 
 def _fitted(graph: Graph, boxes: Floats, count: int) -> list[tuple[dict[str, object], int]]:
