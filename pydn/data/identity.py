@@ -9,6 +9,7 @@ more than JPEG's noise. A blank image looks like nothing, so it is known only by
 import hashlib
 import math
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -38,6 +39,9 @@ _BLANK = 1  # levels: an image whose cells vary less than this shows nothing
 # The levels by which a cell of two copies may differ. A small image has more noise in each cell.
 _LEAST_NOISE, _MOST_NOISE, _NOISE_BY_SIDE = 3, 14, 900
 _SHIFT_PER_LEVEL = 0.0005  # of the image: boxes are rounded to pixels, so they too vary more in a small one
+
+MOST_COPIES = 16
+"""More files than this that look alike are a fixed camera's photos, whose look alone says nothing."""
 
 _TREES, _LEAF = 8, 256  # for the search: see `_neighbourhoods`
 _THREADS, _CHUNK = 4, 64
@@ -89,26 +93,25 @@ class Likeness(NamedTuple):
 def compare(samples: Sequence[Sample]) -> Likeness:
     """Find which of these identified samples are the same image."""
     first_with: dict[bytes, int] = {}
-    same = [(place, first_with.setdefault(one.identity.digest, place)) for place, one in enumerate(samples)]
-    alike = list(same)
-    looks = _looks(samples)
-    boxes = np.array([_box_summary(sample.labels) for sample in samples])
-    for places in _neighbourhoods(looks) if samples else ():
-        ones, others, noise = _look_alikes(looks[places])
-        shifts = np.abs(boxes[places[ones]] - boxes[places[others]]).max(1)
-        is_same = shifts <= _SHIFT_PER_LEVEL * noise
-        alike += _chains(places, ones, others)
-        same += _chains(places, ones[is_same], others[is_same])
+    by_bytes = [
+        (place, first_with.setdefault(one.identity.digest, place)) for place, one in enumerate(samples)
+    ]
+    by_look, by_boxes = _alike_pairs(samples)
+    alike = connected(len(samples), [*by_bytes, *by_look])
 
-    # With the same name, a like look is enough, so the boxes may have been corrected.
-    looks_like = connected(len(samples), alike)
-    has_company = {first for place, first in enumerate(looks_like) if first != place}
+    files = Counter(alike[place] for place in first_with.values())
+    by_boxes = [
+        (one, other)
+        for one, other in by_boxes
+        if files[alike[one]] <= MOST_COPIES or _has_boxes(samples[one])
+    ]
     first_named: dict[tuple[int, Path], int] = {}
-    for place, sample in enumerate(samples):
-        if looks_like[place] in has_company:
-            key = looks_like[place], _lasting_name(sample.image)
-            same.append((place, first_named.setdefault(key, place)))
-    return Likeness(connected(len(samples), same), looks_like)
+    by_name = [
+        (place, first_named.setdefault((alike[place], _lasting_name(sample.image)), place))
+        for place, sample in enumerate(samples)
+        if files[alike[place]] > 1
+    ]
+    return Likeness(connected(len(samples), [*by_bytes, *by_boxes, *by_name]), alike)
 
 
 def correlations(samples: Sequence[Sample], pairs: Sequence[tuple[int, int]]) -> Iterator[float]:
@@ -138,6 +141,26 @@ def connected(count: int, pairs: Iterable[tuple[int, int]]) -> list[int]:
 def file_stamp(status: os.stat_result) -> str:
     """What changes whenever a file is written or replaced."""
     return f"{status.st_size:x}.{status.st_mtime_ns:x}.{status.st_ino:x}"
+
+
+def _alike_pairs(samples: Sequence[Sample]) -> tuple[list[tuple[int, int]], list[tuple[int, int]]]:
+    """Pairs of positions that join all samples which look alike, and all which also have the same boxes."""
+    looks = _looks(samples)
+    boxes = np.array([_box_summary(sample.labels) for sample in samples])
+    by_look: list[tuple[int, int]] = []
+    by_boxes: list[tuple[int, int]] = []
+    for places in _neighbourhoods(looks) if samples else ():
+        ones, others, noise = _look_alikes(looks[places])
+        shifts = np.abs(boxes[places[ones]] - boxes[places[others]]).max(1)
+        agree = shifts <= _SHIFT_PER_LEVEL * noise
+        by_look += _chains(places, ones, others)
+        by_boxes += _chains(places, ones[agree], others[agree])
+    return by_look, by_boxes
+
+
+def _has_boxes(sample: Sample) -> bool:
+    """Whether an image has a label that is not of all of it."""
+    return bool((sample.labels[:, 3:] < 1).any())
 
 
 def _lasting_name(image: Path) -> Path:

@@ -1,13 +1,13 @@
 """Which images show the same thing, so that a model which is trained on one is not scored on another."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from pydn.data.dataset import Sample
 from pydn.data.frames import is_exported, names_a_video, original_name, series, shot_name
-from pydn.data.identity import Likeness, connected, correlations
+from pydn.data.identity import MOST_COPIES, Likeness, connected, correlations
 from pydn.files.reading import natural_order
 
 Photo = tuple[int, ...]
@@ -26,7 +26,9 @@ def scenes(samples: Sequence[Sample], likeness: Likeness) -> list[Scene]:
     originals = [(os.path.dirname(one.image), original_name(one.image)) for one in samples]  # noqa: PTH120
     copies = [*enumerate(likeness.same), *_namesakes(samples, originals)]
     photo_of = connected(len(samples), copies)
-    scene_of = connected(len(samples), [*copies, *enumerate(likeness.alike), *_frames_in_a_row(samples)])
+    sizes = Counter(likeness.alike)
+    alike = [(place, first) for place, first in enumerate(likeness.alike) if sizes[first] <= MOST_COPIES]
+    scene_of = connected(len(samples), [*copies, *alike, *_frames_in_a_row(samples)])
 
     found: defaultdict[int, defaultdict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
     keys = [natural_order(os.sep.join(original)) for original in originals]  # noqa: PTH118

@@ -2,8 +2,10 @@
 
 import os
 import re
+from bisect import bisect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from io import BufferedReader
 from pathlib import Path
 
@@ -12,6 +14,7 @@ from pydn.errors import PydnError, did_you_mean
 PathLike = str | os.PathLike[str]
 
 _SMALL_BYTES = 1 << 16
+_NEIGHBOURS = 50  # on each side of a missing name
 
 
 @contextmanager
@@ -36,13 +39,25 @@ def read_at_most(file: BufferedReader, count: int) -> bytes:
 
 
 def missing(path: Path, kind: str) -> PydnError:
-    """Make the error for a file that is not there. It offers the nearest name in the same folder."""
+    """Make the error for a file that is not there. It offers the nearest name in the same folder.
+
+    A list may name thousands of such files, so each is compared only with its neighbours in the alphabet.
+    """
     try:
-        neighbours = [entry.name for entry in path.parent.iterdir()]
+        folder = path.parent.absolute()
+        status = folder.stat()
+        names = _sorted_names(folder, (status.st_ino, status.st_mtime_ns, status.st_size))
     except (OSError, ValueError):
-        neighbours = []
-    fix = did_you_mean(path.name, neighbours)
+        names = []
+    place = bisect(names, path.name)
+    fix = did_you_mean(path.name, names[max(place - _NEIGHBOURS, 0) : place + _NEIGHBOURS])
     return PydnError(f"no such file (expected {kind})", path=path, fix=fix)
+
+
+@lru_cache(maxsize=8)
+def _sorted_names(folder: Path, version: object) -> list[str]:
+    """List a folder once for each `version` of it."""
+    return sorted(entry.name for entry in folder.iterdir())
 
 
 def exists(path: Path) -> bool:

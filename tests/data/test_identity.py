@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from pydn.data.dataset import Identity, Sample
+from pydn.data.dataset import Identity, Sample, whole_image
 from pydn.data.faults import Faults
 from pydn.data.identity import compare, identified
 from pydn.data.labels import NO_LABELS, label_path, read_labels
@@ -43,6 +43,12 @@ def test_frames_that_differ_only_in_a_small_object_are_told_apart_by_their_boxes
     frames = [save(f"{x}.jpg", pixels(0), box(x), quality=int(100 * x)) for x in (0.7, 0.8)]
     assert same(*frames) == [0, 1]
     assert compare(identified(frames, {}, Faults())).alike == [0, 0]
+
+
+def test_many_photos_from_a_fixed_camera_with_no_boxes_are_not_one_image(save):
+    photos = [save(f"{quality}.jpg", pixels(0), whole_image(0), quality=quality) for quality in range(70, 90)]
+    assert same(*photos[:3]) == [0, 0, 0]
+    assert same(*photos, save("70.png", pixels(0), whole_image(0))) == [*range(20), 0]
 
 
 def test_blank_images_are_the_same_only_by_their_bytes(save):

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from pydn.errors import PydnError
-from pydn.files.reading import locate, locate_companion, reading
+from pydn.files.reading import locate, locate_companion, missing, reading
 from pydn.files.writing import replacing
 from tests.systems import posix
 
@@ -60,3 +60,15 @@ def test_where_a_companion_is_looked_for(tmp_path):
     for nearer in ("9k.tree", "old/9k.tree", "cfg/9k.tree", "cfg/old/9k.tree"):
         path = touch(tmp_path / nearer)
         assert locate_companion("old/9k.tree", origin) == path
+
+
+def test_many_missing_files_cost_one_listing_and_a_bounded_search_each(tmp_path, monkeypatch):
+    for number in range(300):
+        (tmp_path / f"photo{number:03}.png").touch()
+    listings, compared, iterdir = [], [], Path.iterdir
+    monkeypatch.setattr(Path, "iterdir", lambda folder: listings.append(folder) or iterdir(folder))
+    assert missing(tmp_path / "photo150.pgn", "an image").fix == "Did you mean photo150.png?"
+    monkeypatch.setattr("pydn.files.reading.did_you_mean", lambda _, names: compared.append(len(names)))
+    for number in range(300):
+        missing(tmp_path / f"photo{number:03}.jpg", "an image")
+    assert (len(listings), max(compared)) == (1, 100)

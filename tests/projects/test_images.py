@@ -256,3 +256,11 @@ def test_a_project_among_its_images_is_updated_from_those_under_any_name(new, up
     moved = out.replace("set", "other")
     assert "new images: 1" in update(out=moved).out
     assert {image.resolve().parent.name for _, image in listed(moved)} == {"other"}
+
+
+def test_a_fixed_cameras_photos_give_each_class_some_to_score_on(new):
+    for number in range(40):
+        image = write_photo(SET / ("good", "bad")[number % 2] / f"{'x' * number}a.png", 0)
+        image.write_bytes(image.read_bytes() + bytes([number]))
+    new(cfg=world.CLASSIFIER_CFG)
+    assert min(pydn.Project("p").check().counts["valid"].values()) >= 3

@@ -358,6 +358,8 @@ class Machine(RuleBasedStateMachine):
             marks = world.outputs(self.weights(), names)
             assert [marks[name] for name in self.names] == self.marks
         for weights in self.project.glob("backup/run-*/*_best.weights"):
+            if not any(weights.parent.glob("*.state")):  # it was stopped before it could record its names
+                continue
             marks = world.outputs(
                 weights, weights.with_name(f"{self.project.name}.names").read_text().split()
             )
