@@ -228,3 +228,16 @@ def test_a_title_in_another_encoding_does_no_harm(tmp_path):
     path = recording(tmp_path / "a.mkv", STEADY, prepare=lambda video: video.metadata.update(title="Cafe"))
     path.write_bytes(path.read_bytes().replace(b"Cafe", b"Caf\xe9"))
     assert len(captured(path)[0]) == len(STEADY)
+
+
+def test_a_rare_colour_matrix_is_read_or_named(tmp_path):
+    def with_matrix(number):
+        return recording(
+            tmp_path / "a.mp4", [0], prepare=lambda video: video.options.update(colorspace=number)
+        )
+
+    usual = captured(with_matrix("9"))[0][0].image
+    assert np.array_equal(captured(with_matrix("10"))[0][0].image, usual)
+    pytest.importorskip("av", "17", "an older PyAV takes any matrix for BT.601")
+    with pytest.raises(PydnError, match=r"a\.mp4: FFmpeg cannot convert this video's colours"):
+        captured(with_matrix("14"))

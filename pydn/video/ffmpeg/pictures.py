@@ -9,8 +9,13 @@ import numpy as np
 from av.filter import Graph
 from av.video.reformatter import VideoReformatter
 
+from pydn.errors import PydnError
+from pydn.video.ffmpeg import reason
 from pydn.vision.appearance import levelled
 from pydn.vision.images import ByteImage, ImageReader, Turn, turned
+
+_BT_2020, _BT_2020_CONSTANT = 9, 10  # FFmpeg's numbers for two colour matrices
+_LEAST_INTERLACED_SIDE = 16  # the filter refuses a few pixels
 
 
 class Converter:
@@ -31,7 +36,13 @@ class Converter:
         return turned(grey.repeat(3, axis=2), turn)
 
     def _array(self, frame: av.VideoFrame, width: int, pixel_format: str) -> Any:
-        converted = self._reformatter.reformat(frame, width, format=pixel_format, interpolation="BICUBIC")
+        if frame.colorspace == _BT_2020_CONSTANT:  # FFmpeg lacks it, and the other is close
+            frame.colorspace = _BT_2020
+        try:
+            converted = self._reformatter.reformat(frame, width, format=pixel_format, interpolation="BICUBIC")
+        except av.FFmpegError as error:
+            cause = f"FFmpeg cannot convert this video's colours to RGB: {reason(error)}"
+            raise PydnError(cause, path=self._name, fix="Save it anew, as BT.709.") from None
         return np.ascontiguousarray(converted.to_ndarray())
 
 
@@ -58,7 +69,8 @@ class Deinterlacer:
         layout = frame.width, frame.height, frame.format.name
         if layout != self._layout:
             yield from self.finish()
-        if frame.interlaced_frame and self._graph is None:
+        is_interlaced = frame.interlaced_frame and min(frame.width, frame.height) >= _LEAST_INTERLACED_SIDE
+        if is_interlaced and self._graph is None:
             self._graph = _deinterlacing(frame)
             self._layout = layout
         if self._graph is None:
