@@ -254,3 +254,11 @@ def test_batch_norm(channels, activation, from_moments, spare, thread_count, see
         tuned.activation_gradient(activation, x, y, dy),
         REFERENCE.activation_gradient(activation, x.astype(np.float64), y, exact_dy),
     )
+
+
+@given(shapes, st.integers(1, 3), st.integers(1, 40), st.sampled_from([0, 3]), threads, seeds)
+def test_attention(shape, heads, key_channels, spare, thread_count, seed):
+    rng = np.random.default_rng(seed)
+    keys, values = shape.with_channels(heads * key_channels), shape.with_channels(heads * shape.channels)
+    inputs = [tensor(rng, 2, one, spare) for one in (keys, keys, values)]
+    check(ops.Attend(heads, key_channels**-0.5), inputs, thread_count)

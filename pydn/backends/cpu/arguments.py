@@ -173,6 +173,11 @@ class Blending(NamedTuple):
     lines: int  # in each item
 
 
+class Softmax(NamedTuple):
+    x: Tensor
+    pixels: int  # in each item
+
+
 class Transposition(NamedTuple):
     """A copy between a tensor and the same values as darknet's planes: [row][channel][pixel]."""
 

@@ -9,7 +9,7 @@ from math import ceil
 
 import numpy as np
 
-from pydn.backends.cpu.arguments import PIECEWISE, ConvolutionJob, Epilogue, Packed, Packing, Tensor
+from pydn.backends.cpu.arguments import ConvolutionJob, Epilogue, Packed, Packing, Tensor
 from pydn.backends.cpu.layout import WORKSPACE, View, aligned_empty
 from pydn.backends.cpu.planes import FILTER_PLANE, INPUT_PLANE, SUM_PLANE, WINOGRAD_CHUNK, WINOGRAD_TILES
 from pydn.backends.cpu.program import Launch
@@ -44,7 +44,8 @@ def pack(
     # Depthwise filters lie side by side in a panel, as if one group of them read a single channel.
     groups = 1 if depth == 1 and filters == channels else channels // depth
     taps, panels = height * width, ceil(filters // groups / PANEL)
-    chunk = min(depth, max(_CHUNK_VALUES // (taps * PANEL), 1))
+    # A few channels, such as an image's, stay together: the taps of a line then make one longer loop.
+    chunk = depth if depth <= LANES else min(depth, max(_CHUNK_VALUES // (taps * PANEL), 1))
     chunk -= chunk % LANES if LANES < chunk < depth else 0
     if is_winograd_filter(window, groups, depth, filters):
         chunk = WINOGRAD_CHUNK
@@ -135,11 +136,11 @@ def in_lines(job: ConvolutionJob, threads: int) -> tuple[ConvolutionJob, int, in
 
 
 def _depthwise(job: ConvolutionJob, threads: int) -> Launch:
-    y, across, epilogue = job.grid, job.window.x, job.epilogue
+    y, across = job.grid, job.window.x
     lines = depthwise_cut(y.rows * y.height, items_for(4 * _work(job), threads), threads)
-    is_plain = not (epilogue.residual.channels or epilogue.is_spaced)
-    if is_plain and epilogue.activation.kind == PIECEWISE and job.window in _SLIDING_WINDOWS:
-        return Launch("depthwise.depthwise_3x3", job._replace(block=lines), ceil(y.rows * y.height / lines))
+    if job.window in _SLIDING_WINDOWS and not job.epilogue.is_spaced:
+        items = ceil(y.rows * y.height / lines)
+        return Launch("depthwise.depthwise_3x3", job._replace(block=lines), items, scratch=y.width * LANES)
     in_cache = _BLOCK_VALUES // (job.x.width * job.x.channels * job.window.y.stride)
     lines = even(y.height, min(in_cache, lines))
     overrun = 5 * (across.stride * job.x.channels + LANES)
@@ -176,7 +177,7 @@ def suits_winograd(window: Window, groups: int, channels: int, y: Tensor) -> boo
 
 def is_winograd_filter(window: Window, groups: int, channels: int, filters: int) -> bool:
     is_3x3 = all((axis.size, axis.stride, axis.dilation) == (3, 1, 1) for axis in window)
-    return is_3x3 and groups == 1 and channels % LANES == 0 and min(channels, filters) >= 16
+    return is_3x3 and groups == 1 and channels % LANES == 0 and channels >= 16 and filters >= 8
 
 
 def winograd(job: ConvolutionJob, threads: int) -> Launch:

@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from pydn.backends import ops
-from pydn.backends.cpu import bfloat16, convolution, int8, xnor
+from pydn.backends.cpu import attention, bfloat16, convolution, int8, xnor
 from pydn.backends.cpu.arguments import ACTIVATIONS, NO_TENSOR, Epilogue, Packed, Tensor
 from pydn.backends.cpu.elementwise import blend, elementwise, max_pool
 from pydn.backends.cpu.folding import folded
@@ -55,6 +55,9 @@ class Launcher:
                 return [elementwise(x, y, activation, other)]
             case ops.Multiply(activation) if activation in ACTIVATIONS and other.channels == y.channels:
                 return [elementwise(x, y, activation, other, multiplies=True)]
+            case ops.Attend() as op:
+                queries, keys, values = step.inputs
+                return attention.attend(op, queries, keys, values, step.output, self._threads)
             case ops.Blend(a, b, c):
                 return [blend(x, np.stack([a, b, c]), y)]
         return []

@@ -48,7 +48,7 @@ _FOR_FLOATS = [
             resizing="interpolate",
         ),
     ],
-    [_unit(depthwise="depthwise depthwise_3x3")],
+    [_unit(depthwise="depthwise depthwise_3x3", attention="softmax")],
     [_unit(xnor="pack_signs xnor")],
 ]
 _FOR_BFLOAT16 = [

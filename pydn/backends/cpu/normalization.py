@@ -56,9 +56,9 @@ def _launches(
     """The terms that are left out do nothing."""
     tensors = [Tensor.of(view) if view else NO_TENSOR for view in (x, dy, out)]
     count, channels = tensors[0].pixels, tensors[0].channels
-    # A few adjoining pixels count as one where that fills the vectors.
+    # A few adjoining pixels count as one where that fills some vectors, whose sums need not wait for each other.
     adjoining = all(tensor.stride == tensor.channels for tensor in tensors)
-    fold = gcd(count, 16 // gcd(16, channels)) if adjoining else 1
+    fold = gcd(count, 64 // gcd(64, channels)) if adjoining else 1
     wide_x, wide_dy, wide_out = (
         Tensor(t.data, 1, 1, count // fold, t.channels * fold, t.stride * fold) for t in tensors
     )

@@ -5,16 +5,29 @@ from pydn.backends.cpu.kernels.jit import inline
 from pydn.backends.cpu.kernels.simd import Vector, if_greater, maximum, power_of_two
 
 ROUNDER = 1.5 * 2**23  # adding it leaves a float32 no bits for a fraction
+_LOG2_E = 1.44269504
+_MOST_DOUBLINGS = 58  # e⁴⁰, whose square still fits a float32
+
+
+@inline
+def _two_to(t: Vector) -> Vector:
+    """2ᵗ = 2ⁿ·2ᶠ with |f| ≤ ½, by a minimax polynomial. t is held to a range, and a NaN stays one."""
+    t = maximum(-_MOST_DOUBLINGS, if_greater(t, _MOST_DOUBLINGS, _MOST_DOUBLINGS, t))
+    exponent = t + (ROUNDER + 127)  # n in the low bits, with a float32's bias
+    f = t - (exponent - (ROUNDER + 127))
+    high = (1.3264727e-3 * f + 9.671513e-3) * f + 5.5507338e-2
+    return (((high * f + 0.24022242) * f + 0.69314698) * f + 1) * power_of_two(exponent)
 
 
 @inline
 def exp(x: Vector) -> Vector:
-    """eˣ = 2ⁿ·eʳ with |r| ≤ ½ ln 2, by a minimax polynomial. x is held to ±40, and a NaN stays one."""
-    x = maximum(-40, if_greater(x, 40, 40, x))
-    exponent = x * 1.44269504 + (ROUNDER + 127)  # n in the low bits, with a float32's bias
-    r = x - (exponent - (ROUNDER + 127)) * 0.69314718
-    high = (8.2903148e-3 * r + 4.189793e-2) * r + 0.16667636
-    return ((high * r + 0.4999915) * (r * r) + (0.99999971 * r + 1)) * power_of_two(exponent)
+    return _two_to(x * _LOG2_E)
+
+
+@inline
+def over_logistic(x: Vector) -> Vector:
+    """1 / σ(x) = 1 + e⁻ˣ."""
+    return _two_to(x * -_LOG2_E) + 1
 
 
 @inline
@@ -27,10 +40,10 @@ def piecewise(x: Vector, activation: KernelActivation) -> Vector:
 def activate(x: Vector, activation: KernelActivation) -> Vector:
     if activation.kind == PIECEWISE:
         return piecewise(x, activation)
-    e = exp(x)
-    if activation.kind == LOGISTIC:
-        return e / (e + 1)
     if activation.kind == SWISH:
-        return x * (e / (e + 1))
+        return x / over_logistic(x)
+    if activation.kind == LOGISTIC:
+        return 1 / over_logistic(x)
+    e = exp(x)
     n = e * (e + 2)  # mish: tanh(ln(1 + eˣ)) = n / (n + 2)
     return x * (n / (n + 2))

@@ -2,15 +2,17 @@
 
 from typing import NamedTuple
 
-from pydn.backends.cpu.arguments import ConvolutionJob, Pointer, Tensor
+from pydn.backends.cpu.arguments import ACTIVATIONS, ConvolutionJob, Pointer, Tensor
 from pydn.backends.cpu.kernels.activations import piecewise
 from pydn.backends.cpu.kernels.addresses import pixel_at
-from pydn.backends.cpu.kernels.epilogue import finish, output_pixel
+from pydn.backends.cpu.kernels.epilogue import finish, fits_registers, output_pixel
 from pydn.backends.cpu.kernels.jit import inline
 from pydn.backends.cpu.kernels.packing import chunk_at
 from pydn.backends.cpu.kernels.simd import Vector, load, load_first, splat, store, store_first
 from pydn.backends.cpu.kernels.strips import load_block
 from pydn.backends.cpu.target import LANES, PANEL
+
+_LINEAR = ACTIVATIONS["linear"]
 
 
 def depthwise(job: ConvolutionJob, item: int, strip: Pointer) -> None:
@@ -74,14 +76,17 @@ def _dot(total: Vector, w: Column, x: Column) -> Vector:
     return total + w.upper * x.upper + w.middle * x.middle + w.lower * x.lower
 
 
-def depthwise_3x3(job: ConvolutionJob, item: int, scratch: Pointer) -> None:
-    """A stride of 1 or 2, a border of 1, and a piecewise activation. An item is some output lines.
+def depthwise_3x3(job: ConvolutionJob, item: int, sums: Pointer) -> None:
+    """A stride of 1 or 2, and a border of 1. An item is some output lines.
 
     The filter stays in registers while it slides along a line. Each column of the input is loaded once, in
-    place, and added to the sums of the outputs that see it.
+    place, and added to the sums of the outputs that see it. Scratch: a line's sums as [pixel][LANES], for an
+    epilogue that needs the registers too.
     """
     x, y, packed, stride = job.x, job.epilogue.y, job.packed, job.window.x.stride
-    activation, step = job.epilogue.activation, job.x.stride
+    fused = fits_registers(job.epilogue) and not job.epilogue.residual.channels
+    activation = job.epilogue.activation if fused else _LINEAR
+    step, y_step = x.stride, y.stride if fused else LANES
     for line in range(item * job.block, min((item + 1) * job.block, y.rows * y.height)):
         row, centre = line // y.height, line % y.height * stride
         up, down = -x.width * step * (centre > 0), x.width * step * (centre + 1 < x.height)
@@ -89,7 +94,8 @@ def depthwise_3x3(job: ConvolutionJob, item: int, scratch: Pointer) -> None:
             weights, count = chunk_at(packed, c // PANEL, 0) + c % PANEL, x.channels - c
             left, middle = _filter_column(weights, x, centre), _filter_column(weights + PANEL, x, centre)
             right, bias = _filter_column(weights + 2 * PANEL, x, centre), load(packed.bias + c)
-            source, target = pixel_at(x, row, centre, 0) + c, y.data + (line * y.width * y.stride + c)
+            source = pixel_at(x, row, centre, 0) + c
+            target = y.data + (line * y.width * y.stride + c) if fused else sums
             if stride == 1:
                 seen = _seen(source, up, down, count)
                 this, following = _dot(bias, middle, seen), _dot(bias, left, seen)
@@ -98,7 +104,7 @@ def depthwise_3x3(job: ConvolutionJob, item: int, scratch: Pointer) -> None:
                     seen = _seen(source, up, down, count)
                     store_first(target, piecewise(_dot(this, right, seen), activation), count)
                     this, following = _dot(following, middle, seen), _dot(bias, left, seen)
-                    target += y.stride
+                    target += y_step
                 store_first(target, piecewise(this, activation), count)
             else:
                 this = bias
@@ -106,7 +112,9 @@ def depthwise_3x3(job: ConvolutionJob, item: int, scratch: Pointer) -> None:
                     this = _dot(this, middle, _seen(source, up, down, count))
                     seen = _seen(source + step, up, down, count)
                     store_first(target, piecewise(_dot(this, right, seen), activation), count)
-                    this, source, target = _dot(bias, left, seen), source + 2 * step, target + y.stride
+                    this, source, target = _dot(bias, left, seen), source + 2 * step, target + y_step
                 if x.width % 2:
                     this = _dot(this, middle, _seen(source, up, down, count))
                     store_first(target, piecewise(this, activation), count)
+            if not fused:
+                finish(job.epilogue, sums, LANES, line * y.width, y.width, c, min(LANES, count))

@@ -18,7 +18,8 @@ def _slope(z: Vector, activation: KernelActivation) -> Vector:
     if activation.kind == PIECEWISE:
         return if_greater(z, 0, if_greater(activation.ceiling, z, 1, 0), activation.slope)
     e = exp(z)
-    sigma, complement = e / (e + 1), 1 / (e + 1)
+    complement = 1 / (e + 1)
+    sigma = e * complement
     if activation.kind == LOGISTIC:
         return sigma * complement
     if activation.kind == SWISH:

@@ -114,8 +114,8 @@ class _Tile:
         for row, column in ndindex(rows, columns):
             start = self._load(self._at(product.start, row), column)
             self.sums[row, column] = cgutils.alloca_once_value(builder, start)
-        # A product of pairs takes so long that a lone column would wait for it, so odd steps sum apart.
-        is_lone = columns == 1 and add_product is emit_add_pair_products
+        # A lone column has too few sums to keep the units busy while each waits, so odd steps sum apart.
+        is_lone = columns == 1 and add_product is not emit_add_byte_products
         zeros = simd.FLOATS(None)
         self.odd_sums = {at: cgutils.alloca_once_value(builder, zeros) for at in self.sums if is_lone}
         self.is_unrolled = is_lone or rows >= TILE_ROWS - 1
