@@ -6,7 +6,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from pydn.backends.activations import softmax
 from pydn.backends.geometry import Array, Shape, Window
 from pydn.backends.reference import Backend, Op
 
@@ -149,7 +148,7 @@ class Attend(Op):
 
     def shares(self, backend: Backend, queries: Array, keys: Array) -> Array:
         """How much each pixel takes of each other: (rows, heads, pixels, pixels)."""
-        return softmax(backend.xp, (self.scale * queries) @ keys.transpose(0, 1, 3, 2))
+        return backend.softmax((self.scale * queries) @ keys.transpose(0, 1, 3, 2))
 
     def by_head(self, x: Array) -> Array:
         """A map as (rows, heads, pixels, the channels of one head)."""

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from pydn.backends.activations import ACTIVATIONS
+from pydn.backends.activations import ACTIVATIONS, softmax
 from pydn.backends.geometry import Array, Neighbours, Shape, Window
 from pydn.backends.interpolation import interpolate
 from pydn.backends.loss_scale import LossScale
@@ -213,6 +213,10 @@ class Backend:
 
     def activation_gradient(self, activation: str, x: Array, y: Array, dy: Array) -> Array:
         return ACTIVATIONS[activation].backward(self.xp, x, y, dy)
+
+    def softmax(self, x: Array) -> Array:
+        """Over the channels. x may be overwritten."""
+        return softmax(self.xp, x)
 
     # Batch normalisation, with the activation that follows it
 

@@ -35,12 +35,13 @@ class Upsample(Layer):
         factor, (_, height, width, _) = abs(self.stride), inputs[0].shape
 
         def repeat(x: Array) -> Array:
-            return (self.scale * x).repeat(factor, 1).repeat(factor, 2)
+            return (self.scale * x).repeat(factor, 2).repeat(factor, 1)
 
         def sum_blocks(x: Array) -> Array:
             down, across = x.shape[1] // factor, x.shape[2] // factor
             whole = x[:, : down * factor, : across * factor]
-            return self.scale * whole.reshape(len(x), down, factor, across, factor, -1).sum((2, 4))
+            lines = whole.reshape(len(x), down, factor, across * factor, -1).sum(2)
+            return self.scale * lines.reshape(len(x), down, across, factor, -1).sum(3)
 
         if self.stride > 0:
             return repeat(inputs[0]), lambda dy: [sum_blocks(dy)]

@@ -55,8 +55,10 @@ class SelfAttention(Layer):
         def backprop(dy: Array) -> list[Array]:
             dy = op.by_head(dy)
             d_values = shares.swapaxes(2, 3) @ dy
-            d_shares = dy @ values.swapaxes(2, 3)
-            d_products = shares * (d_shares - (dy * y).sum(-1, keepdims=True))  # through the softmax
+            # Through the softmax, d_products = shares·(d_shares − Σ d_shares·shares), and that sum is dy·y.
+            d_products = dy @ values.swapaxes(2, 3)
+            d_products -= (dy * y).sum(-1, keepdims=True)
+            d_products *= shares
             d_queries = op.scale * (d_products @ keys)
             d_keys = op.scale * (d_products.swapaxes(2, 3) @ queries)
             return [op.as_map(gradient, inputs[0]) for gradient in (d_queries, d_keys, d_values)]

@@ -262,3 +262,10 @@ def test_attention(shape, heads, key_channels, spare, thread_count, seed):
     keys, values = shape.with_channels(heads * key_channels), shape.with_channels(heads * shape.channels)
     inputs = [tensor(rng, 2, one, spare) for one in (keys, keys, values)]
     check(ops.Attend(heads, key_channels**-0.5), inputs, thread_count)
+
+
+@pytest.mark.parametrize("channels", [1, 15, 16, 100])
+def test_softmax_of_values_far_from_zero(channels):
+    x = 30 * tensor(np.random.default_rng(0), 2, Shape(50, 50, channels)) - 500
+    want = REFERENCE.softmax(x.astype(np.float64))
+    assert_close(CpuBackend().softmax(x), want)

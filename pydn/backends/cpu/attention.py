@@ -23,16 +23,20 @@ def attend(op: Attend, queries: Array, keys: Array, values: Array, y: Array, thr
     pixels = height * width
     shares = aligned_empty(pixels * pixels).reshape(1, height, width, pixels)
     scale = np.full(pixels, op.scale, np.float32)
-    job = Softmax(_tensor(shares), ceil(ITEM_VALUES / pixels))
-    softmax = Launch("attention.softmax", job, ceil(pixels / job.pixels), scratch=LANES)
 
     launches: list[Launch] = []
     for row, head in product(range(rows), range(op.heads)):
         q, k, v, output = (np.split(x[row : row + 1], op.heads, -1)[head] for x in (queries, keys, values, y))
         launches += _multiply(q, k.reshape(pixels, -1), shares, threads, scale)
-        launches.append(softmax)
+        launches += softmax(threads, View.of(shares))
         launches += _multiply(shares, v.reshape(pixels, -1).T, output, threads)
     return launches
+
+
+def softmax(threads: int, x: View) -> list[Launch]:
+    """Over the channels, in place."""
+    job = Softmax(Tensor.of(x), ceil(ITEM_VALUES / x.shape[-1]))
+    return [Launch("attention.softmax", job, ceil(job.x.pixels / job.pixels), scratch=LANES)]
 
 
 def _multiply(x: Array, filters: Array, y: Array, threads: int, scale: Array = None) -> list[Launch]:

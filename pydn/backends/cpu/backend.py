@@ -8,7 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydn.backends.cores import usable_cores
-from pydn.backends.cpu import convolution, elementwise, gradients, lstm, normalization, resizing, sparse
+from pydn.backends.cpu import (
+    attention,
+    convolution,
+    elementwise,
+    gradients,
+    lstm,
+    normalization,
+    resizing,
+    sparse,
+)
 from pydn.backends.cpu.arguments import ACTIVATIONS, Descent, Epilogue, Tensor
 from pydn.backends.cpu.chains import chain_times, chained
 from pydn.backends.cpu.elementwise import ITEM_VALUES
@@ -191,6 +200,12 @@ class CpuBackend(Backend):
         dx = self.empty(*x.shape)
         self._run(normalization.activation_gradient, (_readable(x), _readable(dy), dx), activation)
         return dx
+
+    def softmax(self, x: Array) -> Array:
+        if not _is_worth_a_kernel(x):
+            return super().softmax(x)
+        self._run(attention.softmax, (y := _readable(x),))
+        return y
 
     def sgd(self, value: Array, gradient: Array, velocity: Array, step: Update) -> None:
         if not self._descend("sgd", step, value, gradient, velocity, velocity):

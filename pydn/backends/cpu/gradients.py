@@ -19,7 +19,7 @@ from pydn.backends.cpu.target import PANEL
 from pydn.backends.geometry import Axis, Window
 
 _BLOCK_PIXELS = 128
-_LEAST_PAIRED = 32  # channels, and filters, of a layer that trains in bfloat16
+_LEAST_PAIRED = 16  # channels, and filters, of a layer that trains in bfloat16
 
 
 def forward(threads: int, half: bool, window: Window, x: View, weights: View, y: View) -> list[Launch]:

@@ -4,7 +4,7 @@ from math import ceil, gcd
 
 import numpy as np
 
-from pydn.backends.cpu.arguments import ACTIVATIONS, NO_TENSOR, Normalization, Tensor, Terms
+from pydn.backends.cpu.arguments import ACTIVATIONS, NO_TENSOR, PIECEWISE, Normalization, Tensor, Terms
 from pydn.backends.cpu.layout import WORKSPACE, View
 from pydn.backends.cpu.program import Launch
 
@@ -35,9 +35,20 @@ def backward(
     results: View,
     *terms: View,
 ) -> list[Launch]:
-    """`results` gets the gradients of the bias and the scale."""
+    """`results` gets the gradients of the bias and the scale.
+
+    Both passes need the gradient before the activation. Where that takes an exponential, the first leaves it
+    in dx, and the second reads it from there as if there were no activation.
+    """
     kernels = ["gradient_sums", "settle_gradient" if from_moments else "total", "input_gradient"]
-    return _launches(kernels, x, terms, activation, dy, dx, results)
+    prepare, summing, settling, last = _launches(kernels, x, terms, activation, dy, dx, results)
+    job = summing.arguments
+    assert isinstance(job, Normalization)
+    if job.activation.kind == PIECEWISE:
+        summing = summing._replace(arguments=job._replace(out=NO_TENSOR))
+    else:
+        last = last._replace(arguments=job._replace(dy=job.out, activation=ACTIVATIONS["linear"]))
+    return [prepare, summing, settling, last]
 
 
 def activation_gradient(threads: int, activation: str, x: View, dy: View, dx: View) -> list[Launch]:
@@ -56,9 +67,9 @@ def _launches(
     """The terms that are left out do nothing."""
     tensors = [Tensor.of(view) if view else NO_TENSOR for view in (x, dy, out)]
     count, channels = tensors[0].pixels, tensors[0].channels
-    # A few adjoining pixels count as one where that fills some vectors, whose sums need not wait for each other.
+    # A few adjoining pixels count as one where that fills the vectors.
     adjoining = all(tensor.stride == tensor.channels for tensor in tensors)
-    fold = gcd(count, 64 // gcd(64, channels)) if adjoining else 1
+    fold = gcd(count, 16 // gcd(16, channels)) if adjoining else 1
     wide_x, wide_dy, wide_out = (
         Tensor(t.data, 1, 1, count // fold, t.channels * fold, t.stride * fold) for t in tensors
     )

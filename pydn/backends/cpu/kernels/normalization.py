@@ -7,10 +7,11 @@ from pydn.backends.cpu.arguments import LOGISTIC, PIECEWISE, SWISH, KernelActiva
 from pydn.backends.cpu.kernels.activations import activate, exp
 from pydn.backends.cpu.kernels.addresses import clear, stream_in, stream_out
 from pydn.backends.cpu.kernels.jit import inline
-from pydn.backends.cpu.kernels.simd import Vector, if_greater, load, store
+from pydn.backends.cpu.kernels.simd import Vector, if_greater, load, splat, store
 from pydn.backends.cpu.target import LANES
 
 MEAN, GAIN, SCALE, BIAS, OFFSET, TILT = range(6)
+_RUN = 8  # pixels whose sums stay in registers
 
 
 @inline
@@ -110,10 +111,14 @@ def settle_gradient(job: Normalization, item: int, scratch: Pointer) -> None:
 def moment_sums(job: Normalization, item: int, scratch: Pointer) -> None:
     """Σ standard and Σ standard²."""
     _start_sums(job, item)
-    for pixel in range(item * job.pixels, _stop(job, item)):
+    for start in range(item * job.pixels, _stop(job, item), _RUN):
         for c in range(0, job.x.channels, LANES):
-            standard, _ = _standardised(job, pixel, c)
-            _add(job, item, c, standard, standard * standard)
+            shift = squares = splat(0)
+            for pixel in range(start, min(start + _RUN, _stop(job, item))):
+                standard, _ = _standardised(job, pixel, c)
+                shift += standard
+                squares += standard * standard
+            _add(job, item, c, shift, squares)
 
 
 def normalize(job: Normalization, item: int, scratch: Pointer) -> None:
@@ -124,12 +129,14 @@ def normalize(job: Normalization, item: int, scratch: Pointer) -> None:
 
 
 def gradient_sums(job: Normalization, item: int, scratch: Pointer) -> None:
-    """Σ dz and Σ dz·standard: the gradients of the bias and the scale."""
+    """Σ dz and Σ dz·standard: the gradients of the bias and the scale. dz is kept, if there is an output."""
     _start_sums(job, item)
     for pixel in range(item * job.pixels, _stop(job, item)):
         for c in range(0, job.x.channels, LANES):
             standard, dz = _before_activation(job, pixel, c)
             _add(job, item, c, dz, dz * standard)
+            if job.out.channels:
+                stream_out(job.out.data + (pixel * job.out.stride + c), dz, job.x.channels - c)
 
 
 def input_gradient(job: Normalization, item: int, scratch: Pointer) -> None:
