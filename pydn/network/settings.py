@@ -3,8 +3,10 @@
 from typing import ClassVar
 
 from pydn.backends.geometry import Shape
-from pydn.formats.keys import Keyed, flag, integer, real
+from pydn.formats.keys import Keyed, choice, flag, integer, real, string
 from pydn.network.schedule import Schedule
+from pydn.vision.fitting import DARKNETS_MANNER, INTERPOLATIONS, Manner
+from pydn.vision.nms import DARKNETS_NMS
 
 
 class Updates(Keyed, training=True):
@@ -69,7 +71,36 @@ class Augmentation(Keyed, training=True):
     max_chart_loss: float = real(20.0, "The top of the loss chart.", least=1e-6, fork="alexeyab")
 
 
-class Settings(Updates, Schedule, Augmentation):
+class Seeing(Keyed):
+    """How an image reaches the network, and how its boxes are sifted. The defaults are darknet's ways."""
+
+    letter_box: bool | None = flag(None, "Keep a detector's input in proportion.", fork="alexeyab")
+    letter_box_grey: float = real(
+        DARKNETS_MANNER.grey, "pydn's own: the grey around a letterboxed image, of 255.", least=0, most=255
+    )
+    letter_box_corner: bool = flag(False, "pydn's own: put a letterboxed image at the top left.")
+    interpolation: str = choice(
+        DARKNETS_MANNER.interpolation,
+        INTERPOLATIONS,
+        "pydn's own: resize as darknet does, as OpenCV does (`linear`), or as Pillow does (`antialiased`).",
+    )
+    nms: float = real(
+        DARKNETS_NMS, "pydn's own: the NMS threshold, if none is asked for; 0 keeps all.", least=0, most=1
+    )
+    nms_classes: str = choice(
+        "all",
+        ("all", "best", "agnostic"),
+        "pydn's own: a box stands for all its classes, or for its best one. With `agnostic` that also "
+        "suppresses boxes of other classes.",
+    )
+    clip_boxes: bool = flag(False, "pydn's own: cut boxes to the image, after NMS.")
+
+    @property
+    def manner(self) -> Manner:
+        return Manner(self.interpolation, self.letter_box_grey, self.letter_box_corner)
+
+
+class Settings(Seeing, Updates, Schedule, Augmentation):
     """The input's shape and how to train. It must be the first section."""
 
     width: int = integer(0, "The input image's width.")
@@ -77,7 +108,7 @@ class Settings(Updates, Schedule, Augmentation):
     channels: int = integer(0, "Its channels: 3 for colour, 1 for grey.")
     inputs: int = integer(0, "The input's size, if it is not an image.")
     time_steps: int = integer(1, "The length of the sequences that recurrent layers train on.", least=1)
-    letter_box: bool | None = flag(None, "Keep a detector's input in proportion.", fork="alexeyab")
+    license: str | None = string(None, "pydn's own: the terms of the weights, which an export repeats.")
 
     ignored: ClassVar = {
         **dict.fromkeys(

@@ -10,6 +10,7 @@ from pydn.errors import PydnError, misspelling_of
 from pydn.vision.boxes import Floats, Indices, distance_penalty, iou
 
 NMS_KINDS = ("default", "greedynms", "diounms", "cornersnms")
+DARKNETS_NMS = 0.45
 
 _MOST_PAIRS = 1 << 19  # with more, as in a dense heap of boxes, taking one box at a time is less work
 _SLACK = 1e-3  # of a box's size, for the rounding of its overlaps
@@ -21,6 +22,12 @@ def best_first(scores: Floats) -> tuple[Indices, Indices]:
     """The rows and classes of the (K, classes) `scores` that are above 0. Of equal ones the earlier leads."""
     places = np.flatnonzero(scores > 0)
     return np.divmod(places[(-scores.take(places)).argsort(kind="stable")], scores.shape[1])
+
+
+def only_best_class(scores: Floats) -> Floats:
+    """The (K, classes) `scores`, with 0 for all but the best class of each box."""
+    is_best = np.arange(scores.shape[1]) == scores.argmax(1)[:, None]
+    return scores * is_best
 
 
 @np.errstate(all="ignore")

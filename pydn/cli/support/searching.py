@@ -42,7 +42,7 @@ class Search(NamedTuple):
     """The flags that say what to find, and how."""
 
     thresh: float | None = None
-    nms: float = Criteria.nms
+    nms: float | None = None
     hier: float = Criteria.hier
     classes: str | None = None
     ext_output: bool = False
@@ -82,7 +82,9 @@ search_flags = gathered(
     "search",
     Search,
     option("-thresh X", FRACTION, "The score that an object must exceed."),
-    option("-nms X", FRACTION, "The overlap above which the weaker box goes; 0 keeps all.", Criteria.nms),
+    option(
+        "-nms X", FRACTION, "The overlap above which the weaker box goes, if not 0.45 or the model's own."
+    ),
     option(
         "-hier X", FRACTION, "With a tree, what a class needs to be preferred to its parent.", Criteria.hier
     ),

@@ -55,12 +55,11 @@ class Classifier:
 
     def prepare(self, image: Image) -> Pixels:
         """Fit an image to the network's input."""
-        height, width, channels, _ = self.network.graph.input_shape
-        if self.view == "square":
-            return fit(
-                _central_square(image), width, height, channels, "stretch", self.network.backend
-            ).pixels
-        return fit(image, width, height, channels, self.view, self.network.backend).pixels
+        graph = self.network.graph
+        height, width, channels, _ = graph.input_shape
+        shown = _central_square(image) if self.view == "square" else image
+        mode: Mode = "stretch" if self.view == "square" else self.view
+        return fit(shown, width, height, channels, mode, self.network.backend, graph.settings.manner).pixels
 
     def warm_up(self) -> None:
         """Make the plan now, so that the first image's time is like any other's."""

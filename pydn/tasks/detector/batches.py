@@ -24,7 +24,6 @@ from pydn.vision.opencv import opencv
 
 log = logging.getLogger(__name__)
 
-_GREY = 128
 _BACKGROUND_BLUR = 17
 _CLASSIFIERS_ONLY = {"angle": 0, "aspect": 1, "cutmix": False}  # with the values that do nothing
 
@@ -141,7 +140,7 @@ class DetectorBatches:
     def _pad(self, canvas: ByteImage, tile: Rectangle, image: ByteImage) -> None:
         """Fill a tile with the image's mean colour, or with the grey that a letterbox has at inference."""
         cv2 = opencv()
-        fill = (_GREY,) * 3 if self.letterbox else cv2.mean(image[::8])
+        fill = (round(self.keys.letter_box_grey),) * 3 if self.letterbox else cv2.mean(image[::8])
         (left, top), (right, bottom) = tile.astype(int).tolist()
         cv2.rectangle(canvas, (left, top, right - left, bottom - top), fill, cv2.FILLED)
 

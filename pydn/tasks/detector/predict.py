@@ -13,10 +13,10 @@ from pydn.errors import PydnError, argument, did_you_mean
 from pydn.layers.heads.box_head import HIER, Candidates
 from pydn.network.network import Network
 from pydn.tasks.detector import letterboxes, tiling
-from pydn.vision.boxes import Box, Detection, Floats, Ranked
+from pydn.vision.boxes import Box, Detection, Floats, Indices, Ranked
 from pydn.vision.fitting import Fitted, Mode, fit
 from pydn.vision.images import DEFAULT_READER, Image, ImageReader
-from pydn.vision.nms import best_first, suppress
+from pydn.vision.nms import DARKNETS_NMS, best_first, only_best_class, suppress
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ class Criteria:
     """What counts as a detection."""
 
     thresh: float = 0.25
-    nms: float = 0.45  # 0 switches suppression off
+    nms: float | None = None  # if not the model's own; 0 switches suppression off
     hier: float = HIER
     classes: Collection[int] | None = None
     tile: bool = False
@@ -61,6 +61,7 @@ class Detector:
         self.network = network
         self.names = names
         self.heads = network.graph.detectors
+        self.seeing = network.graph.settings
         self.reader = reader
         self.mode: Mode = "letterbox" if letterboxes(network.graph, letterbox) else "stretch"
 
@@ -77,13 +78,15 @@ class Detector:
             found += tiling.in_tiles(
                 self.network.graph, image, lambda tile: self.detect(tile, plain).detections
             )
-            found = tiling.merged(found, criteria.nms)
+            # A model that needs no NMS still finds an object once in each tile.
+            nms = self.seeing.nms or DARKNETS_NMS
+            found = tiling.merged(found, nms if criteria.nms is None else criteria.nms)
         return Findings(found, None if found else miss)
 
     def prepare(self, image: Image) -> Fitted:
         """Fit an image to the network's input."""
         height, width, channels, _ = self.network.graph.input_shape
-        return fit(image, width, height, channels, self.mode, self.network.backend)
+        return fit(image, width, height, channels, self.mode, self.network.backend, self.seeing.manner)
 
     def candidates(self, fitted: Fitted, criteria: Criteria) -> tuple[Candidates, Miss | None]:
         """The boxes of all heads that pass the threshold, in fractions of the image."""
@@ -106,7 +109,8 @@ class Detector:
     def select(self, candidates: Candidates, criteria: Criteria) -> Ranked:
         """Suppress overlaps. Only a better box suppresses a box, so `most` only cuts off the tail."""
         boxes, _, scores = candidates
-        head = self.heads[-1]
+        if self.seeing.nms_classes != "all":
+            scores = only_best_class(scores)
         if criteria.classes is not None:
             scores = scores * np.isin(np.arange(len(self.names)), list(criteria.classes))
         if criteria.most is not None and np.count_nonzero(scores) > criteria.most:
@@ -114,17 +118,28 @@ class Detector:
         live = scores.any(1) & np.isfinite(boxes).all(1)
         boxes = boxes[live]
         scores = scores[live]
-        if criteria.nms > 0:
-            kind = criteria.nms_kind or head.nms_kind
-            rows, class_ids = suppress(boxes, scores, criteria.nms, kind, head.beta_nms)
-        else:
-            rows, class_ids = best_first(scores)
-        return Ranked(class_ids, scores[rows, class_ids], boxes.take(rows, axis=0))
+        rows, class_ids = self._survivors(boxes, scores, criteria)
+        boxes = boxes.take(rows, axis=0)
+        return Ranked(
+            class_ids, scores[rows, class_ids], _clipped(boxes) if self.seeing.clip_boxes else boxes
+        )
 
     def warm_up(self) -> None:
         """Make the plan now, so that the first image's time is like any other's."""
         with self.network.working():
             self.network.plan(1, self.network.graph.input_shape, self.network.results)
+
+    def _survivors(self, boxes: Floats, scores: Floats, criteria: Criteria) -> tuple[Indices, Indices]:
+        """The rows and the classes that suppression leaves, best first."""
+        head = self.heads[-1]
+        nms = self.seeing.nms if criteria.nms is None else criteria.nms
+        kind = criteria.nms_kind or head.nms_kind
+        if nms <= 0:
+            return best_first(scores)
+        if self.seeing.nms_classes != "agnostic":
+            return suppress(boxes, scores, nms, kind, head.beta_nms)
+        rows, _ = suppress(boxes, scores.max(1, keepdims=True), nms, kind, head.beta_nms)
+        return rows, scores[rows].argmax(1)
 
     def _widened(self, scores: Floats) -> Floats:
         """Heads may have fewer classes than the widest one."""
@@ -166,6 +181,13 @@ def _classes_called(words: Iterable[str | int], names: Sequence[str]) -> list[in
             raise PydnError(f"this model has no class {word}", fix=did_you_mean(word, names))
         class_ids += named or numbered
     return class_ids
+
+
+def _clipped(boxes: Floats) -> Floats:
+    """Cut centred boxes, in fractions of an image, to that image."""
+    low = (boxes[:, :2] - boxes[:, 2:] / 2).clip(0, 1)
+    high = (boxes[:, :2] + boxes[:, 2:] / 2).clip(0, 1)
+    return np.hstack([(low + high) / 2, high - low])
 
 
 def _only_best(scores: Floats, count: int) -> Floats:

@@ -13,7 +13,8 @@ from pydn.vision.boxes import iou
 from pydn.vision.nms import suppress
 
 # darknet's fixed thresholds
-_CRITERIA = Criteria(thresh=0.001, nms=0.4)
+_CRITERIA = Criteria(thresh=0.001)
+_NMS = 0.4
 _IOU = 0.5
 
 
@@ -32,7 +33,7 @@ def running_recall(detector: Detector, dataset: Dataset, on_error: OnError) -> I
     totals = Recall()
     for place, seen in scan(detector, dataset.images, _CRITERIA, on_error):
         boxes, objectness, _ = seen.candidates
-        rows, _ = suppress(boxes, objectness[:, None], _CRITERIA.nms)
+        rows, _ = suppress(boxes, objectness[:, None], _NMS)
         proposals = boxes[rows[objectness[rows] > _CRITERIA.thresh]]
         truths = dataset.samples[place].labels[:, None, 1:]
         best = np.nan_to_num(iou(truths, proposals)).max(1, initial=0)

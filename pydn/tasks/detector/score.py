@@ -26,7 +26,7 @@ from pydn.vision.metrics import judge, score_classes
 
 log = logging.getLogger(__name__)
 
-_MAP = Criteria(thresh=0.005, nms=0.45)  # darknet's fixed thresholds
+_MAP = Criteria(thresh=0.005)  # darknet's fixed threshold
 
 # A quick score keeps this many of an image's candidates, or so many for each object of the fullest image.
 _QUICK_CANDIDATES = 256

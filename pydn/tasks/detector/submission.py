@@ -38,7 +38,8 @@ def write_submission(
         guard.check(path)
     image_ids = submission.image_ids(images)
     conventions = model.options.conventions
-    criteria = Criteria(conventions.submission_thresh, conventions.submission_nms)
+    has_own_nms = "nms" in model.graph.settings.section.options
+    criteria = Criteria(conventions.submission_thresh, None if has_own_nms else conventions.submission_nms)
 
     def entries() -> Iterator[Submitted]:
         for place, (size, candidates) in scan(detector, images, criteria, on_error):
