@@ -13,8 +13,14 @@ class ModelFiles(NamedTuple):
     weights: Path | None = None
     names: Path | None = None
     data: DataFile | None = None
+    source: Path | None = None  # the ONNX file that the cfg and the weights are converted from
+
+    @property
+    def named(self) -> Path:
+        """The file that the user knows the network by."""
+        return self.source or self.cfg
 
     @property
     def paths(self) -> list[Path | None]:
         """The files that no output may overwrite."""
-        return [self.cfg, self.weights, self.names, self.data.path if self.data else None]
+        return [self.cfg, self.weights, self.names, self.source, self.data.path if self.data else None]

@@ -11,7 +11,7 @@ from pydn.models.bundled import bundled, shipped
 from pydn.models.catalog import MODELS
 from pydn.models.download import fetch, is_cached
 from pydn.models.files import ModelFiles
-from pydn.models.foreign import refuse_foreign
+from pydn.models.foreign import is_onnx, refuse_foreign
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +74,12 @@ def is_model_folder(path: Path) -> bool:
 
 
 def find_cfg(written: str) -> Path:
-    """A cfg, by its path, by that without the suffix, by its model's folder, or by a bundled one's name."""
+    """A cfg, by its path, by that without the suffix, by its model's folder, or by a bundled one's name.
+
+    An ONNX file stands for the cfg that it is converted to.
+    """
+    if is_onnx(Path(written)):
+        return _onnx_files(locate(written)).cfg
     if kind_of(locate(written)) is not Kind.CFG:
         refuse_foreign(Path(written))
     for candidate in (written, f"{written}.cfg", f"cfg/{written}", f"cfg/{written}.cfg"):
@@ -93,6 +98,9 @@ def find_model(model: str, weights: str | None = None) -> ModelFiles:
     """Find a model's files. A cfg's path means just that file, and any other word brings its weights."""
     given = None if weights is None else find_weights(weights)
     path = locate(model)
+    if is_onnx(path):
+        files = _onnx_files(path)
+        return files._replace(weights=given or files.weights)
     if path.suffix.lower() == ".cfg" or (exists(path) and not path.is_dir()):
         return ModelFiles(find_cfg(model), given)
 
@@ -123,6 +131,12 @@ def weights_beside(cfg: Path) -> Path | None:
         if weights := first_saved(folder, cfg.stem, (PLAIN, *BY_MERIT)):
             return weights
     return None
+
+
+def _onnx_files(path: Path) -> ModelFiles:
+    from pydn.models.onnx_cache import onnx_model
+
+    return onnx_model(path)
 
 
 def _only_cfg(folder: Path) -> Path:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from pydn.errors import PydnError
 from pydn.models.download import is_offline
-from pydn.models.importers.timm.conversion import Imported, converted
+from pydn.models.importers.imported import Imported
+from pydn.models.importers.timm.conversion import converted
 from pydn.models.importers.timm.files import CONFIG, TENSORS, Config, read_config
 
 log = logging.getLogger(__name__)

@@ -73,7 +73,7 @@ def own_names(files: ModelFiles, classes: int) -> list[str] | None:
     return (
         _given_names(files, classes)
         or _trained_names(files, classes)
-        or _namesake_names(files, files.cfg, classes)
+        or _namesake_names(files, files.named, classes)
         or _nearby_names(files, classes)
         or _data_names(files, files.data, classes)
     )
@@ -83,9 +83,9 @@ def guessed_names(files: ModelFiles, classes: int) -> list[str]:
     """COCO's names for a model with as many classes, and the class numbers for any other."""
     if classes == COCO_CLASSES:
         message = "%s: no class names were found beside it. It has 80 classes, so COCO's are used."
-        log.warning(message, files.cfg)
+        log.warning(message, files.named)
         return read_names(shipped("data/coco.names"))
-    log.warning("%s: no class names were found beside it, so classes go by number.", files.cfg)
+    log.warning("%s: no class names were found beside it, so classes go by number.", files.named)
     return [str(number) for number in range(classes)]
 
 
@@ -97,7 +97,7 @@ def _given_names(files: ModelFiles, classes: int) -> list[str] | None:
     with suppress(PydnError):  # names that were not asked for need not fit
         if with_data(ModelFiles(files.cfg), files.data).names != files.names:
             return names  # they are from a names file that the user has named
-        own = _trained_names(files, classes) or _namesake_names(files, files.cfg, classes) or names
+        own = _trained_names(files, classes) or _namesake_names(files, files.named, classes) or names
         partners = partners_by_name(own, names)
         if any(partner not in (None, class_id) for class_id, partner in enumerate(partners)):
             log.warning(
@@ -129,7 +129,7 @@ def _trained_names(files: ModelFiles, classes: int) -> list[str] | None:
 
 
 def _namesakes(files: ModelFiles) -> list[Path]:
-    paths = filter(None, (files.weights, files.cfg))
+    paths = filter(None, (files.weights, files.named))
     return [path.with_suffix(suffix) for path in paths for suffix in _NAMESAKE_SUFFIXES]
 
 

@@ -2,7 +2,6 @@
 
 import json
 import logging
-from importlib.util import find_spec
 from pathlib import Path
 
 from pydn.errors import PydnError, argument
@@ -18,14 +17,12 @@ log = logging.getLogger(__name__)
 def export(model: Model, path: Path, decode: bool) -> None:
     """Write a model to `path`. With `decode`, a detector gives boxes and scores, not its heads' outputs."""
     checked_suffix(path, [".onnx"], "End the name with .onnx.")
-    if not find_spec("onnx"):
-        raise PydnError("exporting needs the onnx package", fix="Run `pip install onnx`.")
     from pydn.network.export.model import write_model
 
     Guard(*model.files.paths, force=model.options.force).check(path)
     if decode and not model.graph.detectors:
         fix = f"Leave out {argument('decode')}."
-        raise PydnError("this network has no boxes to decode", path=model.files.cfg, fix=fix)
+        raise PydnError("this network has no boxes to decode", path=model.files.named, fix=fix)
     outputs = record_outputs(model.trained().network.on_host(), decode=decode)
     write_model(path, model.files.cfg.stem, outputs, _metadata(model))
     for name, output in outputs.items():
@@ -34,7 +31,10 @@ def export(model: Model, path: Path, decode: bool) -> None:
 
 def _metadata(model: Model) -> dict[str, str]:
     """What a program needs in order to feed the model and to read its results as pydn does."""
+    from pydn.models.importers.onnx.metadata import exported_metadata
+
+    keys = exported_metadata(model.graph)
     if not model.has_classes:
-        return {}
+        return keys
     task = image_task_of(model.graph)
-    return {"task": task.noun, "names": json.dumps(model.names), **task.metadata(model.graph)}
+    return {**keys, "task": task.noun, "names": json.dumps(model.names), **task.metadata(model.graph)}

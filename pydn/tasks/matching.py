@@ -53,7 +53,7 @@ def match_classes(model: Model, set_names: Sequence[str]) -> Matching:
         cause = (
             f"this model's {counted(model.classes, 'class')} have no names, and the set has {len(set_names)}"
         )
-        raise PydnError(cause, path=model.files.cfg, fix="Name its .names file, or put that beside it.")
+        raise PydnError(cause, path=model.files.named, fix="Name its .names file, or put that beside it.")
 
     partners = partners_by_name(model.names, set_names)
     if all(partner is None for partner in partners):

@@ -78,7 +78,7 @@ class Model:
     @property
     def path(self) -> Path:
         """The file that messages call it by."""
-        return self.files.weights or self.files.cfg
+        return self.files.source or self.files.weights or self.files.cfg
 
     @property
     def classes(self) -> int:

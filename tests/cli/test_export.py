@@ -35,6 +35,7 @@ def test_a_detector_gives_what_forward_does_and_says_how_to_feed_it(export):
     assert signatures(model.get_outputs()) == {"head_0": ["batch", 16, 4, 4]}
     metadata = model.get_modelmeta().custom_metadata_map
     assert json.loads(metadata.pop("names")) == NAMES
+    assert [head["anchors"] for head in json.loads(metadata.pop("heads"))] == ["12,16, 24,20"]
     assert metadata == {"task": "detector", "fit": "stretch", "nms_kind": "default"}
 
     x = np.random.default_rng(0).random((2, 3, 64, 64), np.float32)
@@ -66,7 +67,7 @@ def test_a_classifier(export, tmp_path):
     ("arguments", "message"),
     [
         (["tiny"], "name one .onnx file"),
-        (["tiny", "a.onnx", "b.onnx"], "name one .onnx file"),
+        (["tiny", "a.onnx", "b.onnx"], "no use for the argument tiny"),
         (["out.onnx"], "no model is named"),
         (["tiny", "tiny.jpg", "out.onnx"], "no use for the argument tiny.jpg"),
         (["tiny", "tiny.cfg/out.onnx"], "a part of its path is a file"),
@@ -82,8 +83,3 @@ def test_mistakes(export, arguments, message):
 def test_the_weights_are_not_overwritten_under_another_name(export):
     os.link("tiny.weights", "link.onnx")
     assert "one of the inputs" in export("tiny", "link.onnx").err
-
-
-def test_without_the_onnx_package(export, monkeypatch):
-    monkeypatch.setattr("pydn.tasks.export.find_spec", lambda name: None)
-    assert "pip install onnx" in export("tiny", "out.onnx").err

@@ -41,7 +41,8 @@ def write_project(folder, names):
     [
         ("best.pt a.png", "best.pt: this is a model in the PyTorch format"),
         ("a.png best.pt", "best.pt: this is a model in the PyTorch format"),
-        ("tiny.cfg gone.onnx a.png", "gone.onnx: this is a model in the ONNX format"),
+        ("tiny.cfg gone.onnx a.png", "tiny.cfg and gone.onnx are each a model"),
+        ("gone.onnx a.png", "gone.onnx: no such file (expected an ONNX model)"),
         ("model.unknown a.png", "model.unknown: this is neither an image nor a darknet model"),
         ("tiny.cfg model.unknown a.png", "model.unknown: this is neither an image nor a darknet model"),
         ("tiny.cfg tiny.wieghts a.png", "tiny.wieghts: no such file"),

@@ -21,6 +21,7 @@ from pydn.models import download, finding
 from pydn.models.bundled import bundled
 from pydn.models.catalog import DarknetModel, Remote
 from pydn.models.download import fetch, is_cached
+from pydn.models.files import ModelFiles
 
 WEIGHTS = random.Random(0).randbytes(300_000)
 HALF = WEIGHTS[:150_000]
@@ -128,6 +129,7 @@ def fetch_in_another_process(model):
 import sys
 from pathlib import *
 from pydn.models.catalog import DarknetModel, Remote
+from pydn.models.files import ModelFiles
 from pydn.models.download import fetch
 fetch({model!r})
 print(*sys.modules)
@@ -139,7 +141,7 @@ print(*sys.modules)
 def test_downloads_once_and_prints_nothing(server, target, capfd):
     model = model_at(server.server_port)
     assert not is_cached(model)
-    assert fetch(model) == fetch(model) == (bundled(model.cfg), target, bundled(model.names), None)
+    assert fetch(model) == fetch(model) == ModelFiles(bundled(model.cfg), target, bundled(model.names))
     assert target.read_bytes() == WEIGHTS
     assert is_cached(model)
     assert len(server.requests) == 1

@@ -25,10 +25,15 @@ def export(words: Sequence[str], options: Options, decode: bool) -> None:
     Its input is any number of RGB images from 0 to 1, as (batch, channels, height, width).
     """
     targets = [word for word in words if word.lower().endswith(".onnx")]
-    if len(targets) != 1:
-        raise PydnError("name one .onnx file to write", fix="For example: pydn export yolov4-tiny out.onnx")
-    files = Arguments.alone([word for word in words if word not in targets]).files()
-    out = Path(targets[0])
+    if not targets:
+        raise PydnError(
+            "name one .onnx file to write",
+            fix="For example: pydn export yolov4-tiny out.onnx",
+        )
+    others = list(words)
+    others.remove(targets[-1])  # an earlier one is the model
+    files = Arguments.alone(others).files()
+    out = Path(targets[-1])
     export_model(load_on_host(files, options), out, decode)
     console.result(str(out))
 
@@ -41,11 +46,11 @@ def export(words: Sequence[str], options: Options, decode: bool) -> None:
 def import_(words: Sequence[str], out: str | None, force: bool) -> None:
     """SOURCE
 
-    Convert a timm ResNet or EfficientNet to a cfg, weights and names.
+    Convert an ONNX model, or a timm ResNet or EfficientNet, to a cfg, weights and names.
 
-    SOURCE is a name on the Hugging Face hub, such as timm/resnet18.a1_in1k, or a safetensors file, or a
-    folder that holds model.safetensors.
+    SOURCE is an .onnx file. For timm it is a name on the Hugging Face hub, such as timm/resnet18.a1_in1k, or
+    a safetensors file, or a folder that holds model.safetensors.
     """
     if len(words) != 1:
-        raise PydnError("name one model to import", fix="For example: pydn import timm/resnet18.a1_in1k")
+        raise PydnError("name one model to import", fix="For example: pydn import best.onnx")
     console.results(map(str, import_model(words[0], out, force)))

@@ -14,7 +14,7 @@ from pydn.files.writing import holds_labels
 from pydn.models.bundled import shipped
 from pydn.models.choice import Choice
 from pydn.models.finding import find_cfg, find_file, is_model_folder, is_model_name, similar_model
-from pydn.models.foreign import refuse_foreign
+from pydn.models.foreign import is_onnx, refuse_foreign
 from pydn.models.origin import cfg_of
 from pydn.models.project_folder import ProjectFolder, find_data_set, find_project, is_data_set, is_project
 from pydn.tasks.sources import holds_images, is_text_without_images, looks_like_source
@@ -119,14 +119,20 @@ def files_by_kind(words: Sequence[str]) -> tuple[dict[Kind, str], list[str]]:
         if kind is None:
             rest.append(word)
         elif files.setdefault(kind, word) != word:
-            raise PydnError(f"{files[kind]} and {word} are each a {kind.value}", fix="Name only one.")
+            noun = "model" if is_onnx(Path(word)) or is_onnx(Path(files[kind])) else kind.value
+            raise PydnError(f"{files[kind]} and {word} are each a {noun}", fix="Name only one.")
     return files, rest
 
 
 def kind_named(word: str) -> Kind | None:
-    """Which of darknet's files a word names, if any. Another program's model is an error."""
+    """Which of darknet's files a word names, if any.
+
+    An ONNX file takes the place of a cfg. Any other program's model is an error.
+    """
     if is_image(Path(word)):
         return None
+    if is_onnx(Path(word)):
+        return Kind.CFG
     kind = kind_of(locate(word))
     if kind is None:
         refuse_foreign(Path(word))

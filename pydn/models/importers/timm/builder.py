@@ -3,27 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count, takewhile
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pydn.errors import PydnError
-
-HostArray = NDArray[np.float32]
+from pydn.models.importers.imported import CfgLayer, HostArray
 
 SUPPORTED = (
     "pydn imports resnetN (also with c, d, s or t), wide_resnetN_2, resnextN_CxWd and efficientnet_bN."
 )
-
-
-class CfgLayer(NamedTuple):
-    """A section of the cfg, and its part of the weights file."""
-
-    section: str
-    keys: Mapping[str, object]
-    arrays: Sequence[HostArray] = ()
-    origin: str = ""  # its name in timm
 
 
 class Builder(ABC):

@@ -1,6 +1,7 @@
 """EfficientNet (Tan and Le, 2019), as timm trained it. The ports from TensorFlow pad on one side only."""
 
-from pydn.models.importers.timm.builder import Builder, CfgLayer
+from pydn.models.importers.imported import CfgLayer
+from pydn.models.importers.timm.builder import Builder
 
 _STRIDES = (1, 2, 2, 2, 1, 2, 1)  # of each stage's first block
 

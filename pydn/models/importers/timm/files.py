@@ -11,7 +11,8 @@ import numpy as np
 from pydn.errors import PydnError
 from pydn.files.reading import reading
 from pydn.files.text import read_lines, refuse_web_page
-from pydn.models.importers.timm.builder import SUPPORTED, Builder, HostArray
+from pydn.models.importers.imported import IMAGENET_MEAN, IMAGENET_STD, HostArray
+from pydn.models.importers.timm.builder import SUPPORTED, Builder
 from pydn.models.importers.timm.efficientnet import EfficientNet
 from pydn.models.importers.timm.resnet import ResNet
 
@@ -24,8 +25,8 @@ class Config:
     """A model's family, how it is fed, and its classes. The defaults are timm's for an ImageNet ResNet."""
 
     builder: type[Builder] = ResNet
-    mean: tuple[float, ...] = (0.485, 0.456, 0.406)
-    std: tuple[float, ...] = (0.229, 0.224, 0.225)
+    mean: tuple[float, ...] = IMAGENET_MEAN
+    std: tuple[float, ...] = IMAGENET_STD
     height: int = 224
     width: int = 224
     names: tuple[str, ...] = ()

@@ -1,7 +1,8 @@
 """ResNet (He et al., 2016), with its wide, grouped and deep-stemmed kinds."""
 
 from pydn.errors import PydnError
-from pydn.models.importers.timm.builder import SUPPORTED, Builder, CfgLayer
+from pydn.models.importers.imported import CfgLayer
+from pydn.models.importers.timm.builder import SUPPORTED, Builder
 
 _STRIDES = (1, 2, 2, 2)  # of each stage's first block
 

@@ -1,0 +1,120 @@
+"""What a file's metadata says of its model, and what pydn's own exports say there.
+
+All of it is a stranger's text on its way into a cfg, so only known keys are taken, each as one line.
+"""
+
+import ast
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from pydn.models.importers.imported import CfgLayer
+from pydn.models.importers.onnx.shapes import unsupported
+from pydn.network.graph import Graph
+from pydn.network.settings import Seeing
+
+_HEADS = ("yolo", "anchor_free", "yolox")
+_HEAD_KEYS = (
+    "classes",
+    "num",
+    "anchors",
+    "mask",
+    "scale_x_y",
+    "new_coords",
+    "bins",
+    "stride",
+    "aligned_cells",
+)
+_NMS_KEYS = ("nms_kind", "beta_nms")
+_LONGEST_LICENSE = 300
+_LONGEST_LITERAL = 2**20  # Python's parser takes a hundred times a text's size
+
+Metadata = Mapping[str, str]
+
+
+def exported_metadata(graph: Graph) -> dict[str, str]:
+    """What pydn needs in order to read its own export again: the keys that the graph does not show."""
+    metadata = _written(graph.settings.section.options, (*Seeing.keys, "license"))
+    if graph.detectors:
+        heads = [
+            {"section": head.sections[0], **_written(head.section.options, _HEAD_KEYS)}
+            for head in graph.detectors
+        ]
+        metadata |= {"heads": json.dumps(heads), **_written(graph.detectors[-1].section.options, _NMS_KEYS)}
+    return metadata
+
+
+def own_seeing(metadata: Metadata) -> dict[str, object]:
+    """The keys of [net] that say how the model in one of pydn's exports sees."""
+    letter_box = {"letter_box": 1} if metadata.get("fit") == "letterbox" else {}
+    return {**_taken(metadata, tuple(Seeing.keys)), **letter_box}
+
+
+def own_nms_keys(metadata: Metadata) -> dict[str, object]:
+    """The keys of [yolo] that say how the model in one of pydn's exports measures overlap."""
+    return {key: value for key, value in _taken(metadata, _NMS_KEYS).items() if value != "default"}
+
+
+def described_heads(metadata: Metadata) -> list[CfgLayer]:
+    """The heads that one of pydn's exports describes."""
+    heads = []
+    for head in _literal(metadata.get("heads")) or ():
+        section = _one_line(head["section"])
+        if section not in _HEADS:
+            raise unsupported(f"a [{section[:40]}] head in ONNX form")
+        heads.append(CfgLayer(section, _taken(head, _HEAD_KEYS)))
+    return heads
+
+
+def class_names(metadata: Metadata) -> list[str]:
+    """The names, from a list or from a mapping of class numbers. There are none if they make no sense."""
+    names = _literal(metadata.get("names"))
+    if isinstance(names, dict):
+        by_number = {str(number): name for number, name in names.items()}
+        names = [by_number.get(str(number), "") for number in range(len(names))]
+    if not isinstance(names, list):
+        return []
+    return [_one_line(name) or str(number) for number, name in enumerate(names)]
+
+
+def image_sides(metadata: Metadata) -> tuple[int, int] | None:
+    """The height and the width that a model with dynamic axes was made for."""
+    match _literal(metadata.get("imgsz")):
+        case [int(height), int(width)] if min(height, width) > 0:
+            return height, width
+    return None
+
+
+def license_of(metadata: Metadata) -> str:
+    """The model's licence, or an empty text."""
+    return _cfg_value(metadata.get("license", "")[:_LONGEST_LICENSE])
+
+
+def _written(options: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, str]:
+    return {key: options[key].value for key in keys if key in options}
+
+
+def _taken(values: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, object]:
+    return {key: _cfg_value(values[key]) for key in keys if key in values}
+
+
+def _literal(text: str | None) -> Any:
+    """pydn writes JSON, and Ultralytics writes Python's literals. Nothing is executed."""
+    if text is None or len(text) > _LONGEST_LITERAL:
+        return None
+    for parse in (json.loads, ast.literal_eval):
+        try:
+            return parse(text)
+        except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            continue
+    return None
+
+
+def _one_line(value: object) -> str:
+    return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(value)).split())
+
+
+def _cfg_value(value: object) -> str:
+    """In a cfg, `#` and `;` start a comment."""
+    return _one_line(value).replace("#", "%23").replace(";", ",")
