@@ -12,6 +12,7 @@ from benchmarks import (
     accuracy,
     forward,
     gpu,
+    imported,
     precisions,
     process,
     projects,
@@ -43,6 +44,9 @@ SUITES = {
     "tracking": tracking.accuracy,
     "training": training.detectors,
     "autocast": training.in_bfloat16,
+    "onnx": imported.forward_passes,
+    "onnx_step": imported.training_steps,
+    "onnx_photo": imported.one_photo,
     "generate": text.generate,
     "lstm": text.lstm_step,
     "projects": projects.new_and_update,
@@ -64,6 +68,7 @@ def main() -> None:
 
     corpus = os.environ.get("PYDN_CORPUS")
     with tempfile.TemporaryDirectory() as workspace:
+        _keep_ultralytics_offline(Path(workspace))
         bench = Bench(
             workspace=Path(workspace),
             threads=options.threads,
@@ -83,8 +88,15 @@ def main() -> None:
                 print(f"\nThe {name} suite is left out: it needs {error}.")
 
 
+def _keep_ultralytics_offline(folder: Path) -> None:
+    """It would send usage statistics, install packages, and fetch a font."""
+    os.environ.update(YOLO_OFFLINE="1", YOLO_AUTOINSTALL="0", YOLO_CONFIG_DIR=str(folder))
+    (folder / "Ultralytics").mkdir()
+    (folder / "Ultralytics/Arial.ttf").touch()
+
+
 def _parser() -> argparse.ArgumentParser:
-    suites = "\n".join(f"  {name:10}{suite.__doc__}" for name, suite in SUITES.items())
+    suites = "\n".join(f"  {name:12}{suite.__doc__}" for name, suite in SUITES.items())
     parser = argparse.ArgumentParser(
         "scripts/bench",
         description=__doc__,

@@ -1,7 +1,6 @@
 """How good a detector the defaults give, and at what cost, beside YOLO11n after as many seconds."""
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -17,7 +16,7 @@ from pydn.tasks import DETECTOR
 
 SETS = ("bccd", "aquarium", "chess")
 
-_WORKER = Path(__file__).with_name("workers") / "on_ultralytics.py"
+_WORKER = Path(__file__).with_name("workers") / "train_ultralytics.py"
 
 
 def at_the_defaults(bench: Bench) -> None:
@@ -48,12 +47,6 @@ def yolo11n(bench: Bench, project: Path, names: list[str], side: int, seconds: f
     }
     job = {"names": names, "lists": lists, "side": side, "seconds": seconds, "threads": bench.threads}
     command = [bench.python("ultralytics"), _WORKER]
-    # It would send usage statistics, install packages, and fetch a font.
-    offline = os.environ | {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "0", "YOLO_CONFIG_DIR": str(folder)}
-    (folder / "Ultralytics").mkdir()
-    (folder / "Ultralytics/Arial.ttf").touch()
-    subprocess.run(
-        command, input=json.dumps(job), text=True, stdout=sys.stderr, cwd=folder, env=offline, check=True
-    )
+    subprocess.run(command, input=json.dumps(job), text=True, stdout=sys.stderr, cwd=folder, check=True)
     loose, strict = json.loads((folder / "scores.json").read_text())
     return loose, strict

@@ -11,7 +11,7 @@ REQUIREMENTS = {
     "torch": ["torch", "numpy"],
     "opencv4": ["opencv-python-headless<5"],  # OpenCV 5 cannot read darknet's files
     "trackers": ["trackers", "motmetrics"],
-    "ultralytics": ["ultralytics"],
+    "ultralytics": ["ultralytics", "onnx", "onnxruntime", "onnxslim"],
 }
 
 

@@ -44,7 +44,7 @@ def int8_networks(bench: Bench) -> None:
 
 def at_their_fastest(bench: Bench) -> None:
     """The forward pass of yolo-fastest-1.1, with pydn and OpenVINO each at its fastest precision."""
-    runtimes, flags = ["pydn", *bench.available("openvino")], ["", *_flags()]
+    runtimes, flags = ["pydn", *bench.available("openvino")], ["", *narrow_flags()]
     times = _times(bench, FASTEST, product(runtimes, flags), TOLERANCES["int8"])
     fastest = [min((_label(one, flag) for flag in flags), key=times.__getitem__) for one in runtimes]
     tables.heading(f"{FASTEST}, at each one's fastest", "ms (× pydn's)")
@@ -66,7 +66,7 @@ def _label(runtime: str, flag: str) -> str:
     return f"{runtime} -{flag}" if flag else runtime
 
 
-def _flags() -> list[str]:
+def narrow_flags() -> list[str]:
     return [flag for flag, works in (("half", HAS_BFLOAT16), ("int8", BYTE_PRODUCTS)) if works]
 
 
@@ -86,7 +86,7 @@ def cost_in_map(bench: Bench) -> None:
     models = [(starter.cfg, starter.weights)]
     for stem in (f"models/{name}/{name}" for name in PUBLISHED):
         models.append((bench.from_corpus(f"{stem}.cfg"), bench.from_corpus(f"{stem}.weights")))
-    flags = _flags()
+    flags = narrow_flags()
     tables.heading("mAP@0.5", "float32", *(f"-{flag}" for flag in flags), *(f"{one}'s int8" for one in peers))
     for cfg, weights in models:
         ours = (pydn.load(cfg, weights, device="cpu", **one) for one in ({}, *({f: True} for f in flags)))

@@ -20,6 +20,15 @@ def forward(model: str, x: str, threads: int, half: bool = False, int8: bool = F
     return Task(lambda: request.infer([given], share_inputs=True, share_outputs=True), numbered(outputs))
 
 
+def detect(model: str, x: str, threads: int, half: bool = False, int8: bool = False) -> Task:
+    """Like `forward`, for a YOLO as its makers export it. The output is its best score."""
+    step, outputs = forward(model, x, threads, half, int8)
+    (predictions,) = outputs["output 0"]
+    has_objectness = len(predictions) > predictions.shape[1]  # (boxes, 5 + classes), not (4 + classes, boxes)
+    scores = predictions[:, 4:5] * predictions[:, 5:] if has_objectness else predictions[4:]
+    return Task(step, {"best score": scores.max()})
+
+
 def candidates(model: str, train: str, valid: str, threads: int) -> Task:
     """In int8. The outputs are each image's rows of a box and its scores, and there is nothing to time."""
     examples = list(np.load(train).astype(np.float32, order="C")[:, None])

@@ -16,6 +16,13 @@ def forward(
     return Task(lambda: net.forward(given), outputs)
 
 
+def detect(model: str, x: str, threads: int, **precision: bool) -> Task:
+    """Like `forward`, for an ONNX file. The output is the best score in the image."""
+    net, given = pydn.load(model, device="cpu", threads=threads, **precision), np.load(x)
+    best, *_ = net.detect(given[0].transpose(1, 2, 0), thresh=1e-4, nms=0)
+    return Task(lambda: net.forward(given), {"best score": best.confidence})
+
+
 def train(cfg: str, weights: str, batch: str, threads: int, device: str = "cpu", half: bool = False) -> Task:
     net, given = pydn.load(cfg, weights, device=device, half=half, threads=threads, seed=0), np.load(batch)
     x, truth = given["x"], given["truth"]

@@ -1,36 +1,49 @@
-"""Trains Ultralytics' YOLO11n from scratch for so many seconds, and scores it with its own validator.
+"""Ultralytics' networks, built from their descriptions, so that nothing is downloaded."""
 
-The job comes as JSON on stdin. The working directory gets the set, the run, and the scores in scores.json.
-"""
-
-import json
-import sys
-from pathlib import Path
-
+import cv2
+import numpy as np
 import torch
-from ultralytics import YOLO, settings
+from ultralytics import YOLO
+from ultralytics.cfg import get_cfg
+
+from benchmarks.workers import Task
 
 
-def write_set(names, lists):
-    for key, samples in lists.items():
-        for folder in ("images", "labels"):
-            Path(folder, key).mkdir(parents=True)
-        for number, (image, boxes) in enumerate(samples):
-            Path("images", key, f"{number}{Path(image).suffix}").symlink_to(image)
-            rows = (f"{class_id:.0f} {x} {y} {w} {h}\n" for class_id, x, y, w, h in boxes)
-            Path("labels", key, f"{number}.txt").write_text("".join(rows))
-    parts = {"val" if key == "valid" else key: f"images/{key}" for key in lists}
-    Path("data.yaml").write_text(json.dumps({"path": str(Path.cwd()), "names": names, **parts}))
+def export(name: str, photo: str, threads: int) -> Task:
+    """Write NAME.onnx. Batch norm gets a photo's statistics, without which random weights give only zeros."""
+    torch.manual_seed(0)
+    model = YOLO(f"{name}.yaml")
+    for module in model.model.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.momentum = 1.0
+            module.bias.data.fill_(1)  # mostly linear activations do not amplify rounding errors
+    with torch.no_grad():
+        model.model.train()(torch.from_numpy(cv2.dnn.blobFromImage(cv2.imread(photo), 1 / 255, (640, 640))))
+    model.export(format="onnx")
+    return Task(lambda: None, {})
 
 
-if __name__ == "__main__":
-    job = json.load(sys.stdin)
-    settings.update(sync=False)
-    write_set(job["names"], job["lists"])
-    model = YOLO("yolo11n.yaml")
-    model.add_callback("on_train_start", lambda trainer: torch.set_num_threads(job["threads"]))
-    shared = {"data": "data.yaml", "imgsz": job["side"], "device": "cpu", "plots": False}
-    shared |= {"project": str(Path("runs").absolute())}
-    model.train(time=job["seconds"] / 3600, pretrained=False, cache=True, seed=1, **shared)
-    score = model.val(split="test" if "test" in job["lists"] else "val", **shared).box
-    Path("scores.json").write_text(json.dumps([float(score.map50), float(score.map)]))
+def train(name: str, batch: str, half: bool, threads: int) -> Task:
+    """Channels-last, with Ultralytics' own loss."""
+    torch.set_num_threads(threads)
+    network = YOLO(f"{name}.yaml").model.train().to(memory_format=torch.channels_last)
+    network.args = get_cfg()
+    arrays = np.load(batch)
+    truth = torch.from_numpy(arrays["truth"]).float()
+    images, boxes_per_image, _ = truth.shape
+    given = {
+        "img": torch.from_numpy(arrays["x"]).contiguous(memory_format=torch.channels_last),
+        "batch_idx": torch.arange(images).repeat_interleave(boxes_per_image).float(),
+        "cls": truth[..., :1].flatten(0, 1),
+        "bboxes": truth[..., 1:].flatten(0, 1),
+    }
+    optimiser = torch.optim.SGD(network.parameters(), 1e-5, momentum=0.9, weight_decay=5e-4, fused=True)
+
+    def step() -> None:
+        optimiser.zero_grad()
+        with torch.autocast("cpu", torch.bfloat16, enabled=half):
+            losses, _ = network(given)
+        losses.sum().backward()
+        optimiser.step()
+
+    return Task(step, {})
