@@ -24,6 +24,7 @@ from pydn.models.choice import Choice, cfg_named
 from pydn.models.download import fetch
 from pydn.models.files import ModelFiles
 from pydn.models.finding import bundled_model
+from pydn.models.imports import say_license
 from pydn.models.origin import project_of
 from pydn.network import storage
 from pydn.network.classes import carried_values, class_count, predicting_layers
@@ -49,7 +50,7 @@ class Wanted:
     """What the user asks of a new project's model."""
 
     template: str | None = None
-    from_: str | None = None  # a name in the catalogue, a project's folder, a stem, a cfg or weights
+    from_: str | None = None  # a name in the catalogue, a project's folder, a stem or a model's file
     pretrained: bool = False
     scratch: bool = False
     effort: str | None = None
@@ -97,7 +98,9 @@ def choose_start(task: ImageTask, wanted: Wanted, image_size: Floats) -> Start:
         model = _loaded(wanted.model, quiet=False)
         names = model.names if model.has_classes else ()
         recipe = shipped(f"cfg/pretrained-{task.noun}.cfg")
-        return Start(wanted.model.cfg, str(wanted.model.weights), model.graph, names, recipe)
+        say_license(wanted.model.named, model.graph.settings.license)
+        origin = str(wanted.model.source or wanted.model.weights)
+        return Start(wanted.model.cfg, origin, model.graph, names, recipe)
     is_free = not (wanted.template or wanted.pretrained or wanted.scratch)
     if is_free and wanted.is_full and task.has_large_network:
         try:
