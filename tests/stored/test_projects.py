@@ -96,3 +96,12 @@ def test_a_later_round_of_0_2_0_resumes_at_its_own_rate(cli):
     unpack("0.2.0", "shapes")
     run = cli("train", "shapes", "shapes/backup/shapes_last.weights", "-epochs", 55, "-device", "numpy")
     assert (run.status, "Resuming" in run.err, "at 0.25 of their rate" in run.err) == (0, True, True)
+
+
+@pytest.mark.parametrize(("version", "name"), PROJECTS)
+def test_a_project_that_is_made_anew_keeps_its_sides_and_sets_its_run_aside(cli, version, name):
+    expected = unpack(version, name)
+    best = Path(name, f"backup/{name}_best.weights").read_bytes()
+    assert cli("new", name, "-force", "-scratch").status == 0
+    assert sides(name) == expected["sides"]
+    assert best in [path.read_bytes() for path in Path(name).glob("backup/run-*/*_best.weights")]
