@@ -6,9 +6,11 @@ from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 from pydn.backends import ops
-from pydn.backends.cpu.arguments import ACTIVATIONS
+from pydn.backends.cpu import winograd_lines
+from pydn.backends.cpu.arguments import ACTIVATIONS, Tensor
 from pydn.backends.cpu.backend import CpuBackend
 from pydn.backends.cpu.folding import folded
+from pydn.backends.cpu.layout import View
 from pydn.backends.cpu.sparse import looks_one_hot
 from pydn.backends.cpu.target import LANES
 from pydn.backends.geometry import Shape, Window
@@ -269,3 +271,24 @@ def test_softmax_of_values_far_from_zero(channels):
     x = 30 * tensor(np.random.default_rng(0), 2, Shape(50, 50, channels)) - 500
     want = REFERENCE.softmax(x.astype(np.float64))
     assert_close(CpuBackend().softmax(x), want)
+
+
+@settings(max_examples=40)
+@given(
+    st.sampled_from([(3, 2), (4, 2), (5, 2), (6, 2), (3, 1)]),
+    st.sampled_from([(8, 16), (11, 70), (30, 24)]),
+    st.integers(70, 110),
+    st.integers(0, 2),
+    st.none() | activations,
+    threads,
+    seeds,
+)
+def test_winograd_along_lines(filter_shape, widths, side, padding, after, thread_count, seed):
+    rng, (channels, count) = np.random.default_rng(seed), widths
+    window, shape = Window.square(*filter_shape, padding), Shape(side, side + 3, channels)
+    weights = rng.standard_normal((count, channels, window.y.size, window.x.size), np.float32) / 9
+    filters = ops.Filters(weights, *rng.standard_normal((2, count), np.float32))
+    op = ops.Convolve(filters, window, "swish", after or "linear")
+    x, y = tensor(rng, 2, shape, spare=2), tensor(rng, 2, window.output(shape, count))
+    assert winograd_lines.suits(op, Tensor.of(View.of(x)), Tensor.of(View.of(y)))
+    check(op, [x, y] if after else [x], thread_count)

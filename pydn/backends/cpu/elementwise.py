@@ -65,6 +65,6 @@ def max_pool_gradient(threads: int, window: Window, x: View, y: View, dy: View, 
 
 def transpose(threads: int, to_planes: bool, x: View, planes: View) -> list[Launch]:
     tensor = Tensor.of(x)
-    pixels = max(256 // tensor.channels, 1) * 16
+    pixels = max(256 // tensor.channels, 16) * 16
     items = tensor.rows * ceil(tensor.height * tensor.width / pixels)
     return [Launch("elementwise.transpose", Transposition(tensor, planes.data, to_planes, pixels), items)]

@@ -1,12 +1,13 @@
 """From the steps of an inference plan to launches of kernels."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from pydn.backends import ops
-from pydn.backends.cpu import attention, bfloat16, convolution, int8, xnor
+from pydn.backends.cpu import attention, bfloat16, convolution, int8, winograd_lines, xnor
 from pydn.backends.cpu.arguments import ACTIVATIONS, NO_TENSOR, Epilogue, Packed, Tensor
 from pydn.backends.cpu.elementwise import blend, elementwise, max_pool
 from pydn.backends.cpu.folding import folded
@@ -75,6 +76,10 @@ class Launcher:
             return [int8.convolve(x, op.window, self._rounded[filters], epilogue, self._threads)]
         weights = View.of(filters.weights)
         planner = bfloat16 if self._pairs and bfloat16.suits(weights, op.window, x.channels) else convolution
+        if planner is convolution and winograd_lines.suits(op, x, epilogue.y):
+            own = replace(filters)  # a plan for a smaller input needs them packed the plain way
+            packing[own] = winograd_lines.pack(own, op.window)
+            return [winograd_lines.convolve(x, op.window, packing[own][0], epilogue, self._threads)]
         if filters not in self._packed and filters not in packing:
             packing[filters] = planner.pack(weights, op.window, x.channels, filters.scale, filters.bias)
         packed = self._packed.get(filters) or packing[filters][0]

@@ -49,6 +49,7 @@ _FOR_FLOATS = [
         ),
     ],
     [_unit(depthwise="depthwise depthwise_3x3", attention="softmax")],
+    [_unit(winograd_lines="winograd_lines")],
     [_unit(xnor="pack_signs xnor")],
 ]
 _FOR_BFLOAT16 = [

@@ -17,9 +17,10 @@ import numpy as np
 
 from pydn.backends.activations import logistic, softmax
 from pydn.backends.geometry import Array
+from pydn.backends.ops import Node
 from pydn.formats.keys import for_training, integer, real
 from pydn.layers.base import Backprop
-from pydn.layers.context import Pass
+from pydn.layers.context import Lowering, Pass
 from pydn.layers.heads.assignment import Lessons
 from pydn.layers.heads.base import Loss
 from pydn.layers.heads.box_head import Candidates
@@ -59,6 +60,9 @@ class AnchorFree(PerCell):
     def forward(self, run: Pass, *inputs: Array) -> tuple[Array, Backprop]:
         """Decoding and the loss each look at the boxes of few cells, so none is worked out here."""
         return inputs[0], lambda dy: [dy]
+
+    def lower(self, lowering: Lowering, *inputs: Node) -> Node:
+        return inputs[0]
 
     # Decode
 

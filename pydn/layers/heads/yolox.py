@@ -15,9 +15,10 @@ import numpy as np
 
 from pydn.backends.activations import logistic
 from pydn.backends.geometry import Array
+from pydn.backends.ops import Blend, Node
 from pydn.backends.reference import Screen
 from pydn.formats.keys import for_training, real
-from pydn.layers.context import Pass
+from pydn.layers.context import Lowering, Pass
 from pydn.layers.heads.grid import Priors
 from pydn.layers.heads.per_cell import PerCell
 from pydn.layers.heads.yolo_aligned import AlignedWithObjectness
@@ -45,6 +46,12 @@ class Yolox(PerCell, AlignedWithObjectness):
         dx = dy * y * (1 - y)
         dx[..., : self.coords] = dy[..., : self.coords]
         return dx
+
+    def lower(self, lowering: Lowering, *inputs: Node) -> Node:
+        """`activate`, as a·σ(x) + b·x + c."""
+        is_box = np.arange(self.depth) < self.coords
+        terms = lowering.backend.array(np.stack([~is_box, is_box, np.zeros(self.depth)]))
+        return Node(Blend(*terms), inputs, inputs[0].shape)
 
     def screen(self, thresh: float) -> Screen:
         return Screen(self.coords, "logistic", thresh)

@@ -4,7 +4,8 @@ from pydn.backends.cpu.arguments import Blending, Elementwise, Pointer, Tensor, 
 from pydn.backends.cpu.kernels.activations import activate, exp
 from pydn.backends.cpu.kernels.addresses import pixel_at, stream_in, stream_out
 from pydn.backends.cpu.kernels.jit import inline
-from pydn.backends.cpu.kernels.simd import gather, load_first, scatter, store_first
+from pydn.backends.cpu.kernels.simd import gather, load, load_first, scatter, store_first
+from pydn.backends.cpu.kernels.simd_shuffles import store_triples, transpose_square
 from pydn.backends.cpu.target import LANES
 
 
@@ -44,15 +45,40 @@ def blend(job: Blending, item: int, scratch: Pointer) -> None:
             store_first(y.data + (pixel * y.stride + c), result, count - c)
 
 
+@inline
+def _transpose_squares(job: Transposition, planes: Pointer, pixels: Pointer, count: int) -> None:
+    """The last square of a pixel's channels overlaps the one before it."""
+    x, area = job.tensor, job.tensor.height * job.tensor.width
+    for start in range(0, x.channels, LANES):
+        c = min(start, x.channels - LANES)
+        for p in range(0, count, LANES):
+            in_planes, in_pixels = planes + (c * area + p), pixels + (p * x.stride + c)
+            if job.to_planes:
+                transpose_square(in_pixels, x.stride, in_planes, area)
+            else:
+                transpose_square(in_planes, area, in_pixels, x.stride)
+
+
 def transpose(job: Transposition, item: int, scratch: Pointer) -> None:
-    """An item is a run of one row's pixels, short enough to stay in the L1 cache."""
+    """An item is a run of one row's pixels. What does not make whole vectors moves a value at a time."""
     x, area = job.tensor, job.tensor.height * job.tensor.width
     row, run = divmod(item, (area + job.pixels - 1) // job.pixels)
-    first, stop = run * job.pixels, min((run + 1) * job.pixels, area)
+    first = run * job.pixels
+    planes, pixels = job.planes + (row * x.channels * area + first), x.data + (row * area + first) * x.stride
+    count = min(job.pixels, area - first)
+    done = count - count % LANES
+    if x.channels >= LANES:
+        _transpose_squares(job, planes, pixels, done)
+    elif x.channels == x.stride == 3 and not job.to_planes:
+        for p in range(0, done, LANES):
+            red = planes + p
+            store_triples(pixels + 3 * p, load(red), load(red + area), load(red + 2 * area))
+    else:
+        done = 0
     for c in range(x.channels):
-        plane, pixels = job.planes + (row * x.channels + c) * area, x.data + (row * area * x.stride + c)
-        for p in range(first, stop, LANES):
+        for p in range(done, count, LANES):
+            in_planes, in_pixels = planes + (c * area + p), pixels + (p * x.stride + c)
             if job.to_planes:
-                store_first(plane + p, gather(pixels + p * x.stride, x.stride, stop - p), stop - p)
+                store_first(in_planes, gather(in_pixels, x.stride, count - p), count - p)
             else:
-                scatter(pixels + p * x.stride, x.stride, load_first(plane + p, stop - p), stop - p)
+                scatter(in_pixels, x.stride, load_first(in_planes, count - p), count - p)

@@ -18,17 +18,22 @@ from pydn.backends.cpu.kernels.packing import chunk_at, panel_filters, panels_of
 from pydn.backends.cpu.kernels.products import Product, Rows, multiply_for, raw, straight
 from pydn.backends.cpu.kernels.simd import Vector, load, prefetch, store, store_first
 from pydn.backends.cpu.kernels.winograd_tiles import (
-    FAR,
-    FAR_SCALE,
-    NEAR,
-    NEAR_SCALE,
     Six,
     store_six,
     tile_count,
     tile_position,
     transform_patch,
 )
-from pydn.backends.cpu.planes import FILTER_PLANE, INPUT_PLANE, SUM_PLANE, WINOGRAD_CHUNK
+from pydn.backends.cpu.planes import (
+    FAR,
+    FAR_SCALE,
+    FILTER_PLANE,
+    INPUT_PLANE,
+    NEAR,
+    NEAR_SCALE,
+    SUM_PLANE,
+    WINOGRAD_CHUNK,
+)
 from pydn.backends.cpu.target import LANES, PANEL
 
 _LINEAR = ACTIVATIONS["linear"]

@@ -13,10 +13,6 @@ from pydn.backends.cpu.kernels.jit import function, inline
 from pydn.backends.cpu.kernels.products import Product, Rows, Walk, multiply_transposed_for, raw
 from pydn.backends.cpu.kernels.simd import load, prefetch, store
 from pydn.backends.cpu.kernels.winograd_tiles import (
-    FAR,
-    FAR_SCALE,
-    NEAR,
-    NEAR_SCALE,
     Six,
     input_transform,
     paired,
@@ -25,7 +21,16 @@ from pydn.backends.cpu.kernels.winograd_tiles import (
     tile_count,
     tile_position,
 )
-from pydn.backends.cpu.planes import PART_CHANNELS, PART_FILTERS, PART_PLANE, PART_SUM_PLANE
+from pydn.backends.cpu.planes import (
+    FAR,
+    FAR_SCALE,
+    NEAR,
+    NEAR_SCALE,
+    PART_CHANNELS,
+    PART_FILTERS,
+    PART_PLANE,
+    PART_SUM_PLANE,
+)
 from pydn.backends.cpu.target import LANES, PANEL
 
 _HALF = 36 * PART_CHANNELS  # room for a square, or for its points

@@ -9,15 +9,9 @@ from pydn.backends.cpu.kernels.jit import function, inline
 from pydn.backends.cpu.kernels.simd import Vector, load, prefetch, store
 from pydn.backends.cpu.kernels.simd_pairs import pair, pair_neighbours
 from pydn.backends.cpu.kernels.strips import copy_strip
-from pydn.backends.cpu.planes import INPUT_PLANE, WINOGRAD_CHUNK
+from pydn.backends.cpu.planes import FAR, INPUT_PLANE, NEAR, WINOGRAD_CHUNK
 from pydn.backends.cpu.target import LANES
 from pydn.backends.geometry import Window
-
-# The method interpolates at 0, ±NEAR, ±FAR and ∞. The usual ±1 and ±2 magnify rounding 2.5 times as much.
-NEAR, FAR = 2 / 3, 3 / 2  # `input_transform` relies on their product being 1
-
-# G's rows are (1, p, p²), times these for Lagrange's basis.
-NEAR_SCALE, FAR_SCALE = 1 / (2 * NEAR**2 * (NEAR**2 - FAR**2)), 1 / (2 * FAR**2 * (FAR**2 - NEAR**2))
 
 
 @inline
