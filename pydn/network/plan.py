@@ -12,6 +12,7 @@ from pydn.backends.reference import Op, Step
 from pydn.layers.base import INPUT
 from pydn.layers.context import Lowering
 from pydn.network.graph import Graph
+from pydn.network.upsampling import mix_before_repeating
 
 _ALIGNMENT = 16  # values: a cache line
 
@@ -25,6 +26,8 @@ class Plan:
         source, results = lower(graph, wanted, shape, lowering)
         carried = lowering.carried or {}
         kept = _with_states(results, lowering)
+        for node in in_order(kept):
+            mix_before_repeating(node, lowering.backend)
         nodes = in_order([source, *(state.old for state in carried.values()), *kept])
         homes = _find_homes(nodes)
         backend = lowering.backend

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.networks import make
+from tests.networks import batch, infer, make, scrambled, trace
 
 CONV = "conv filters=4 activation=linear"
 
@@ -27,6 +27,14 @@ def plan_for(folder, layers):
 )
 def test_steps(tmp_path, layers, ops):
     assert [type(step.op).__name__ for step in plan_for(tmp_path, layers).steps] == ops.split()
+
+
+def test_an_upsampled_map_is_mixed_before_it_is_repeated(tmp_path):
+    neck = "conv filters=6 stride=2 | upsample | route layers=-1,0 | conv filters=5 activation=swish"
+    network = scrambled(make(tmp_path, f"width=8 height=8 channels=4 | {CONV} | {neck} batch_normalize=1"))
+    steps = network.plan(2, network.graph.input_shape, network.results).steps
+    assert [step.output.shape[1:] for step in steps[2:]] == [(4, 4, 5), (8, 8, 5), (8, 8, 5)]
+    np.testing.assert_allclose(infer(network, batch(network)), trace(network, batch(network))[-1])
 
 
 def test_a_chain_takes_turns_between_two_buffers(tmp_path):
