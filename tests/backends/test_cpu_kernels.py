@@ -223,6 +223,13 @@ def test_darknets_order_both_ways(rows, shape, seed):
     np.testing.assert_array_equal(target, x)
 
 
+def test_an_images_planes_become_its_pixels():
+    image = np.random.default_rng(0).random((2, 3, 75, 61), np.float32).transpose(0, 2, 3, 1)
+    target = np.zeros(image.shape, np.float32)
+    CpuBackend().copy(image, target)
+    np.testing.assert_array_equal(target, image)
+
+
 @given(
     st.integers(1, 70), st.sampled_from(list(ACTIVATIONS)), st.booleans(), st.integers(0, 1), threads, seeds
 )
