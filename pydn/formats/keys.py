@@ -76,7 +76,7 @@ def string(default: str | None, doc: str, *, fork: Fork | None = None) -> Any:
 
 
 def choice(
-    default: str,
+    default: Any,
     words: Iterable[str] | Mapping[str, Fork | None],
     doc: str,
     *,

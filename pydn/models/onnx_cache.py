@@ -6,6 +6,7 @@ export nor a new pydn meets an old one. Until a file has to be converted, the on
 
 import atexit
 import hashlib
+import json
 import logging
 import os
 import shutil
@@ -13,58 +14,62 @@ import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from pydn.errors import PydnError
 from pydn.files.cache import cache_folder
 from pydn.files.reading import exists, reading
 from pydn.files.writing import make_folder
 from pydn.models.files import ModelFiles
-from pydn.models.importers.imported import write_text
 from pydn.version import __version__
 
 log = logging.getLogger(__name__)
 
 _CHUNK_BYTES = 2**20
-_EXTERNAL = "external.txt"  # the files beside the model that hold some of its tensors
-_NOTICES = "notices.txt"
+
+
+class _Record(NamedTuple):
+    """What converting a file has shown of it."""
+
+    external: list[str]  # the files beside it that hold some of its tensors
+    has_names: bool
+    notices: list[str]
 
 
 def onnx_model(path: Path) -> ModelFiles:
     """The darknet files of an ONNX model."""
     importer = sorted(Path(__file__).with_name("importers").rglob("*.py"))
-    entry = _writable_cache() / _digest([*importer, path])
-    stem = _stem(path, entry)
-    if stem is None or not exists(_with(stem, "weights")):
-        stem = _convert(path, entry)
-    for notice in _lines(stem.with_name(_NOTICES)):
+    record_path = _writable_cache() / _digest([*importer, path]) / "record.json"
+    try:
+        record = _Record(*json.loads(record_path.read_bytes()))
+        files = _files(path, record_path.parent, record)
+        is_whole = all(exists(file) for file in files.paths if file)
+    except (OSError, ValueError, PydnError):
+        is_whole = False
+    if not is_whole:
+        record, files = _convert(path, record_path)
+    for notice in record.notices:
         log.warning("%s: %s.", path, notice)
-    names = _with(stem, "names")
-    return ModelFiles(
-        _with(stem, "cfg"), _with(stem, "weights"), names if exists(names) else None, source=path
-    )
+    return files
 
 
-def _convert(path: Path, entry: Path) -> Path:
+def _convert(path: Path, record_path: Path) -> tuple[_Record, ModelFiles]:
+    from pydn.models.importers.imported import write_text
     from pydn.models.importers.onnx.conversion import convert
 
     model, external = convert(path)
-    write_text(entry / _EXTERNAL, "".join(f"{name}\n" for name in external))
-    stem = _stem(path, entry)
-    if stem is None:
-        raise PydnError("this model's tensors went away while it was being read", path=path)
-    write_text(stem.with_name(_NOTICES), "".join(f"{notice}\n" for notice in model.notices))
-    model.write(stem)
-    return stem
+    record = _Record(external, bool(model.names), list(model.notices))
+    files = _files(path, record_path.parent, record)
+    model.write(files.cfg.with_suffix(""))
+    write_text(record_path, json.dumps(record))
+    return record, files
 
 
-def _stem(path: Path, entry: Path) -> Path | None:
-    """Where the conversion belongs, unless it is not yet known which other files it depends on."""
-    if not exists(entry / _EXTERNAL):
-        return None
-    external = [path.parent / name for name in _lines(entry / _EXTERNAL)]
-    if not all(file.is_file() for file in external):
-        return None
-    return entry / _digest(external) / path.stem
+def _files(path: Path, entry: Path, record: _Record) -> ModelFiles:
+    """Where a conversion belongs. That also depends on the tensors that are kept in other files."""
+    cfg = entry / _digest(path.parent / name for name in record.external) / f"{path.stem}.cfg"
+    names = cfg.with_suffix(".names") if record.has_names else None
+    return ModelFiles(cfg, cfg.with_suffix(".weights"), names, source=path)
 
 
 def _writable_cache() -> Path:
@@ -87,12 +92,3 @@ def _digest(paths: Iterable[Path]) -> str:
             while chunk := file.read(_CHUNK_BYTES):
                 digest.update(chunk)
     return digest.hexdigest()[:24]
-
-
-def _lines(path: Path) -> list[str]:
-    with reading(path, "a file of pydn's cache") as file:
-        return file.read().decode().splitlines()
-
-
-def _with(stem: Path, suffix: str) -> Path:
-    return stem.with_name(f"{stem.name}.{suffix}")

@@ -5,7 +5,7 @@ from typing import ClassVar
 from pydn.backends.geometry import Shape
 from pydn.formats.keys import Keyed, choice, flag, integer, real, string
 from pydn.network.schedule import Schedule
-from pydn.vision.fitting import DARKNETS_MANNER, INTERPOLATIONS, Manner
+from pydn.vision.fitting import DARKNETS_MANNER, INTERPOLATIONS, Manner, Mode
 from pydn.vision.nms import DARKNETS_NMS
 
 
@@ -79,6 +79,11 @@ class Seeing(Keyed):
         DARKNETS_MANNER.grey, "pydn's own: the grey around a letterboxed image, of 255.", least=0, most=255
     )
     letter_box_corner: bool = flag(False, "pydn's own: put a letterboxed image at the top left.")
+    classifier_fit: Mode = choice(
+        lambda dialect: dialect.classifier_fit,
+        ("crop", "letterbox"),
+        "pydn's own: a classifier sees the middle of an image, or all of it on grey.",
+    )
     interpolation: str = choice(
         DARKNETS_MANNER.interpolation,
         INTERPOLATIONS,

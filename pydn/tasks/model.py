@@ -103,7 +103,11 @@ class Model:
 
     def ready_for(self, task: Task) -> "Model":
         """Return the model if it is trained and can do this task, or else raise an error."""
-        task.classes(self.graph)
+        try:
+            task.classes(self.graph)
+        except PydnError as error:
+            error.path = self.files.source or error.path  # and not the cfg in the cache
+            raise
         return self.trained()
 
     def trained(self, layers: int | None = None) -> "Model":
@@ -152,6 +156,7 @@ def load_model(
         seed=seed,
         force=options.force,
         fine_tune=fine_tune,
+        quiet=files.source is not None,
     )
     network.team = options.team
     return Model(network, files, options)

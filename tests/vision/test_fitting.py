@@ -2,13 +2,15 @@ import math
 import tracemalloc
 from fractions import Fraction
 
+import cv2
 import numpy as np
+import PIL.Image
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pydn.errors import PydnError
-from pydn.vision.fitting import fit, resize
+from pydn.vision.fitting import Manner, fit, resize
 
 sides = st.integers(1, 40)
 
@@ -119,3 +121,33 @@ def test_one_channel_is_luma():
 def test_other_channel_counts_are_refused():
     with pytest.raises(PydnError, match="takes 4"):
         fit(noise(2, 2), 2, 2, 4, "stretch")
+
+
+@given(sides, sides, sides, sides)
+def test_the_other_resizes_are_opencvs_and_pillows(rows, columns, width, height):
+    image = noise(rows, columns)
+    by_opencv = cv2.resize(image / np.float32(255), (width, height))
+    np.testing.assert_allclose(resize(image, width, height, interpolation="linear"), by_opencv, atol=1e-5)
+    by_pillow = np.asarray(PIL.Image.fromarray(image).resize((width, height), PIL.Image.BILINEAR)) / 255
+    np.testing.assert_allclose(
+        resize(image, width, height, interpolation="antialiased"), by_pillow, atol=1e-6
+    )
+
+
+def test_an_antialiased_crop_is_the_middle_of_the_resized_image():
+    image = noise(60, 100)
+    whole = resize(image, 33, 20, interpolation="antialiased")
+    cropped = fit(image, 20, 20, 3, "crop", manner=Manner("antialiased")).pixels
+    np.testing.assert_allclose(cropped, whole[:, 6:26], atol=1.01 / 255)
+
+
+@pytest.mark.parametrize(("in_corner", "top"), [(False, 4), (True, 0)])
+def test_a_models_own_letterbox_maps_boxes_back_to_the_pixel(in_corner, top):
+    fitted = fit(
+        np.zeros((53, 100, 3), np.uint8), 20, 20, 3, "letterbox", manner=Manner("linear", 114, in_corner)
+    )
+    want = np.full((20, 20, 3), 114 / 255)
+    want[top : top + 11] = 0
+    np.testing.assert_allclose(fitted.pixels, want, atol=1e-6)
+    whole_image = np.array([[10, top + 5.5, 20, 11]]) / 20
+    np.testing.assert_allclose(fitted.to_image(whole_image), [[0.5, 0.5, 1, 1]])

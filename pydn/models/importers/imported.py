@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pydn.errors import PydnError
 from pydn.files.writing import replacing
 from pydn.formats.cfg import Option, Section
-from pydn.formats.dialect import ALEXEYAB, Dialect
+from pydn.formats.dialect import ALEXEYAB
 from pydn.formats.weights import Header, write_weights
 from pydn.layers.registry import layer_class
 from pydn.network.graph import Blueprint, Graph
@@ -40,7 +40,6 @@ class Imported:
     layers: Sequence[CfgLayer]
     classes: int  # 0 for a network that ends in its features
     names: Sequence[str] = ()  # if they are known
-    dialect: Dialect = ALEXEYAB
     notices: Sequence[str] = ()  # about what had to be assumed
 
     def paths(self, stem: Path) -> list[Path]:
@@ -53,7 +52,7 @@ class Imported:
     def check(self, source: Path) -> None:
         """Raise an error unless the cfg would load, and the weights would fill it with finite values."""
         net, *sections = (as_section(one, source) for one in (CfgLayer("net", self.settings), *self.layers))
-        graph = Graph(Blueprint(source, net, [(one, layer_class(one)) for one in sections], []), self.dialect)
+        graph = Graph(Blueprint(source, net, [(one, layer_class(one)) for one in sections], []), ALEXEYAB)
         for layer, imported in zip(graph.layers, self.layers, strict=True):
             if sorted(one.size for one in layer.parameters) != sorted(one.size for one in imported.arrays):
                 raise PydnError(f"the weights of {layer} do not fit it", path=source)
@@ -69,7 +68,7 @@ class Imported:
         if others[1:]:
             write_text(others[1], f"classes={self.classes}\nnames={others[0]}\ntop={min(5, self.classes)}\n")
         arrays = (array for layer in self.layers for array in layer.arrays)
-        write_weights(weights, Header(self.dialect.layout.version, seen=0), arrays)
+        write_weights(weights, Header(ALEXEYAB.layout.version, seen=0), arrays)
 
     def _cfg(self) -> str:
         sections = [_section(self.about, "net", self.settings)]

@@ -49,7 +49,7 @@ class Classifier:
         self.leaves = leaves
         self.network = network
         self.reader = reader
-        self.view: Framing = view or network.graph.dialect.classifier_fit
+        self.view: Framing = view or network.graph.settings.classifier_fit
         self.tree = class_tree(network.graph)
         self._wanted = [output_layer(network.graph).index]
 

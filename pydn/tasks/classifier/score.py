@@ -112,7 +112,7 @@ def scan(classifier: Classifier, images: Sequence[Path], on_error: OnError) -> I
 
 def validating(network: Network, data: DataFile, reader: ImageReader) -> Classifier:
     """A classifier as darknet validates it: pjreddie's letterboxes to predict, but crops to validate."""
-    view: Framing = "square" if network.graph.dialect.classifier_fit == "letterbox" else "crop"
+    view: Framing = "square" if network.graph.settings.classifier_fit == "letterbox" else "crop"
     return Classifier(network, view, scored_leaves(network.graph, data), reader)
 
 

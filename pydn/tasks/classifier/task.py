@@ -49,7 +49,7 @@ class ClassifierTask(ImageTask):
         return bool(data.labels or data.top or is_folder)
 
     def metadata(self, graph: Graph) -> dict[str, str]:
-        return {"fit": graph.dialect.classifier_fit}
+        return {"fit": graph.settings.classifier_fit}
 
     def suits_pretraining(self, image: Floats) -> bool:
         from pydn.tasks.classifier.template import is_photo

@@ -7,7 +7,6 @@ import numpy as np
 
 from pydn.backends.geometry import Shape
 from pydn.models.importers.imported import CfgLayer, HostArray
-from pydn.models.importers.onnx.shapes import unsupported
 from pydn.network.plan import in_order
 
 _ACTIVATING = ("convolutional", "deconvolutional", "connected", "shortcut")
@@ -100,12 +99,3 @@ def cfg_layers(results: Sequence[Block]) -> list[CfgLayer]:
         numbers[block] = len(layers)
         layers.append(CfgLayer(block.section, {**references, **block.keys}, block.arrays))
     return layers
-
-
-def taking_bgr(layers: Sequence[CfgLayer]) -> list[CfgLayer]:
-    """Make layers that expect BGR from 0 to 255 take RGB from 0 to 1. A padding of 0 is black in both."""
-    first, *others = layers
-    if first.section != "convolutional" or "groups" in first.keys:
-        raise unsupported("YOLOX's head, but does not start with a convolution")
-    bias, kernel = first.arrays
-    return [first._replace(arrays=[bias, kernel[:, ::-1] * 255]), *others]

@@ -84,9 +84,16 @@ def shape_of(expression: Expression) -> Shape:
     match expression.shape:
         case (_, channels, height, width):
             return Shape(height, width, channels)
-        case (_, channels):
+        case (_, channels) | (_, channels, 1) | (_, 1, channels):
             return Shape(1, 1, channels)
     raise unsupported("arithmetic among its layers on a tensor that is not a map")
+
+
+def before_reshaping(x: Expression) -> Expression:
+    """The earliest expression that has the same values for each image, in the same order."""
+    while x.kind in ("Flatten", "Reshape", "Squeeze", "Unsqueeze") and x.inputs[0].shape[0] == x.shape[0]:
+        x = x.inputs[0]
+    return x
 
 
 def _bias(bias: Any, filters: int) -> HostArray:
@@ -102,6 +109,9 @@ def _square_axis(y: Expression, x: Expression, kernel: Sequence[int]) -> Axis:
 
 
 def _convolution(body: Body, y: Expression, x: Expression, kernel: HostArray, bias: Any = None) -> Block:
+    is_unpadded = not any(axis.before or axis.after for axis in window_of(x, kernel.shape[2:], y.attributes))
+    if kernel.shape[1:] == x.shape[1:] and is_unpadded:
+        return _connected(body.block(x), kernel.reshape(len(kernel), -1), _bias(bias, len(kernel)))
     size, stride, before, after, dilation = _square_axis(y, x, kernel.shape[2:])
     if before != after or (dilation > 1 and 2 * before != (size - 1) * dilation):
         raise unsupported("a Conv with uneven padding")
@@ -131,7 +141,7 @@ def _deconvolution(body: Body, y: Expression, x: Expression, kernel: HostArray, 
 
 
 def _product(body: Body, y: Expression, x: Any, matrix: Any, bias: Any = None) -> Block:
-    """A Gemm or a MatMul of weights. After pooling it is a convolution, which takes any size of image."""
+    """A Gemm or a MatMul of weights."""
     attributes = y.attributes
     if isinstance(matrix, Expression) or len(x.shape) != 2 or matrix.ndim != 2 or attributes.get("transA"):
         raise unsupported(f"a {y.kind} that is neither attention nor a fully connected layer")
@@ -139,13 +149,17 @@ def _product(body: Body, y: Expression, x: Any, matrix: Any, bias: Any = None) -
     biases = _bias(bias, len(weights)) * attributes.get("beta", 1.0)
     if weights.shape[1] != x.shape[1]:
         raise ValueError("the weights do not fit the input")
-    while x.kind in ("Flatten", "Reshape", "Squeeze") and x.inputs[0].shape[0] == x.shape[0]:
-        x = x.inputs[0]
-    source = body.block(x)
-    if source.shape.sides == (1, 1):
-        return convolution(source, shape_of(y), weights[:, :, None, None], biases)
-    keys = {"output": len(weights), "activation": "linear"}
-    return Block("connected", shape_of(y), keys, source, arrays=[biases, weights])
+    return _connected(body.block(before_reshaping(x)), weights, biases)
+
+
+def _connected(x: Block, weights: HostArray, biases: HostArray) -> Block:
+    """After pooling this is a convolution, so that the network takes any size of image."""
+    shape = Shape(1, 1, len(weights))
+    if x.shape.sides == (1, 1):
+        return convolution(x, shape, weights[:, :, None, None], biases)
+    return Block(
+        "connected", shape, {"output": len(weights), "activation": "linear"}, x, arrays=[biases, weights]
+    )
 
 
 def _window_pool(body: Body, y: Expression, x: Expression) -> Block:
@@ -215,7 +229,8 @@ def _with_constant(body: Body, y: Expression) -> Block:
     channels = shape_of(x).channels
     per_channel = (1, channels, 1, 1)[: len(x.shape)]
     shapes = [operand.shape for operand in y.operands if isinstance(operand, np.ndarray)]
-    if np.broadcast_shapes(per_channel, *shapes) != per_channel or (y.kind == "Div" and y.operands[1] is x):
+    is_per_channel = y.shape == x.shape and np.broadcast_shapes(per_channel, *shapes) == per_channel
+    if not is_per_channel or (y.kind == "Div" and y.operands[1] is x):
         raise unsupported(f"a {y.kind} with a constant that is not one number for each channel")
 
     def at(value: float) -> HostArray:

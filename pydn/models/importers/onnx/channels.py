@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pydn.backends.geometry import Array
+from pydn.backends.geometry import Array, Shape
 from pydn.models.importers.imported import HostArray
 from pydn.models.importers.onnx.blocks import Block, joined, with_filters
 from pydn.models.importers.onnx.operators import MOVING
@@ -53,11 +53,11 @@ def moved_channels(moved: Expression, count: int, block_of: Callable[[Expression
         origins.append(Origin(blocks[place], *map(int, position)))
 
     height, width = origins[0].block.shape.sides
-    step = max(math.isqrt(height * width // numbers.shape[1]), 1)
+    step = max(int(numbers[0, 1] - numbers[0, 0]), 1) if numbers.shape[1] > 1 else max(height, width)
     pixels = np.arange(height * width).reshape(height, width)[::step, ::step].ravel()
     has_one_size = all(origin.block.shape.sides == (height, width) for origin in origins)
     starts_in_corner = all(max(origin.row, origin.column) < step for origin in origins)
-    is_whole = height % step == width % step == 0 and len(pixels) == numbers.shape[1]
+    is_whole = len(pixels) == numbers.shape[1]
     if not (has_one_size and starts_in_corner and is_whole and (numbers - numbers[:, :1] == pixels).all()):
         raise unsupported(_MIXES_PIXELS)
     return Channels(tuple(origins), step)
@@ -68,10 +68,15 @@ def routed(channels: Channels, allowance: Allowance) -> Block:
 
     A convolution whose filters are dealt out, as to the heads of an attention, is made anew from them.
     """
-    if channels.step != 1:
+    if any(origin.row or origin.column for origin in channels.origins):
         raise unsupported(f"{_MIXES_PIXELS}, and no convolution after it")
     by_block = groupby(channels.origins, lambda origin: origin.block)
-    return joined([_part(block, [one.channel for one in own], allowance) for block, own in by_block])
+    whole = joined([_part(block, [one.channel for one in own], allowance) for block, own in by_block])
+    if channels.step == 1:
+        return whole
+    height, width = (math.ceil(side / channels.step) for side in whole.shape.sides)
+    shape = Shape(height, width, whole.shape.channels)
+    return Block("maxpool", shape, {"size": 1, "stride": channels.step}, whole)
 
 
 def spread_kernel(channels: Channels, kernel: HostArray, allowance: Allowance) -> tuple[Block, HostArray]:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from onnx import AttributeProto, TensorProto, helper, numpy_helper
 
 from pydn.errors import PydnError
-from pydn.files.reading import exists, read_at_most, reading
+from pydn.files.reading import exists, reading
 from pydn.files.text import excerpt, refuse_web_page
 
 KIND = "an ONNX model"
@@ -54,7 +54,6 @@ class OnnxFile:
     input_sides: tuple[int | None, ...]  # None for a dynamic axis
     outputs: list[str]
     opset: int
-    producer: str
     metadata: dict[str, str]
     external: list[str]  # the files beside it that hold some of its tensors
 
@@ -79,14 +78,13 @@ def read_onnx(path: Path) -> OnnxFile:
 
     opset = max((one.version for one in model.opset_import if one.domain in _STANDARD_DOMAINS), default=1)
     metadata = {_text(entry.key): _text(entry.value) for entry in model.metadata_props}
-    producer = _text(model.producer_name)
     external = list(tensors.unread_bytes)
-    return OnnxFile(nodes, constants, inputs[0].name, sides, outputs, opset, producer, metadata, external)
+    return OnnxFile(nodes, constants, inputs[0].name, sides, outputs, opset, metadata, external)
 
 
 def _parsed(path: Path) -> onnx.ModelProto:
     with reading(path, KIND) as file:
-        data = read_at_most(file, _MOST_BYTES)
+        data = file.read(min(path.stat().st_size, _MOST_BYTES))
     refuse_web_page(data[:4096], path, KIND)
     model = onnx.ModelProto()
     try:

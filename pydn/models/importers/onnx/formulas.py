@@ -47,12 +47,13 @@ def _attention(shares: _Peeled, values: Expression, *, swapped: bool) -> Express
     The result and its three operands are each (batch, heads, channels of a head, pixels).
     """
     softmax = shares.core
-    if softmax.kind != "Softmax" or softmax.attributes["axes"] != (3,):
+    if softmax.kind != "Softmax" or softmax.attributes["axes"] not in ((2,), (3,)):
         return None
+    by_column = softmax.attributes["axes"] == (2,)  # the transpose of a softmax of the transpose
     logits = _peeled(softmax.inputs[0])
     if logits.core.kind != "MatMul" or len(logits.core.inputs) != 2:
         return None
-    if shares.scale != 1 or shares.is_swapped != swapped or logits.is_swapped:
+    if shares.scale != 1 or (shares.is_swapped != by_column) != swapped or logits.is_swapped != by_column:
         return None
     left, right = map(_peeled, logits.core.inputs)
     queries, keys = left.matrices(swapped=True), right.matrices(swapped=False)

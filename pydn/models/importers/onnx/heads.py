@@ -43,14 +43,19 @@ class FoundHead:
     @property
     def activation(self) -> str:
         """What its input must have been through."""
-        return "logistic" if str(self.keys.get("new_coords", 0)) != "0" else "linear"
+        return "logistic" if getattr(self.layer(), "new_coords", False) else "linear"
 
-    def on(self, probe: Probe) -> tuple[BoxHead, Array]:
-        """pydn's layer for it, and that layer's input for the made-up values."""
-        x = np.concatenate([probe.values[one] for one in self.maps]).transpose(1, 2, 0)[None]
+    def layer(self) -> BoxHead:
+        """pydn's layer for it, which has not been built."""
         section = as_section(CfgLayer(self.section, self.keys), Path())
         layer = layer_class(section)(section, ALEXEYAB, 1)
         assert isinstance(layer, BoxHead)
+        return layer
+
+    def on(self, probe: Probe) -> tuple[BoxHead, Array]:
+        """Its layer, built, and that layer's input for the made-up values."""
+        x = np.concatenate([probe.values[one] for one in self.maps]).transpose(1, 2, 0)[None]
+        layer = self.layer()
         layer.build([Shape.of(x)], [])
         return layer, ACTIVATIONS[self.activation].apply(np, x)
 

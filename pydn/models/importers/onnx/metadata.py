@@ -45,10 +45,17 @@ def exported_metadata(graph: Graph) -> dict[str, str]:
     return metadata
 
 
+def is_pydns(metadata: Metadata) -> bool:
+    """Whether a model is one of pydn's exports, which say how they are fed."""
+    return "fit" in metadata and metadata.get("task") in ("detector", "classifier")
+
+
 def own_seeing(metadata: Metadata) -> dict[str, object]:
     """The keys of [net] that say how the model in one of pydn's exports sees."""
-    letter_box = {"letter_box": 1} if metadata.get("fit") == "letterbox" else {}
-    return {**_taken(metadata, tuple(Seeing.keys)), **letter_box}
+    keys = _taken(metadata, tuple(Seeing.keys))
+    if metadata["fit"] == "letterbox":  # by a key, or by its dialect
+        keys |= {"letter_box": 1} if metadata["task"] == "detector" else {"classifier_fit": "letterbox"}
+    return keys
 
 
 def own_nms_keys(metadata: Metadata) -> dict[str, object]:

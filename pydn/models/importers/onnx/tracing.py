@@ -26,7 +26,7 @@ from pydn.network.export.expressions import Dimensions, Expression, integers
 FAULTS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 """What NumPy and Python raise at operands and attributes that make no sense."""
 
-_MOST_VALUES = 2**28  # of one evaluation
+_MOST_VALUES = 2**27  # of one evaluation
 _FOLDED_VALUES = 2**25  # beyond a few copies of the weights
 _CHOOSING = ("ArgMax", "Compress", "NonMaxSuppression", "NonZero", "ReduceMax", "TopK")
 _AFTER_CHOOSING = (*OPERATORS, *_CHOOSING, "And", "GatherElements", "GatherND", "Pad", "Shape", "Split")
