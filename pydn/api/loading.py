@@ -42,7 +42,7 @@ def load(
         dialect: "alexeyab" or "pjreddie". By default it is detected.
         seed: Makes the initial weights and training repeatable.
         force: Accept a weights file that is longer than the cfg needs.
-        half: Multiply in 16 bits: float16 on a GPU, bfloat16 on a CPU that has it.
+        half: Multiply in 16 bits: float16 on an older GPU, bfloat16 on a CPU that has it.
         int8: Multiply in 8 bits on a CPU: faster, and a little less exact.
         threads: CPU threads, if not one for each core.
         darknet_pixels: Read images as darknet does: cut 16 bits to 8, and drop transparency.

@@ -72,7 +72,7 @@ loading_flags = gathered(
     option("-threads N", click.IntRange(1, MAX_THREADS), "CPU threads, if not one for each core."),
     switch("-nogpu", "Never use a GPU."),
     option("-i N", int, "Use this GPU, counting from 0.", parameter="card"),
-    switch("-half", "Multiply in 16 bits: float16 on a GPU, bfloat16 on a CPU that has it."),
+    switch("-half", "Multiply in 16 bits: float16 on an older GPU, bfloat16 on a CPU that has it."),
     switch("-int8", "Multiply in 8 bits on a CPU: faster, and a little less exact. Not for training."),
     switch("-darknet_pixels", "Read images as darknet does: cut 16 bits to 8, and drop transparency."),
     switch("-force", "Load weights that are longer than the cfg needs; overwrite inputs."),
