@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from pydn.data.check import Findings
 from pydn.data.dataset import Dataset
 from pydn.data.faults import Faults
-from pydn.data.identity import identified
+from pydn.data.identity import Likeness, identified
 from pydn.data.labels import NextClassError
 from pydn.data.record import VERSION, Source
 from pydn.errors import PydnError
@@ -65,10 +65,12 @@ def make_plan(
 
     known, readings = _identified(old, readings, findings)
     matches, likeness = match(known, readings)
-    if known.is_lost and (strangers := _strangers(known, readings, matches, named)):
+    if known.is_lost and (
+        strangers := _strangers(known, readings, _with_known_images(matches, likeness), named)
+    ):
         others = [source for source in sources if source not in strangers]
         return make_plan(old, others, named, has_boxes, skips_bad=skips_bad)
-    if is_anew and not any(one.entry and one.sample for one in matches):  # another set has other classes
+    if is_anew and not _with_known_images(matches, likeness):  # another set has other classes
         known = dataclasses.replace(known, names=[], record=replace(known.record, names=[]))
 
     classes = plan_classes(known, readings, matches, drops_unused=is_anew)
@@ -107,14 +109,20 @@ def _require_kind(readings: Sequence[Reading], has_boxes: bool, root: Path) -> N
             raise PydnError(cause, path=reading.dataset.root)
 
 
+def _with_known_images(matches: Sequence[Match], likeness: Likeness) -> set[int]:
+    """The positions of the sources that have an image which the project knows."""
+    pairs = list(zip(matches, likeness.same, strict=True))
+    known = {first for one, first in pairs if one.entry}
+    return {one.reading for one, first in pairs if one.sample and first in known}
+
+
 def _strangers(
-    old: Contents, readings: Sequence[Reading], matches: Sequence[Match], named: Source | None
+    old: Contents, readings: Sequence[Reading], with_known_images: set[int], named: Source | None
 ) -> list[Source]:
     """The other sets that lie where a project that has moved expects its sources.
 
     They are an error, unless the user has named the place where the project's images are now.
     """
-    with_known_images = {one.reading for one in matches if one.entry and one.sample}
     recognised = [readings[number].source for number in with_known_images]
     outer = [one.source for one in readings if one.source.path.startswith("..") and one.source != named]
     if not outer or any(source in recognised for source in outer):

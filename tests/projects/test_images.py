@@ -264,3 +264,17 @@ def test_a_fixed_cameras_photos_give_each_class_some_to_score_on(new):
         image.write_bytes(image.read_bytes() + bytes([number]))
     new(cfg=world.CLASSIFIER_CFG)
     assert min(pydn.Project("p").check().counts["valid"].values()) >= 3
+
+
+def test_a_moved_project_knows_a_batch_by_an_image_that_another_source_has_too(new, update):
+    write_set("old/set", range(10))
+    new("old/set", out="old/set")
+    write_set("old/batch", [20])
+    update("old/batch", out="old/set")
+    Path("old").rename("moved")
+    shutil.move("moved/batch/p20.png", "moved/set")
+    shutil.move("moved/batch/p20.txt", "moved/set")
+    write_set("moved/batch", [20], name="again.jpg")
+    write_set("moved/set", [20], name="twice.png")
+    update(out="moved/set")
+    assert sides("moved/set").keys() == {*range(10), 20}
