@@ -253,6 +253,7 @@ class Machine(RuleBasedStateMachine):
             if side == "train" and image.exists()
         }
         self.serial += 1
+        before = self.best_file()
         try:
             self.attempt(run, fault)
         except PydnError as error:
@@ -263,8 +264,8 @@ class Machine(RuleBasedStateMachine):
             return
         marks = world.outputs(weights, world.names_of(self.project))
         self.marks = [marks[name] for name in self.names_in_project()]
-        if frozenset(self.marks) not in self.runs:
-            self.runs[frozenset(self.marks)] = marks
+        if self.best_file() not in (None, before) or frozenset(self.marks) not in self.runs:
+            self.runs.setdefault(frozenset(self.marks), []).append(marks)  # two runs may end alike
             self.trained |= photos
             self.side_of |= dict.fromkeys(photos, "train")
             COUNTS["trainings"] += 1
@@ -315,6 +316,10 @@ class Machine(RuleBasedStateMachine):
     def pydn(self):
         return pydn.Project(self.project)
 
+    def best_file(self):
+        """What tells one file of best weights from the next."""
+        return next((path.stat().st_mtime_ns for path in self.project.glob("backup/*_best.weights")), None)
+
     def weights(self):
         try:
             return find_project(self.project).trained_weights()
@@ -363,7 +368,7 @@ class Machine(RuleBasedStateMachine):
             marks = world.outputs(
                 weights, weights.with_name(f"{self.project.name}.names").read_text().split()
             )
-            assert marks == self.runs[frozenset(marks.values())]
+            assert marks in self.runs[frozenset(marks.values())]
 
     def kept_by_project(self):
         """What was converted from a set stays while the set has no images at all."""
