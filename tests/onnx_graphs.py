@@ -92,7 +92,7 @@ def cells(stride):
     return np.stack(np.meshgrid(np.arange(WIDTH // stride), np.arange(HEIGHT // stride)), -1).astype(float)
 
 
-def anchored(g, power=2.0):
+def anchored(g, power=2.0, in_place=False):
     """As YOLOv5: (batch, predictions, 5 + classes)."""
     tables = []
     for x, stride in zip(features(g), STRIDES, strict=True):
@@ -101,7 +101,12 @@ def anchored(g, power=2.0):
         xy, wh, rest = g.Split(y, [2, 2, 1 + CLASSES], axis=4, count=3)
         centre = g.Mul(g.Add(g.Mul(xy, 2.0), cells(stride) - 0.5), float(stride))
         size = g.Mul(g.Pow(g.Mul(wh, 2.0), power), np.array(ANCHORS[stride], float)[:, None, None])
-        tables.append(g.Reshape(g.Concat(centre, size, rest, axis=4), [0, -1, 5 + CLASSES]))
+        if in_place:  # as PyTorch exports an assignment to a slice
+            places = np.moveaxis(np.indices((1, 2, *shape[3:], 4)), 0, -1)
+            y = g.ScatterND(y, places, g.Concat(centre, size, axis=4))
+        else:
+            y = g.Concat(centre, size, rest, axis=4)
+        tables.append(g.Reshape(y, [0, -1, 5 + CLASSES]))
     return g.Concat(*tables, axis=1)
 
 

@@ -1,5 +1,6 @@
 """Damaging small ONNX models at random. `python -m tests.onnx_mutations SECONDS` fuzzes the importer."""
 
+import contextlib
 import logging
 import sys
 import tempfile
@@ -9,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 from onnx import AttributeProto, helper
 
@@ -41,6 +43,7 @@ _OPERATORS = [
     "Shape",
 ]
 _MOST_VALUES = 2**22  # of a network that is run, and not just loaded
+_MOST_WEIGHT = 100  # with more, rounding decides the result
 
 
 def _pick(rng, items):
@@ -119,37 +122,48 @@ def try_importing(data, path):
         return "refused"
     finally:
         path.with_suffix(".weights").unlink(missing_ok=True)
-    if model.notices or max(shape.size for shape in network.graph.shapes.values()) > _MOST_VALUES:
+    is_large = max(shape.size for shape in network.graph.shapes.values()) > _MOST_VALUES
+    is_wild = any(abs(parameter.value).max() > _MOST_WEIGHT for parameter in network.graph.parameters)
+    if model.notices or is_large or is_wild:
         return "loads"
     return _compared(network, path)
 
 
+@np.errstate(all="ignore")
 def _compared(network, path):
     """The best score is in every form of output, and depends on the whole of the body."""
     graph = network.graph
     height, width, channels, _ = graph.input_shape
     x = np.random.default_rng(0).random((1, channels, height, width), np.float32)
     is_yolox = graph.layers[-1].sections[0] == "yolox"
-    onnxruntime.set_default_logger_severity(4)
-    try:
-        want = graphs.run_in_onnxruntime(path, x[:, ::-1] * 255 if is_yolox else x)
-    except Exception:  # it is stricter than pydn, and has many classes of error
+    want = _before_choosing(path, x[:, ::-1] * 255 if is_yolox else x)
+    with network.infer(x.transpose(0, 2, 3, 1), network.results) as outputs:
+        run = Pass(Backend(), graph.input_shape)
+        heads = zip(graph.detectors, outputs, strict=False)
+        best = max([head.decode_all(run, y)[1].max() for head, y in heads] or [outputs[0].max()])
+    if want is None or not np.isfinite(want).all():
         return "loads"
 
-    with np.errstate(all="ignore"), network.infer(x.transpose(0, 2, 3, 1), network.results) as outputs:
-        run = Pass(Backend(), graph.input_shape)
-        scores = [
-            head.decode_all(run, y)[1].ravel() for head, y in zip(graph.detectors, outputs, strict=False)
-        ]
-        best = np.concatenate(scores).max() if scores else outputs[0].max()
-        if not graph.detectors and not np.isclose(want.sum(), 1):
-            want = np.exp(want - want.max()) / np.exp(want - want.max()).sum()
-        elif graph.detectors and want.shape[-1] == 5 + graph.detectors[0].classes:
-            want = want[..., 4:5] * want[..., 5:]
-    if not (np.isfinite(best) and np.isfinite(want).all()):
-        return "loads"
-    assert np.isclose(want, best, rtol=2e-3).any(), f"pydn's best score, {best}, is not among ONNX Runtime's"
+    readings = [want, np.exp(want - want.max()) / np.exp(want - want.max()).sum()]
+    if want.ndim == 3:
+        readings += [table[..., 4:5] * table[..., 5:] for table in (want, want.swapaxes(1, 2))]
+    assert any(np.isclose(scores, best, rtol=1e-3).any() for scores in readings), f"no score is {best}"
     return "agrees"
+
+
+def _before_choosing(path, x):
+    """ONNX Runtime's output, or the scores that a built-in NMS chooses from. None if it refuses the model."""
+    model = onnx.load(path)
+    for node in model.graph.node:
+        if node.op_type in ("ReduceMax", "ArgMax"):
+            model.graph.output[0].name = node.input[0]
+            break
+    onnxruntime.set_default_logger_severity(4)
+    try:
+        with contextlib.redirect_stdout(None):
+            return graphs.run_in_onnxruntime(graphs.saved(model, path), x)
+    except Exception:  # it has many classes of error
+        return None
 
 
 def fuzz(seconds, first_seed=0):

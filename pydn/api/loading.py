@@ -29,11 +29,11 @@ def load(
     threads: int | None = None,
     darknet_pixels: bool = False,
 ) -> Network:
-    """Load a darknet model.
+    """Load a darknet model, or an ONNX file.
 
     Args:
         cfg: A cfg file. Or its path without the suffix, a project's folder, a weights file that is called
-            after its cfg, or a name that `pydn models` lists: these bring their weights with them.
+            after its cfg, an ONNX file, or a name that `pydn models` lists: these bring their weights.
         weights: A weights file. Layers that it lacks, or all without it, are initialised for training.
             Until it is trained, such a network refuses to `detect` or `classify`.
         names: The class names, or a file of them. By default they are looked for beside the cfg.

@@ -90,6 +90,8 @@ def find_cfg(written: str) -> Path:
         return _only_cfg(locate(written))
     if Path(written).suffix.lower() == ".cfg":
         raise missing(Path(written), "a cfg file")
+    if exists(locate(f"{written}.onnx")):
+        raise PydnError(f"there is no model called {written}", fix=f"Did you mean {written}.onnx?")
     fix = similar_model(written) or "Name a cfg file, or one of the models that `pydn models` lists."
     raise PydnError(f"there is no model called {written}", fix=fix)
 

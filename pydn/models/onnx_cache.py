@@ -88,6 +88,8 @@ def _writable_cache() -> Path:
 def _digest(paths: Iterable[Path]) -> str:
     digest = hashlib.sha256(__version__.encode())
     for path in paths:
+        if exists(path) and not (path.is_file() or path.is_dir()):  # a device may never end
+            raise PydnError("an ONNX model must be a plain file", path=path)
         with reading(path, "an ONNX model") as file:
             while chunk := file.read(_CHUNK_BYTES):
                 digest.update(chunk)

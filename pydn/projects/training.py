@@ -34,7 +34,7 @@ def job_for(train: MakeJob, choice: Choice, options: Options, run: Run) -> Itera
         log.info("Weights: %s.", weights)
         choice = replace(choice, weights=str(weights))
     try:
-        job = train(choice.files(needs_weights=False), options, data, run)
+        job = train(_trainable(choice.files(needs_weights=False)), options, data, run)
         yield (
             replace(job, feature_rate=_LATER_RATE)
             if _is_later_round(choice, job, is_chosen=bool(project))
@@ -51,6 +51,13 @@ def job_for(train: MakeJob, choice: Choice, options: Options, run: Run) -> Itera
         elif project and project.start and error.path == project.start:
             error.fix = "`pydn new` made this file for the cfg as it was. Delete it to train from scratch."
         raise
+
+
+def _trainable(files: ModelFiles) -> ModelFiles:
+    if files.source:
+        fix = f"Make a project of your images with `pydn new` and {argument('from_', str(files.source))}."
+        raise PydnError("an ONNX file does not say how to train", path=files.source, fix=fix)
+    return files
 
 
 def _is_later_round(choice: Choice, job: Job, *, is_chosen: bool) -> bool:

@@ -58,6 +58,7 @@ def test_scoring_timing_and_dreaming(cli, model):
     Path("valid.txt").write_text("a.png\n")
     Path("set.data").write_text("classes=1\nnames=set.names\nvalid=valid.txt\n")
     assert "(mAP@0.50) = 1.000000" in cli("detector", "map", "set.data", model).out
+    assert "with `pydn new` and -from best.v2.onnx" in cli("detector", "train", "set.data", model).err
     assert "Speed:" in cli("speed", model, 1).out
     assert cli("nightmare", model, "a.png", "-iters", 1, "-octaves", 1).status == 0
 
@@ -82,6 +83,10 @@ def test_names_are_found_beside_a_model_that_has_none(cli, caplog):
 @pytest.mark.parametrize("command", ["detect", "import"])
 def test_a_pytorch_file_gets_the_line_that_exports_it(cli, command):
     assert "`yolo export model=best.pt format=onnx`" in cli(command, "best.pt").err
+
+
+def test_a_model_named_without_its_suffix(cli, model):
+    assert "Did you mean best.v2.onnx?" in cli("speed", "best.v2").err
 
 
 def test_the_second_run_does_not_import_onnx(model, tmp_path):

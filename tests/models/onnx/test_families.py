@@ -63,8 +63,9 @@ def check_yolox(path, x):
     assert_close(got, want)
 
 
-def test_an_anchored_head_becomes_darknets_own():
-    path = saved(sketched(graphs.anchored))
+@pytest.mark.parametrize("in_place", [False, True])
+def test_an_anchored_head_becomes_darknets_own(in_place):
+    path = saved(sketched(graphs.anchored, in_place=in_place))
     check_anchored(path, pixels())
     first, second = pydn.load(path, device="numpy")._engine.graph.detectors
     assert first.anchors == second.anchors == (5, 7, 9, 6.5, 12, 20, 30, 14)
@@ -160,7 +161,7 @@ def test_names_of_nodes_play_no_part():
 
 
 STEM = f"width={WIDTH} height={HEIGHT} channels=3 | conv filters=8 size=3 stride=2 pad=1 batch_normalize=1"
-ANCHORS = "classes=3 num=3 anchors=4,4,9,12,20,11"
+ANCHORS = "classes=3 num=3 anchors=4,4,9,12,20,12"
 YOLO = f"conv filters=16 activation=linear | yolo {ANCHORS} mask=1,2"
 NARROW = "conv filters=8 activation=linear"
 OWN = {

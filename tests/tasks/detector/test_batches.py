@@ -88,6 +88,11 @@ def test_a_letterbox_keeps_squares_square_on_grey(batches, dialect):
         assert (example.image == 128).all((1, 2)).sum() == 32
 
 
+def test_a_letterbox_has_the_models_own_grey(batches):
+    for example in examples(batches("letter_box_grey=114", "jitter=0", letterbox=True)):
+        assert (example.image == 114).all((1, 2)).sum() == 32
+
+
 def test_mixup_blends_half_of_the_images_and_keeps_both_boxes(batches):
     blends = [example for example in examples(batches("mixup=1", "jitter=0")) if len(example.labels) == 2]
     assert 10 < len(blends) < 30

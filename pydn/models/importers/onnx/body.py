@@ -100,6 +100,12 @@ def _bias(bias: Any, filters: int) -> HostArray:
     return np.zeros(filters, np.float32) if bias is None else np.broadcast_to(np.ravel(bias), filters)
 
 
+def _covers_map(y: Expression, x: Expression, kernel: Sequence[int]) -> bool:
+    """Whether a window has only one place, in which it is the whole of its input."""
+    is_plain = all(axis.before == 0 and axis.dilation == 1 for axis in window_of(x, kernel, y.attributes))
+    return is_plain and tuple(kernel) == x.shape[2:] and y.shape[2:] == (1, 1)
+
+
 def _square_axis(y: Expression, x: Expression, kernel: Sequence[int]) -> Axis:
     """The one axis that a window has both down and across."""
     down, across = window_of(x, kernel, y.attributes)
@@ -109,8 +115,7 @@ def _square_axis(y: Expression, x: Expression, kernel: Sequence[int]) -> Axis:
 
 
 def _convolution(body: Body, y: Expression, x: Expression, kernel: HostArray, bias: Any = None) -> Block:
-    is_unpadded = not any(axis.before or axis.after for axis in window_of(x, kernel.shape[2:], y.attributes))
-    if kernel.shape[1:] == x.shape[1:] and is_unpadded:
+    if kernel.shape[1] == x.shape[1] and _covers_map(y, x, kernel.shape[2:]):
         return _connected(body.block(x), kernel.reshape(len(kernel), -1), _bias(bias, len(kernel)))
     size, stride, before, after, dilation = _square_axis(y, x, kernel.shape[2:])
     if before != after or (dilation > 1 and 2 * before != (size - 1) * dilation):
@@ -164,7 +169,7 @@ def _connected(x: Block, weights: HostArray, biases: HostArray) -> Block:
 
 def _window_pool(body: Body, y: Expression, x: Expression) -> Block:
     is_mean = y.kind == "AveragePool"
-    if is_mean and tuple(y.attributes["kernel_shape"]) == x.shape[2:] and y.shape[2:] == (1, 1):
+    if is_mean and _covers_map(y, x, y.attributes["kernel_shape"]):
         return _global_mean(body, y, x)
     size, stride, before, after, dilation = _square_axis(y, x, y.attributes["kernel_shape"])
     counts_padding = is_mean and after > 0 and y.attributes.get("count_include_pad")

@@ -1,6 +1,7 @@
 """Reading an ONNX file into plain Python. Of the importer, only this module needs the onnx package."""
 
 import math
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
@@ -190,7 +191,7 @@ class _Tensors:
         """The path from the folder to a plain file inside it. Links are followed before that is judged."""
         folder = self.folder.resolve()
         # An absolute path is not even resolved, since on Windows that could call on another machine.
-        path = None if Path(location).anchor else (folder / location).resolve()
+        path = None if Path(location).anchor else Path(os.path.realpath(folder / location))
         if path is None or not path.is_relative_to(folder):
             cause = f"this model asks for tensors from {excerpt(location)}, which is outside its folder"
             raise PydnError(cause, fix="Copy that file beside it, or export it as one file.")

@@ -6,9 +6,9 @@ shapes is run on the same made-up values as the model. It is taken only if it gi
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import permutations, product
+from itertools import count, islice, permutations, product
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,7 +37,7 @@ class FoundHead:
     """A section of the cfg, and the maps whose channels are its input."""
 
     section: str
-    keys: Mapping[str, object]
+    keys: Mapping[str, Any]
     maps: Sequence[Expression]
 
     @property
@@ -66,6 +66,10 @@ class _Grid(NamedTuple):
     maps: list[Expression]
     rows: Array
 
+    def anchor_by_anchor(self) -> "_Grid":
+        """The grid, if its rows hold all cells of one anchor and then those of the next, as YOLOv5's do."""
+        return self._replace(rows=self.rows.reshape(self.rows.shape[::-1]).T)
+
 
 class _Reading(NamedTuple):
     """How a model writes its boxes."""
@@ -89,15 +93,11 @@ def find_heads(traced: Trace) -> list[FoundHead]:
     run = Pass(Backend(), shape_of(traced.image))
     for table in probe.tables():
         grids = _grids(probe, table)
+        orders = ([grid.anchor_by_anchor() for grid in grids], grids) if grids else ()
         units = (run.input_shape.sides[::-1], (1, 1))
-        for unit, has_corners in product(units, (False, True)) if grids else ():
-            heads = []
-            for grid in grids:
-                head = _head_of(grid, _Reading(table, has_corners, unit), probe, run)
-                if head is None:
-                    break
-                heads.append(head)
-            else:
+        for ordered, unit, has_corners in product(orders, units, (False, True)):
+            reading = _Reading(table, has_corners, unit)
+            if heads := _all_heads(ordered, reading, probe, run):
                 return _with_shared_anchors(heads)
     raise _refusal(probe)
 
@@ -128,19 +128,26 @@ def _grids(probe: Probe, table: Table) -> list[_Grid]:
         rows = np.flatnonzero(table.of(probe.reaches[one]).any(1))
         by_rows.setdefault(rows.tobytes(), _Grid([], rows)).maps.append(one)
 
-    centres = table.of(probe.at_zero)[:, :4].reshape(-1, 2, 2)
     grids = []
     for maps, rows in by_rows.values():
         cells = maps[0].shape[2] * maps[0].shape[3]
         has_one_size = len({one.shape[2:] for one in maps}) == 1
         if not len(rows) or len(rows) % cells or len(maps) > _MOST_MAPS or not has_one_size:
             return []
-        # The next cell has a box of the same size. The next anchor has not.
-        first, second = centres[rows[0]], centres[rows[min(1, len(rows) - 1)]]
-        cells_come_first = first[1, 1] == second[1, 1]
-        grids.append(_Grid(maps, rows.reshape(-1, cells).T if cells_come_first else rows.reshape(cells, -1)))
-    is_whole = sum(grid.rows.size for grid in grids) == len(centres)
+        grids.append(_Grid(maps, rows.reshape(cells, -1)))
+    is_whole = sum(grid.rows.size for grid in grids) == len(table.of(probe.outcome))
     return sorted(grids, key=lambda grid: grid.rows.min()) if is_whole else []
+
+
+def _all_heads(grids: Sequence[_Grid], reading: _Reading, probe: Probe, run: Pass) -> list[FoundHead]:
+    """A head for each grid, or none at all."""
+    heads = []
+    for grid in grids:
+        head = _head_of(grid, reading, probe, run)
+        if head is None:
+            return []
+        heads.append(head)
+    return heads
 
 
 def _head_of(grid: _Grid, reading: _Reading, probe: Probe, run: Pass) -> FoundHead | None:
@@ -153,11 +160,10 @@ def _head_of(grid: _Grid, reading: _Reading, probe: Probe, run: Pass) -> FoundHe
             own_boxes, own_scores = layer.decode_all(run, x)
             if _agree(own_boxes[0], boxes) and _agree(own_scores[0], scores):
                 return head
-            # YOLOX's exports leave the grid to their caller.
-            if head.section == "yolox" and _agree(
-                layer.forward(run, x)[0].reshape(len(rows), -1), predictions
-            ):
-                return head
+            if head.section == "yolox":  # whose exports leave the grid to their caller
+                undecoded, _ = layer.forward(run, x)
+                if _agree(undecoded.reshape(len(rows), -1), predictions):
+                    return head
     return None
 
 
@@ -195,15 +201,16 @@ def _anchored(grid: _Grid, classes: int, reading: _Reading, probe: Probe, run: P
 
 def _with_shared_anchors(heads: Sequence[FoundHead]) -> list[FoundHead]:
     """In darknet each [yolo] lists the anchors of all, and masks its own."""
-    counts = [int(str(head.keys.get("num", 0))) for head in heads]
-    anchors = ", ".join(str(head.keys["anchors"]) for head in heads if head.section == "yolo")
-    shared = list(heads)
-    for place, head in enumerate(heads):
+    anchored = [head.keys for head in heads if head.section == "yolo"]
+    anchors = ", ".join(keys["anchors"] for keys in anchored)
+    every = {"num": sum(keys["num"] for keys in anchored), "anchors": anchors}
+    numbers = map(str, count())
+    shared = []
+    for head in heads:
         if head.section == "yolo":
-            mask = ",".join(map(str, range(sum(counts[:place]), sum(counts[: place + 1]))))
-            shared[place] = replace(
-                head, keys={"mask": mask, **head.keys, "num": sum(counts), "anchors": anchors}
-            )
+            mask = ",".join(islice(numbers, head.keys["num"]))
+            head = replace(head, keys={"mask": mask, **head.keys, **every})
+        shared.append(head)
     return shared
 
 
