@@ -142,17 +142,17 @@ def yolox(g):
 def best_boxes(g, overlap=None, agnostic=False):
     """Rows of corners, a score and a class: what NMS leaves, or without an `overlap` the 20 best."""
     table = g.Gather(g.Transpose(anchor_free(g, corners=True), perm=[0, 2, 1]), 0)
-    boxes, scores = g.Split(table, [4, CLASSES], axis=1, count=2)
+    boxes, scores, nothing = g.Split(table, [4, CLASSES, 0], axis=1, count=3)
     best, classes = g.ReduceMax(scores, axes=[1]), g.Cast(g.ArgMax(scores, axis=1), to=TensorProto.FLOAT)
     if overlap is None:
         _, rows = g.TopK(g.Reshape(best, [-1]), [20], count=2)
     else:
-        apart = boxes if agnostic else g.Add(boxes, g.Mul(classes, 1000.0))
+        apart = boxes if agnostic else g.Add(boxes, g.Mul(classes, g.ReduceMax([1000.0, 500.0])))
         kept = g.NonMaxSuppression(
             g.Unsqueeze(apart, [0]), g.Reshape(best, [1, 1, -1]), [999], [overlap], [0.25]
         )
         rows = g.Gather(kept, 2, axis=1)
-    return g.Gather(g.Concat(boxes, best, classes, axis=1), rows)
+    return g.Gather(g.Concat(boxes, best, classes, nothing, axis=1), rows)
 
 
 def classifier(g, softmax=True):

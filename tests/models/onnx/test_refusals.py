@@ -69,6 +69,7 @@ def test_a_head_of_the_right_shape_and_the_wrong_arithmetic():
         (lambda g, x: g.Add(x, np.arange(48.0)), "not one number for each channel"),
         (lambda g, x: g.Conv(x, np.full((4, 4, 1, 1), np.nan)), "NaN"),
         (lambda g, x: g.Conv(x, np.ones((4, 3, 1, 1))), "one of its Conv nodes makes no sense"),
+        (lambda g, x: g.Add(x, np.ones([1] * 40)), "one of its Add nodes makes no sense"),
         (lambda g, x: g.Add(x, "t1.0"), "in a circle"),
     ],
 )

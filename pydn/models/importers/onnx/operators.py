@@ -145,6 +145,7 @@ ELEMENTWISE: dict[str, Operator] = {
 }
 
 REDUCING: dict[str, Operator] = {
+    "ReduceMax": _reduction(np.max),
     "ReduceMean": _reduction(np.mean),
     "ReduceProd": _reduction(np.prod),
     "ReduceSum": _reduction(np.sum),

@@ -23,7 +23,7 @@ from pydn.models.importers.onnx.operators import ELEMENTWISE, OPERATORS, whole_n
 from pydn.models.importers.onnx.shapes import Allowance, result_shape, unknown_operator, unsupported
 from pydn.network.export.expressions import Dimensions, Expression, integers
 
-FAULTS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+FAULTS = (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)
 """What NumPy and Python raise at operands and attributes that make no sense."""
 
 _MOST_VALUES = 2**27  # of one evaluation
@@ -111,7 +111,8 @@ def _outputs(node: Node, operands: list[Any], traced: Trace, opset: int) -> list
     operator, attributes = node.operator, node.attributes
     if operator in _UNCHANGING:
         return operands[:1]
-    if operator in _CHOOSING or any(isinstance(operand, frozenset) for operand in operands):
+    starts_choosing = operator in _CHOOSING and isinstance(operands[0], Expression)
+    if starts_choosing or any(isinstance(operand, frozenset) for operand in operands):
         return [_chosen(operator, operands, traced)] * len(node.outputs)
     if operator == "Constant":
         (value,) = attributes.values()
@@ -136,6 +137,8 @@ def _result(operator: str, operands: list[Any], attributes: Mapping[str, Any], t
     shape = result_shape(operator, operands, attributes)
     if operator == "Cast" and places and attributes["to"] is np.float32:
         return operands[0]
+    if operator == "Slice" and 0 in shape:  # such as the mask coefficients of a model that has none
+        return np.zeros(shape, np.float32)
     if places:
         return recognised(_expression(operator, operands, shape, attributes))
     if operator not in OPERATORS:
