@@ -1,9 +1,12 @@
 """The files that make up a model."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from pydn.data.data_file import DataFile
+from pydn.errors import PydnError
 
 
 class ModelFiles(NamedTuple):
@@ -24,3 +27,14 @@ class ModelFiles(NamedTuple):
     def paths(self) -> list[Path | None]:
         """The files that no output may overwrite."""
         return [self.cfg, self.weights, self.names, self.source, self.data.path if self.data else None]
+
+    @contextmanager
+    def blaming_source(self) -> Iterator[None]:
+        """Make an error in a converted cfg name the user's file, and not one in the cache."""
+        try:
+            yield
+        except PydnError as error:
+            if self.source and error.path == self.cfg:
+                error.path = self.source
+                error.line = None
+            raise

@@ -103,11 +103,8 @@ class Model:
 
     def ready_for(self, task: Task) -> "Model":
         """Return the model if it is trained and can do this task, or else raise an error."""
-        try:
+        with self.files.blaming_source():
             task.classes(self.graph)
-        except PydnError as error:
-            error.path = self.files.source or error.path  # and not the cfg in the cache
-            raise
         return self.trained()
 
     def trained(self, layers: int | None = None) -> "Model":
@@ -147,16 +144,17 @@ def load_model(
     `fine_tune` accepts weights for other classes. `trains`, `passes` and `timed` describe the work, by which
     the device `auto` is chosen.
     """
-    network = load_network(
-        files.cfg,
-        files.weights,
-        lambda graph: options.hardware.backend(graph, options.team, passes, trains, timed),
-        size=options.size,
-        dialect=options.dialect,
-        seed=seed,
-        force=options.force,
-        fine_tune=fine_tune,
-        quiet=files.source is not None,
-    )
+    with files.blaming_source():
+        network = load_network(
+            files.cfg,
+            files.weights,
+            lambda graph: options.hardware.backend(graph, options.team, passes, trains, timed),
+            size=options.size,
+            dialect=options.dialect,
+            seed=seed,
+            force=options.force,
+            fine_tune=fine_tune,
+            quiet=files.source is not None,
+        )
     network.team = options.team
     return Model(network, files, options)

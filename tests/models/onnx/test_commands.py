@@ -85,6 +85,11 @@ def test_a_pytorch_file_gets_the_line_that_exports_it(cli, command):
     assert "`yolo export model=best.pt format=onnx`" in cli(command, "best.pt").err
 
 
+def test_a_size_that_does_not_fit_is_blamed_on_the_users_file(model):
+    with pytest.raises(PydnError, match=r"^best.v2.onnx: the input size 36x36 does not fit"):
+        pydn.load(model, size=(36, 36))
+
+
 def test_a_model_named_without_its_suffix(cli, model):
     assert "Did you mean best.v2.onnx?" in cli("speed", "best.v2").err
 
