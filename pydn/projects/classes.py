@@ -92,8 +92,8 @@ def _witnesses(matches: Iterable[Match], sources: int, classes: int) -> list[Wit
     found: list[Witnesses] = [set() for _ in range(sources)]
     for one in matches:
         entry, sample = one.entry, one.sample
-        # A draft's class may be wrong, and an image that was away may have been relabelled meanwhile.
-        if not (entry and sample) or entry.is_draft or sample.is_draft or entry.state == "away":
+        # A draft's class may be wrong, and an image that was not listed may have been relabelled meanwhile.
+        if not (entry and sample) or entry.is_draft or sample.is_draft or entry.state != "listed":
             continue
         before, now = entry.label_rows.tolist(), sample.labels.tolist()
         if len(before) == len(now) and all(map(_is_same_box, before, now)):
