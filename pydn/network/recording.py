@@ -19,7 +19,6 @@ from pydn.layers.parameters import Parameter
 from pydn.layers.pooling import Avgpool, WindowPool
 from pydn.layers.resampling import Upsample
 from pydn.layers.route import Route
-from pydn.layers.self_attention import SelfAttention
 from pydn.layers.shortcut import Shortcut
 from pydn.network.passes import Tape
 
@@ -31,7 +30,6 @@ _ALWAYS_REPEATABLE = (
     PerCell,
     Route,
     Sam,
-    SelfAttention,
     Shortcut,
     Upsample,
     Yolo,
@@ -51,7 +49,8 @@ class Heads(NamedTuple):
 def is_repeatable(layer: Layer) -> bool:
     """Whether a layer asks the same of the device in every pass.
 
-    It must draw no random number, keep no state, and move nothing to or from the host.
+    It must draw no random number, keep no state, and move nothing to or from the host. Nor may it use `@`,
+    which CuPy refuses to record.
     """
     match layer:
         case Convolutional():

@@ -24,12 +24,13 @@ CLASSIFIER = (
     " | {more}connected output=2 activation=linear | softmax | cost"
 )
 WITHOUT_ANCHORS = (
-    f"{CONV} activation=swish | conv filters=8 | self_attention layers=0,1,0 heads=2"
+    f"{CONV} activation=swish | conv filters=8{{more}}"
     " | conv filters=14 activation=linear | anchor_free classes=2 bins=3 stride=1"
     " | conv filters=7 stride=2 activation=linear | yolox classes=2 stride=2"
 )
 NETWORKS = {
-    "without anchors": ("", WITHOUT_ANCHORS),
+    "without anchors": ("", WITHOUT_ANCHORS.format(more="")),
+    "with attention": ("", WITHOUT_ANCHORS.format(more=" | self_attention layers=0,1,0 heads=2")),
     "a detector": ("", DETECTOR.format(first="")),
     "in three mini-batches": ("subdivisions=3 adam=1", DETECTOR.format(first="")),
     "frozen until the third step": ("", DETECTOR.format(first="stopbackward=3")),

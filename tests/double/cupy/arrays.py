@@ -179,6 +179,8 @@ def _flushed(values):
 def _add_operators():
     def binary(function, reflected=False, in_place=False):
         def call(self, other):
+            if function in (operator.matmul, operator.imatmul):
+                forbid_capture("calling cuBLAS through CuPy")
             operands = (operand(self), operand(other))[:: -1 if reflected else 1]
             return launched(computed(function), *operands, out=operands[0] if in_place else None)
 
