@@ -5,6 +5,7 @@ Each peer's outputs are checked against pydn's before it is timed. A ratio above
 
 import argparse
 import os
+import statistics
 import tempfile
 from pathlib import Path
 
@@ -86,6 +87,14 @@ def main() -> None:
                 SUITES[name](bench)
             except MissingError as error:
                 print(f"\nThe {name} suite is left out: it needs {error}.")
+            _report_spread(bench)
+
+
+def _report_spread(bench: Bench) -> None:
+    if bench.spreads:
+        usual, most = statistics.median(bench.spreads) - 1, max(bench.spreads) - 1
+        print(f"\nA contender's median turn was {usual:.0%} slower than its best, and at most {most:.0%}.")
+    bench.spreads.clear()
 
 
 def _keep_ultralytics_offline(folder: Path) -> None:

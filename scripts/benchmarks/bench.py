@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchmarks.environments import made_environment
@@ -30,6 +30,7 @@ class Bench:
     darknets: Mapping[str, Path | None]  # by fork
     corpus: Path | None
     detections: Path | None  # of the tracking suite's clips
+    spreads: list[float] = field(default_factory=list)  # of each contender: its median turn over its best
 
     @property
     def rounds(self) -> int:

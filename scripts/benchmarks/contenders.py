@@ -58,6 +58,9 @@ def race(bench: Bench, entries: Mapping[str, Entry], tolerance: float = TOLERANC
         rounds = [
             {name: one.best_within(seconds) for name, one in contenders.items()} for _ in range(bench.rounds)
         ]
+        for name in contenders:
+            turns = [times[name] for times in rounds]
+            bench.spreads.append(float(np.median(turns) / min(turns)))
         return {
             name: Result(min(times[name] for times in rounds), one.peak_megabytes())
             for name, one in contenders.items()
