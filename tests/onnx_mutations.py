@@ -136,7 +136,7 @@ def _compared(network, path):
     height, width, channels, _ = graph.input_shape
     x = np.random.default_rng(0).random((1, channels, height, width), np.float32)
     is_yolox = graph.layers[-1].sections[0] == "yolox"
-    want = _before_choosing(path, x[:, ::-1] * 255 if is_yolox else x)
+    want = _before_choosing(path, x[:, ::-1] * 255 if is_yolox else x, bool(graph.detectors))
     with network.infer(x.transpose(0, 2, 3, 1), network.results) as outputs:
         run = Pass(Backend(), graph.input_shape)
         heads = zip(graph.detectors, outputs, strict=False)
@@ -151,13 +151,12 @@ def _compared(network, path):
     return "agrees"
 
 
-def _before_choosing(path, x):
+def _before_choosing(path, x, is_detector):
     """ONNX Runtime's output, or the scores that a built-in NMS chooses from. None if it refuses the model."""
     model = onnx.load(path)
-    for node in model.graph.node:
-        if node.op_type in ("ReduceMax", "ArgMax"):
-            model.graph.output[0].name = node.input[0]
-            break
+    chosen_from = [node.input[0] for node in model.graph.node if node.op_type in ("ReduceMax", "ArgMax")]
+    if chosen_from and is_detector:
+        model.graph.output[0].name = chosen_from[0]
     onnxruntime.set_default_logger_severity(4)
     try:
         with contextlib.redirect_stdout(None):

@@ -168,6 +168,12 @@ def test_a_small_file_cannot_ask_for_much_memory(step):
         tracemalloc.stop()
 
 
+def test_a_head_of_huge_maps_is_not_even_tried():
+    g = Sketch()
+    padded = g.Conv("image", np.ones((16, 3, 1, 1)), pads=[1000] * 4)
+    assert "too much memory" in refusal(g.model(g.Reshape(padded, [1, 16, -1])))
+
+
 def test_metadata_cannot_write_into_the_cfg():
     metadata = {
         "license": "MIT # or not;\n[softmax]\ntree=/etc/passwd",

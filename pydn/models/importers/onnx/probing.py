@@ -9,11 +9,12 @@ import numpy as np
 
 from pydn.backends.geometry import Array
 from pydn.models.importers.onnx.operators import OPERATORS
-from pydn.models.importers.onnx.shapes import unsupported
+from pydn.models.importers.onnx.shapes import Allowance, unsupported
 from pydn.models.importers.onnx.tracing import Trace, evaluate, sources
 from pydn.network.export.expressions import Expression
 
 _MOST_MAPS = 24
+_MOST_VALUES = 2**25  # in one image's maps and results, of which several copies are kept
 _MOST_RESULTS = 6  # that are tried. With built-in NMS, a batch repeats the same few
 _SPREAD = 1.5  # of the made-up values: enough to bend a logistic, and not to flatten it
 
@@ -46,6 +47,9 @@ class Probe:
         self.maps = sources(self.results, OPERATORS)
         if len(self.maps) > _MOST_MAPS or any(len(one.shape) != 4 for one in self.maps):
             raise unsupported("outputs that are neither a detector's nor a classifier's")
+        allowance = Allowance(_MOST_VALUES, "telling this model's head")
+        for tensor in (*self.maps, *self.results):
+            allowance.spend(tensor.shape[1:] if len(tensor.shape) > 2 else tensor.shape)
         self._random = np.random.default_rng(0)
         self.values = {one: self._made_up(one) for one in self.maps}
 
@@ -87,4 +91,4 @@ class Probe:
     def _run(self, values: dict[Expression, Array]) -> list[Array]:
         """Before a built-in NMS, one image's results may have been taken out of the batch already."""
         given = {one: np.broadcast_to(own, one.shape) for one, own in values.items()}
-        return [result[0] if result.ndim > 2 else result for result in evaluate(self.results, given)]
+        return [result[0].copy() if result.ndim > 2 else result for result in evaluate(self.results, given)]
