@@ -65,6 +65,7 @@ def main() -> None:
         os.environ.pop(name, None)
     for name in ("PYDN_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ[name] = str(options.threads)
+    os.environ["OPENBLAS_THREAD_TIMEOUT"] = "4"  # as pydn's command line sets it
     print(f"{target.CPU}, {backend_for('cpu')}" + ". A smoke test: its figures mean nothing." * options.quick)
 
     corpus = os.environ.get("PYDN_CORPUS")
