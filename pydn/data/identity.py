@@ -20,6 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydn import progress
+from pydn.backends.cores import usable_cores
 from pydn.data.dataset import Identity, Sample
 from pydn.data.faults import Faults
 from pydn.data.frames import is_exported, original_name
@@ -44,7 +45,8 @@ MOST_COPIES = 16
 """More files than this that look alike are a fixed camera's photos, whose look alone says nothing."""
 
 _TREES, _LEAF = 8, 256  # for the search: see `_neighbourhoods`
-_THREADS, _CHUNK = 4, 64
+_MOST_THREADS = 4  # more would only wait for each other
+_CHUNK = 64  # images
 _READER = ImageReader(darknet_pixels=True)  # it gives no notices about levels
 
 
@@ -61,7 +63,7 @@ def identified(samples: Sequence[Sample], known: Mapping[Path, Identity], faults
         return [_identity_or_error(image, known.get(image)) for image in chunk]
 
     with (
-        ThreadPoolExecutor(_THREADS, thread_name_prefix="pydn-identity") as pool,
+        ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS), thread_name_prefix="pydn-identity") as pool,
         progress.bar(len(images), "image", "checking") as show,
     ):
         for chunk, outcomes in zip(chunks, pool.map(identify_all, chunks), strict=True):

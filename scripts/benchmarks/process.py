@@ -54,12 +54,12 @@ def folder_of_photos(bench: Bench) -> None:
     folder = _photos(bench, model, count)
     listed = "".join(f"{photo}\n" for photo in folder.iterdir())  # darknet takes no folder
     commands = {
-        "pydn": Command(predicting(PYDN, model, folder, "-out", "pydn.json")),
-        "darknet": Command(predicting(darknet, model, "-out", "darknet.json"), listed),
+        "pydn": Command(predicting(PYDN, model, folder, "-out", "pydn-found.json")),
+        "darknet": Command(predicting(darknet, model, "-out", "darknet-found.json"), listed),
     }
     costs = median_costs(bench, commands, rounds=1)  # so many photos are an average already
     for name in commands:
-        if len(json.loads((bench.workspace / f"{name}.json").read_text())) != count:
+        if len(json.loads((bench.workspace / f"{name}-found.json").read_text())) != count:
             sys.exit(f"{name} did not report on all {count} photos")
     tables.heading(f"{count} JPEGs to JSON, whole process", *costs, "Time, × pydn's")
     _row(model.name, *costs.values())
@@ -71,7 +71,7 @@ def memory_over_photos(bench: Bench) -> None:
     _warm_up(bench, model, compare=False)
     tables.heading(f"A folder to JSON, {model.name}", "pydn")
     for count in (2, 20) if bench.quick else (100, 1000):
-        command = Command(predicting(PYDN, model, _photos(bench, model, count), "-out", "pydn.json"))
+        command = Command(predicting(PYDN, model, _photos(bench, model, count), "-out", "pydn-found.json"))
         _row(f"{count:,} photos", cost(bench, command))
 
 
