@@ -48,6 +48,15 @@ def unflatten(values: Array, shape: Shape) -> Array:
     return values.reshape(len(values), shape.channels, shape.height, shape.width).transpose(0, 2, 3, 1)
 
 
+def parts_like(joined: Array, arrays: Sequence[Array]) -> list[Array]:
+    """Views of a flat array, one after another, that have the shapes of these arrays."""
+    parts, start = [], 0
+    for array in arrays:
+        parts.append(joined[start : start + array.size].reshape(array.shape))
+        start += array.size
+    return parts
+
+
 def pixel_stride(tensor: Array) -> int | None:
     """The values from one pixel to the next, if each pixel's channels are adjacent and that is constant."""
     if tensor.flags.c_contiguous:

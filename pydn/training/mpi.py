@@ -4,11 +4,10 @@ import atexit
 import logging
 import os
 from collections.abc import Callable, Sequence
-from itertools import accumulate
 from typing import Any
 
 from pydn.backends.cores import usable_cores
-from pydn.backends.geometry import Array
+from pydn.backends.geometry import Array, parts_like
 from pydn.backends.reference import Backend
 from pydn.errors import PydnError
 from pydn.network.team import Item, Team
@@ -67,8 +66,7 @@ class MpiTeam(Team):
         self._add = self._add or self._connected(backend)
         joined = backend.xp.concatenate([array.ravel() for array in arrays])
         self._add(joined)
-        ends = accumulate(array.size for array in arrays)
-        return [joined[end - a.size : end].reshape(a.shape) for a, end in zip(arrays, ends, strict=True)]
+        return parts_like(joined, arrays)
 
     def _connected(self, backend: Backend) -> Callable[[Array], None]:
         """Choose the function that sums an array over the ranks, in place."""

@@ -20,7 +20,7 @@ from pydn.backends.cuda.steps import Steps, by_tap, channels_last
 from pydn.backends.cuda.sums import summed
 from pydn.backends.cuda.tables import Entry, run_table
 from pydn.backends.cuda.unfolding import Unfolder
-from pydn.backends.geometry import Array, Neighbours, Shape, Window
+from pydn.backends.geometry import Array, Neighbours, Shape, Window, parts_like
 from pydn.backends.loss_scale import LossScale
 from pydn.backends.precision import Precision
 from pydn.backends.reference import Backend, Descent, LstmRun, NormTerms, Screen, Step
@@ -134,11 +134,8 @@ class CudaBackend(Backend):
     # Many arrays at once
 
     def copies(self, arrays: Sequence[Array]) -> list[Array]:
-        copies, start = [], 0
         joined = self.zeros(sum(array.size for array in arrays))
-        for array in arrays:
-            copies.append(joined[start : start + array.size].reshape(array.shape))
-            start += array.size
+        copies = parts_like(joined, arrays)
         self.accumulate(copies, arrays)
         return copies
 
