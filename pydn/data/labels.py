@@ -265,7 +265,8 @@ def _class_error(class_id: float, classes: int | None) -> PydnError | None:
 def _inside(box: _Box, notify: _Notify) -> _Box | None:
     """Return a box as it is trained on, or None if no part of it is in the image."""
     x, y, width, height = box
-    left, top, right, bottom = x - width / 2, y - height / 2, x + width / 2, y + height / 2
+    left, right = x - width / 2, x + width / 2
+    top, bottom = y - height / 2, y + height / 2
     inside = _between(max(left, 0), max(top, 0), min(right, 1), min(bottom, 1))
     if min(inside[2:]) < _SMALLEST:
         notify("a box with no area inside the image is left out")

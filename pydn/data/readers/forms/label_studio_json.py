@@ -131,7 +131,8 @@ def _shape(name: str, region: _Region, size: FrameSize) -> LabelShape:
         return around(name, [x * across for x, _ in region.points], [y * down for _, y in region.points])
     if region.x is None or region.y is None:
         raise PydnError("a region lacks its x or its y")
-    x, y, degrees = region.x * across, region.y * down, region.rotation or 0
+    x, y = region.x * across, region.y * down
+    degrees = region.rotation or 0
     if region.radiusY is not None:
         return ellipse(name, x, y, (region.radiusX or 0) * across, region.radiusY * down, degrees)
     box = around(name, (x, x + (region.width or 0) * across), (y, y + (region.height or 0) * down))
