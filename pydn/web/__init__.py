@@ -1,0 +1,1 @@
+"""What pydn offers over HTTP, and the server that its pages share."""

@@ -1,0 +1,94 @@
+"""Running a Starlette application on a port, with uvicorn."""
+
+import ipaddress
+import mimetypes
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import uvicorn
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp
+
+from pydn.errors import PydnError, argument
+from pydn.web.guard import Guard
+
+LOOPBACK = "127.0.0.1"
+_FAREWELL_SECONDS = 3  # for the requests in progress, when the server stops
+_HEADERS = [
+    ("Content-Security-Policy", "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'"),
+    ("Cross-Origin-Resource-Policy", "same-origin"),
+    ("X-Content-Type-Options", "nosniff"),
+]
+
+
+class Server(NamedTuple):
+    """A server that is running."""
+
+    url: str  # with no slash at its end
+    is_local: bool  # whether only this machine can reach it
+    thread: threading.Thread
+
+    def wait(self) -> None:
+        """Serve until Ctrl-C raises `KeyboardInterrupt`."""
+        while self.thread.is_alive():
+            self.thread.join(0.5)  # on Windows, a wait without an end cannot be interrupted
+        raise PydnError(f"the server at {self.url} has stopped")
+
+
+@contextmanager
+def serving(app: ASGIApp, host: str = LOOPBACK, port: int = 0, *, most_bytes: int) -> Iterator[Server]:
+    """Serve an application on a thread of its own, until the block ends. Port 0 takes any that is free.
+
+    Other web sites are refused, and so is a request whose body has more than `most_bytes`.
+    """
+    with _listener(host, port) as listener:
+        address, port, *_ = listener.getsockname()
+        is_local = ipaddress.ip_address(address).is_loopback
+        name = f"[{address}]" if ":" in address else address
+        local_names = {"localhost", LOOPBACK, "[::1]", name}
+        guarded = Guard(RequestBodyLimitMiddleware(app, most_bytes), local_names if is_local else None)
+        config = uvicorn.Config(
+            guarded,
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            log_level="error",
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            headers=_HEADERS,
+            timeout_graceful_shutdown=_FAREWELL_SECONDS,
+        )
+        server = uvicorn.Server(config)
+        thread = threading.Thread(target=server.run, args=([listener],), name="pydn-server", daemon=True)
+        thread.start()
+        try:
+            yield Server(f"http://{name}:{port}", is_local, thread)
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def static_files(folder: Path) -> StaticFiles:
+    """An application that serves the files of a page, with index.html as the folder's own."""
+    # Windows's registry may give a script another type, and browsers then refuse it as a module.
+    mimetypes.add_type("text/javascript", ".js")
+    return StaticFiles(directory=folder, html=True)
+
+
+def _listener(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except (OSError, TypeError, UnicodeError) as error:
+        reason = str(getattr(error, "strerror", error)).partition(" (while")[0].lower()
+        fix = f"Choose another {argument('port', None)}, or check {argument('host', None)}."
+        raise PydnError(f"cannot serve on {host}, port {port}: {reason}", fix=fix) from error
+    # Without this, the body of each answer would wait 40 ms for the client to acknowledge its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
