@@ -80,7 +80,7 @@ class Network:
         self,
         image: ImageLike,
         *,
-        thresh: float = 0.25,
+        thresh: float | None = None,
         nms: float | None = None,
         letterbox: bool | None = None,
         classes: Iterable[str | int] | str | int | None = None,
@@ -90,7 +90,8 @@ class Network:
 
         Args:
             image: A path, a file's bytes, a binary file, a Pillow image or an (H, W, 3) RGB array.
-            thresh: The score that an object must exceed.
+            thresh: The score that an object must exceed. By default it is the one at which the weights had
+                their best F1 in training, or else 0.25.
             nms: The overlap above which the weaker of two boxes is dropped; 0 keeps all. By default it
                 is the model's own, which is 0.45 for darknet's.
             letterbox: Keep the image in proportion, or stretch it. By default the model decides.
@@ -104,7 +105,7 @@ class Network:
         self,
         source: PathLike | int | Iterable[ImageLike],
         *,
-        thresh: float = 0.25,
+        thresh: float | None = None,
         nms: float | None = None,
         letterbox: bool | None = None,
         classes: Iterable[str | int] | str | int | None = None,
@@ -208,12 +209,12 @@ class Network:
         export(self._model, Path(checks.path(path, "path")), decode)
 
     def _detector(
-        self, thresh: float, nms: float | None, letterbox: bool | None, classes: Any, tile: bool
+        self, thresh: float | None, nms: float | None, letterbox: bool | None, classes: Any, tile: bool
     ) -> tuple[Detector, Criteria]:
         names = self._model.ready_for(DETECTOR).names
         is_one = classes is not None and (isinstance(classes, str) or not isinstance(classes, Iterable))
         classes = reported_classes(names, [classes] if is_one else classes)
-        thresh = checks.number(thresh, "thresh")
+        thresh = self._model.thresh if thresh is None else checks.number(thresh, "thresh")
         nms = None if nms is None else checks.number(nms, "nms")
         criteria = Criteria(thresh, nms, classes=classes, tile=tile)
         return Detector(self._engine, names, letterbox, self._model.reader), criteria

@@ -15,6 +15,7 @@ PLAIN = ".weights"  # the final weights of pjreddie's classifiers
 BEST = "_best.weights"
 AVERAGE = "_ema.weights"
 LEFTOVERS = ("_previous.weights", "_start.weights")  # pydn 0.1.0 kept an earlier run's weights as these
+THRESHOLDS = ".thresholds"  # not weights, but the best threshold of each that was scored
 
 ROLLING = (LAST, PJREDDIE_LAST)
 BY_MERIT = (BEST, FINAL, *ROLLING)
@@ -57,11 +58,11 @@ def first_saved(folder: Path, name: str, endings: Iterable[str]) -> Path | None:
 
 
 def run_files(folder: Path, cfg: Path) -> list[Path]:
-    """The checkpoints and states in a folder that carry this cfg's base name, in any task and dialect."""
+    """The checkpoints, states and thresholds in a folder that carry this cfg's base name, in any task."""
     base = base_name(cfg)
     # Without pjreddie's rolling checkpoint beside it, BASE.weights is a user's own file.
     plain = [PLAIN] if first_saved(folder, base, [PJREDDIE_LAST]) else []
-    endings = "|".join(map(re.escape, [*BY_MERIT, AVERAGE, *LEFTOVERS, *plain]))
+    endings = "|".join(map(re.escape, [*BY_MERIT, AVERAGE, THRESHOLDS, *LEFTOVERS, *plain]))
     pattern = rf"{re.escape(base)}({endings}|_\d+\.weights)({re.escape(STATE)}|{re.escape(PENDING_STATE)})?"
     return sorted(path for path in folder.glob("*") if re.fullmatch(pattern, path.name) and path.is_file())
 

@@ -1,6 +1,7 @@
 """A graph with values, on a backend. Tensors here are channels-last, and stay on the backend's device."""
 
 import copy
+import hashlib
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -150,6 +151,13 @@ class Network:
             reset_rows(self.states, streams)
             if "trainer" in vars(self):
                 self.trainer.reset_streams(streams)
+
+    def fingerprint(self) -> str:
+        """A digest of the weights. It is the same after they are saved and loaded."""
+        digest = hashlib.sha256(str(self.seen).encode())
+        for parameter in self.graph.parameters:
+            digest.update(np.ascontiguousarray(self.backend.to_host(parameter.value), "<f4").data)
+        return digest.hexdigest()
 
     def save(self, path: Path, *, keep_old: bool = False) -> None:
         with delaying_forks(), self._lock:

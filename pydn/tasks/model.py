@@ -13,6 +13,7 @@ from pydn.formats.dialect import ALEXEYAB, Dialect, Fork
 from pydn.models.files import ModelFiles
 from pydn.models.finding import weights_beside
 from pydn.models.names import checked_names, guessed_names, own_names
+from pydn.models.thresholds import best_threshold
 from pydn.network.graph import Graph, Size
 from pydn.network.loading import load_graph, load_network
 from pydn.network.network import Network
@@ -23,6 +24,8 @@ from pydn.vision.images import DEFAULT_READER, ImageReader
 from pydn.wording import counted
 
 log = logging.getLogger(__name__)
+
+DARKNETS_THRESH = 0.25
 
 
 @dataclass(frozen=True)
@@ -100,6 +103,15 @@ class Model:
         if self.files.names and data and data.classes not in (None, len(names)):
             log.warning("%s says classes=%s, but the cfg has %d.", data.path, data.classes, len(names))
         return names
+
+    @cached_property
+    def thresh(self) -> float:
+        """A detector's threshold where none is asked for: the best one of its weights, or else darknet's."""
+        best = best_threshold(self.files.weights, self.network) if self.files.weights else None
+        if best is None:
+            return DARKNETS_THRESH
+        log.info("Threshold: %g, at which %s had its best F1.", best, self.path.name)
+        return best
 
     def ready_for(self, task: Task) -> "Model":
         """Return the model if it is trained and can do this task, or else raise an error."""

@@ -37,7 +37,7 @@ class ScoreSettings:
     """How to score. Each task reads the settings that bear on it."""
 
     data: DataFile  # some of its keys are settings too
-    thresh: float = 0.25  # the score above which a box counts in precision and recall
+    thresh: float | None = None  # above which a box counts in precision and recall, if not the model's own
     top: int | None = None  # among how many classes the right one may be, if not the .data file's
     quick: bool = False  # score as training does, which may give a little less
 

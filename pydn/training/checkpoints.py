@@ -14,7 +14,16 @@ from pathlib import Path
 from pydn.errors import PydnError
 from pydn.files.reading import exists, identity
 from pydn.files.writing import patiently
-from pydn.formats.checkpoint_names import AVERAGE, BEST, LEFTOVERS, PENDING_STATE, STATE, base_name, run_files
+from pydn.formats.checkpoint_names import (
+    AVERAGE,
+    BEST,
+    LEFTOVERS,
+    PENDING_STATE,
+    STATE,
+    THRESHOLDS,
+    base_name,
+    run_files,
+)
 from pydn.network.network import Network
 from pydn.network.trainer import DivergedError
 from pydn.training.history import History
@@ -24,7 +33,6 @@ from pydn.training.state import (
     Cfg,
     TrainingState,
     belongs_to,
-    fingerprint,
     read_history,
     read_state,
     write_state,
@@ -95,7 +103,7 @@ class Checkpoints:
 
     def _inherit(self, source: Path, resumed: Path, history: History) -> None:
         """Copy an earlier run's best weights, and the numbered checkpoint that this one goes on from."""
-        names = [self.best.name] if history.best else []
+        names = [self.best.name, self.path(THRESHOLDS).name] if history.best else []
         if resumed.stem.removeprefix(f"{self._base}_").isdecimal():
             names.append(resumed.name)
         for name in names:
@@ -133,7 +141,7 @@ class Checkpoints:
 
     def resume(self, weights: Path) -> TrainingState | None:
         """The state of the network's weights, from beside them or beside a rolling checkpoint."""
-        wanted = fingerprint(self._network)
+        wanted = self._network.fingerprint()
         for owner in dict.fromkeys([weights, weights.with_name(self.rolling.name), self.rolling]):
             if exists(_pending(owner)) and belongs_to(_pending(owner), wanted):
                 self._is_settled = _settle(owner) or owner != self.rolling

@@ -1,6 +1,5 @@
 """The state file: all that a run needs, besides its weights, to continue exactly. See docs/checkpoints.md."""
 
-import hashlib
 import json
 import logging
 import zipfile
@@ -52,14 +51,6 @@ class TrainingState:
     feature_rate: float = 1  # see `Job`
 
 
-def fingerprint(network: Network) -> str:
-    """A digest of a network's weights. It is the same after they are saved and loaded."""
-    digest = hashlib.sha256(str(network.seen).encode())
-    for parameter in network.graph.parameters:
-        digest.update(np.ascontiguousarray(network.backend.to_host(parameter.value), "<f4").data)
-    return digest.hexdigest()
-
-
 def write_state(path: Path, state: TrainingState, cfg: Cfg) -> None:
     """Write a state, with the cfg and the class names that its run has."""
     header, members = _taken_apart(state)
@@ -104,7 +95,7 @@ def _taken_apart(state: TrainingState) -> tuple[dict[str, Any], dict[str, Any]]:
             arrays |= {f"recurrent/{mini_batch}/{layer}/{part}": array for part, array in enumerate(parts)}
     header = {
         "version": VERSION,
-        "weights": fingerprint(network),
+        "weights": network.fingerprint(),
         "seed": state.seed,
         "random": trainer.rng.bit_generator.state,
         "adam": network.graph.settings.adam,
@@ -117,7 +108,7 @@ def _taken_apart(state: TrainingState) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def belongs_to(path: Path, weights_fingerprint: str) -> bool:
-    """Whether a state file is that of the weights with this `fingerprint`."""
+    """Whether a state file is that of the weights with this fingerprint."""
     with _opened(path) as (header, _):
         return header["weights"] == weights_fingerprint
 

@@ -35,7 +35,7 @@ def test_it_learns_and_keeps_the_best_weights(train):
     assert len(scores) == 2
     assert float(scores[-1]) > 0.8
     assert "New best mAP!" in run.out
-    assert checkpoints() == {"net_best.weights", "net_final.weights", "net_last.weights"}
+    assert checkpoints() == {"net_best.weights", "net_final.weights", "net_last.weights", "net.thresholds"}
     assert Path("chart_net.png").is_file()
 
 

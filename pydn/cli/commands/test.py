@@ -27,7 +27,7 @@ _flags = gathered(
     "flags",
     TestFlags,
     option("-list", LISTS, "The list to score on.  [default: test, or else valid]", parameter="side"),
-    option("-thresh X", FRACTION, "The least score at which a detector's box counts."),
+    option("-thresh X", FRACTION, "The score that a detector's box must exceed, if not the model's own."),
     top_flag,
     option("-out FILE", str, "Also write the results, as X.json or X.csv."),
     report_flag(),
@@ -76,7 +76,7 @@ def _score(data: DataFile, choices: Sequence[Choice], options: Options, flags: T
     models = {label: choice.own_files() for label, choice in labelled(choices).items()}
     task = scoring_task(data, next(iter(models.values())), options)
     flags.use_only(task, "side", "out", "report", *ROWS[task].score_flags)
-    settings = ScoreSettings(data, ScoreSettings.thresh if flags.thresh is None else flags.thresh, flags.top)
+    settings = ScoreSettings(data, flags.thresh, flags.top)
     guard = Guard(*(path for files in models.values() for path in files.paths), force=options.force)
     check_outputs([out], data, side, guard)
     log.info("Scoring on the %s list, %s.", side, data.file(side))

@@ -12,7 +12,7 @@ from pydn.cli.support import classifying, detecting
 from pydn.cli.support.arguments import Arguments
 from pydn.cli.support.flags import unused
 from pydn.cli.support.outputs import Wanted
-from pydn.cli.support.searching import DETECTOR_HABITS, Search
+from pydn.cli.support.searching import OWN_HABITS, Search
 from pydn.cli.support.training_log import CLASSIFIER_LOG, DETECTOR_LOG, TrainingLog
 from pydn.data.dataset import Side
 from pydn.tasks import CLASSIFIER, DETECTOR, TEXT, ImageTask, Task
@@ -52,7 +52,7 @@ def _detect(arguments: Arguments, options: Options, flags: TestFlags) -> int:
     flags.use_only(DETECTOR, "thresh", "ext_output", "out", "prefix")
     search = Search(flags.thresh, ext_output=flags.ext_output)
     wanted = Wanted(flags.out, flags.prefix, dont_show=flags.dont_show)
-    return detecting.detect(arguments, options, search, wanted, DETECTOR_HABITS)
+    return detecting.detect(arguments, options, search, wanted, OWN_HABITS)
 
 
 def _classify(arguments: Arguments, options: Options, flags: TestFlags) -> int:

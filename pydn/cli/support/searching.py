@@ -13,25 +13,27 @@ from pydn.models.names import darknets_names
 from pydn.network.measure import layer_table, time_layers
 from pydn.tasks import DETECTOR
 from pydn.tasks.detector.predict import Criteria, Detector, reported_classes
-from pydn.tasks.model import Options, load_model
+from pydn.tasks.model import DARKNETS_THRESH, Model, Options, load_model
 from pydn.video.crossings import Line
 
 log = logging.getLogger(__name__)
 
 
 class Habits(NamedTuple):
-    """What one of darknet's commands assumes."""
+    """What a command assumes."""
 
-    thresh: float = 0.25
+    thresh: float | None = DARKNETS_THRESH  # None for the model's own
     data: Path | None = None  # for the class names, if it is there and fits
     names: str | None = None  # or one of pydn's own names files, unless the user names the classes
     in_both_forks: bool = False  # otherwise the conventions may have a threshold of their own
 
-    def thresh_for(self, options: Options) -> float:
+    def thresh_for(self, model: Model) -> float:
         """The threshold for a user who gives none."""
-        return self.thresh if self.in_both_forks else options.conventions.thresh or self.thresh
+        of_the_fork = None if self.in_both_forks else model.options.conventions.thresh
+        return of_the_fork or self.thresh or model.thresh
 
 
+OWN_HABITS = Habits(thresh=None)
 DETECTOR_HABITS = Habits()
 DETECT_HABITS = Habits(0.24, data=Path("cfg/coco.data"))
 YOLO_HABITS = Habits(0.2, names="data/voc.names", in_both_forks=True)
@@ -63,7 +65,7 @@ class Search(NamedTuple):
             model.given_names = darknets_names(files, habits.data, DETECTOR.classes(model.graph))
         detector = Detector(model.network, model.names, self.letterbox, model.reader)
         classes = reported_classes(model.names, _listed(self.classes), _listed(self.skip_classes))
-        thresh = habits.thresh_for(options) if self.thresh is None else self.thresh
+        thresh = habits.thresh_for(model) if self.thresh is None else self.thresh
         log.info("Input: %s.", detector)
         if self.benchmark_layers:
             console.say(layer_table(model.graph, time_layers(model.network)))

@@ -125,6 +125,10 @@ class Sweep(NamedTuple):
         places = np.flatnonzero(self.f1 == self.f1.max())
         return int(places[len(places) // 2]) if self.f1.any() else None
 
+    @property
+    def best_threshold(self) -> float | None:
+        return None if self.best is None else float(THRESHOLDS[self.best])
+
 
 class Band(NamedTuple):
     """The objects of one range of sizes."""

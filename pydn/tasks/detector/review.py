@@ -69,7 +69,7 @@ def write_page(page: Page, model: Model, side: Side, scored: DetectorScore) -> N
 
     sweep = Sweep.of(scored)
     if sweep.best is not None:
-        advice = argument("thresh", float(THRESHOLDS[sweep.best]))
+        advice = argument("thresh", sweep.best_threshold)
         log.info("For the best F1 on the %s list, %.2f, use %s.", side, sweep.f1[sweep.best], advice)
     page.write_table(_HEADINGS, [(image.judged.sample.image, image.row()) for image in images])
     page.write(

@@ -73,7 +73,8 @@ class DetectorTask(ImageTask):
     ) -> DetectorScore:
         from pydn.tasks.detector.score import score
 
-        return score(model, dataset, settings.data, on_error, thresh=settings.thresh, quick=settings.quick)
+        thresh = model.thresh if settings.thresh is None else settings.thresh
+        return score(model, dataset, settings.data, on_error, thresh=thresh, quick=settings.quick)
 
     def no_labels(self, list_path: Path) -> PydnError:
         from pydn.tasks.detector.dataset import no_boxes

@@ -12,17 +12,23 @@ from pathlib import Path
 from pydn.data.data_file import DataFile
 from pydn.data.dataset import Sample
 from pydn.data.scored import record_training
+from pydn.formats.checkpoint_names import THRESHOLDS, base_name
 from pydn.layers.heads.assignment import is_aligned
 from pydn.models.files import ModelFiles
+from pydn.models.thresholds import keep_threshold
+from pydn.network.network import Network
 from pydn.tasks import DETECTOR
 from pydn.tasks.detector import letterboxes
 from pydn.tasks.detector.batches import DetectorBatches, Example
 from pydn.tasks.detector.check import check
+from pydn.tasks.detector.mistakes import Sweep
 from pydn.tasks.detector.predict import Detector
+from pydn.tasks.detector.results import DetectorScore
 from pydn.tasks.detector.score import mean_average_precision
 from pydn.tasks.detector.sequences import SequenceBatches
 from pydn.tasks.detector.sizes import Sizes
 from pydn.tasks.model import Options, load_model
+from pydn.training.checkpoints import may_fail
 from pydn.training.job import Batch, Evaluation, Job, Run
 from pydn.training.prefetch import loaders_for, prefetch
 from pydn.vision.drawing import class_colour
@@ -73,10 +79,13 @@ def train(
     # Task-aligned heads tighten their boxes long after the mAP at 0.5 has stopped telling weights apart.
     is_strict = iou_thresh == 0.5 and is_aligned(graph.detectors[-1])
 
-    def mean_ap(some: Sequence[Sample]) -> float:
-        score = mean_average_precision(
-            detector, dataset.with_samples(some), iou_thresh=iou_thresh, quick=True
-        )
+    def score_on(some: Sequence[Sample]) -> DetectorScore:
+        return mean_average_precision(detector, dataset.with_samples(some), iou_thresh=iou_thresh, quick=True)
+
+    def mean_ap() -> float:
+        score = score_on(held_out)
+        if dataset.on("valid").samples and network.team.leads:
+            _keep_best_threshold(score, network, data.folder("backup"))
         return score.map_50_95 if is_strict else score.map
 
     if run.scores and not data.valid:
@@ -85,10 +94,10 @@ def train(
     windows = math.prod(max(side / (settings.window or side), 1) for side in graph.input_shape.sides)
     evaluation = Evaluation(
         f"mAP@{iou_thresh:.2f}{':0.95' if is_strict else ''}",
-        partial(mean_ap, held_out),
+        mean_ap,
         period=max(int(epochs_between_scores * windows * len(samples)) // settings.rows, _LEAST_MAP_PERIOD),
         start=settings.burn_in,
-        rehearse=partial(mean_ap, held_out[:1]),
+        rehearse=partial(score_on, held_out[:1]),
     )
     naming = conventions.detector_saves(settings.max_batches, data.saveweights, data.savelast)
     naming = replace(naming, period=saveweights or naming.period)
@@ -107,6 +116,13 @@ def train(
         names=dataset.names,
         on_start=partial(record_training, data, samples),
     )
+
+
+def _keep_best_threshold(score: DetectorScore, network: Network, backup: Path) -> None:
+    """Keep it for the weights as they are now, whichever checkpoints they are saved in."""
+    if thresh := Sweep.of(score).best_threshold:
+        with may_fail():
+            keep_threshold(backup / (base_name(network.graph.path) + THRESHOLDS), network, thresh)
 
 
 @contextmanager
