@@ -11,17 +11,44 @@ if TYPE_CHECKING:
     from pydn.api.network import Network, draw
     from pydn.api.project import Project
     from pydn.tasks.classifier.predict import Prediction
+    from pydn.tasks.classifier.results import ClassifierScore
+    from pydn.tasks.detector.results import DetectorScore
     from pydn.tasks.detector.stream import Frame
-    from pydn.vision.boxes import Box, Detection
+    from pydn.training.job import Event, Saved, Scored, Stepped
+    from pydn.vision.boxes import Box, Detection, Detections
 
-__all__ = ["Box", "Detection", "Frame", "Network", "Prediction", "Project", "PydnError", "draw", "load"]
+__all__ = [
+    "Box",
+    "ClassifierScore",
+    "Detection",
+    "Detections",
+    "DetectorScore",
+    "Event",
+    "Frame",
+    "Network",
+    "Prediction",
+    "Project",
+    "PydnError",
+    "Saved",
+    "Scored",
+    "Stepped",
+    "draw",
+    "load",
+]
 
 _HOMES = {
     "Box": "vision.boxes",
+    "ClassifierScore": "tasks.classifier.results",
     "Detection": "vision.boxes",
+    "Detections": "vision.boxes",
+    "DetectorScore": "tasks.detector.results",
+    "Event": "training.job",
     "Frame": "tasks.detector.stream",
     "Prediction": "tasks.classifier.predict",
     "Project": "api.project",
+    "Saved": "training.job",
+    "Scored": "training.job",
+    "Stepped": "training.job",
     "load": "api.loading",
 }
 

@@ -5,12 +5,13 @@ import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pydn.api import checks
+from pydn.api.lists import Images, one_or_each
 from pydn.backends.fork_safety import delaying_forks
 from pydn.errors import PydnError, reraise
 from pydn.files.kinds import is_video
@@ -19,7 +20,7 @@ from pydn.models.choice import data_named
 from pydn.models.finding import bundled_model
 from pydn.models.foreign import check_weights_name
 from pydn.tasks import CLASSIFIER, DETECTOR, TEXT, image_task_of
-from pydn.tasks.classifier.predict import Classifier, Prediction
+from pydn.tasks.classifier.predict import Classifier, Prediction, framing_for
 from pydn.tasks.detector.predict import Criteria, Detector, reported_classes
 from pydn.tasks.detector.stream import Frame, ObjectWatcher
 from pydn.tasks.export import export
@@ -29,12 +30,12 @@ from pydn.tasks.nightmare.settings import dream_for
 from pydn.tasks.sources import expand
 from pydn.tasks.text.generate import TextModel
 from pydn.video.crossings import Line
-from pydn.vision.boxes import Detection
+from pydn.vision.boxes import Detection, Detections
 from pydn.vision.drawing import Painter
-from pydn.vision.images import ByteImage, ImageLike, as_image
+from pydn.vision.fitting import Fitted, Pixels
+from pydn.vision.images import ByteImage, Image, ImageLike, as_image
 
-if TYPE_CHECKING:  # scoring is only imported when it is wanted
-    from pydn.tasks.scoring import Score
+Classes = Iterable[str | int] | str | int | None
 
 
 def draw(image: ImageLike, detections: Iterable[Detection], *, font: PathLike | None = None) -> ByteImage:
@@ -75,7 +76,19 @@ class Network:
 
     # Tasks
 
-    @delaying_forks()
+    @overload
+    def detect(
+        self,
+        image: Images,
+        *,
+        thresh: float | None = None,
+        nms: float | None = None,
+        letterbox: bool | None = None,
+        classes: Classes = None,
+        tile: bool = False,
+    ) -> list[Detections]: ...
+
+    @overload
     def detect(
         self,
         image: ImageLike,
@@ -83,10 +96,21 @@ class Network:
         thresh: float | None = None,
         nms: float | None = None,
         letterbox: bool | None = None,
-        classes: Iterable[str | int] | str | int | None = None,
+        classes: Classes = None,
         tile: bool = False,
-    ) -> list[Detection]:
-        """The objects in an image, best first.
+    ) -> Detections: ...
+
+    def detect(
+        self,
+        image: ImageLike | Images,
+        *,
+        thresh: float | None = None,
+        nms: float | None = None,
+        letterbox: bool | None = None,
+        classes: Classes = None,
+        tile: bool = False,
+    ) -> Detections | list[Detections]:
+        """The objects in an image, best first. A list of images gives a list of such results.
 
         Args:
             image: A path, a file's bytes, a binary file, a Pillow image or an (H, W, 3) RGB array.
@@ -99,7 +123,11 @@ class Network:
             tile: Also look at a large image in overlapping tiles, to find small objects.
         """
         detector, criteria = self._detector(thresh, nms, letterbox, classes, tile)
-        return detector.detect(self._model.reader.as_image(image), criteria).detections
+
+        def find(pixels: Image, fitted: Fitted) -> Detections:
+            return Detections(detector.detect(pixels, criteria, fitted).detections)
+
+        return one_or_each(image, self._model.reader, detector.prepare, find)
 
     def stream(
         self,
@@ -108,7 +136,7 @@ class Network:
         thresh: float | None = None,
         nms: float | None = None,
         letterbox: bool | None = None,
-        classes: Iterable[str | int] | str | int | None = None,
+        classes: Classes = None,
         tile: bool = False,
         track: bool = False,
         line: tuple[float, float, float, float] | None = None,
@@ -141,16 +169,35 @@ class Network:
         is_one = isinstance(source, bytes) or hasattr(source, "read") or getattr(source, "ndim", 4) < 4
         return watcher.in_images([source] if is_one else source, skip, fps)  # type: ignore[list-item]
 
-    @delaying_forks()
-    def classify(self, image: ImageLike, *, top: int = 5) -> list[Prediction]:
-        """The `top` likeliest classes of an image, best first. The dialect says how the image is fitted."""
-        top = checks.whole(top, "top", 1)
-        classifier = Classifier(self._model.ready_for(CLASSIFIER).network)
-        pixels = classifier.prepare(self._model.reader.as_image(image))
-        return classifier.classify(pixels, self._model.names, top)
+    @overload
+    def classify(
+        self, image: Images, *, top: int = 5, letterbox: bool | None = None
+    ) -> list[list[Prediction]]: ...
 
-    def score(self, data: Any, *, list: str | None = None, report: PathLike | None = None) -> "Score":
+    @overload
+    def classify(
+        self, image: ImageLike, *, top: int = 5, letterbox: bool | None = None
+    ) -> list[Prediction]: ...
+
+    def classify(
+        self, image: ImageLike | Images, *, top: int = 5, letterbox: bool | None = None
+    ) -> list[Prediction] | list[list[Prediction]]:
+        """The `top` likeliest classes of an image, best first. A list of images gives a list of such results.
+
+        `letterbox` keeps the image in proportion, or stretches it. By default the model decides.
+        """
+        top = checks.whole(top, "top", 1)
+        classifier = Classifier(self._model.ready_for(CLASSIFIER).network, framing_for(letterbox))
+
+        def name(pixels: Image, fitted: Pixels) -> list[Prediction]:
+            return classifier.classify(fitted, self._model.names, top)
+
+        return one_or_each(image, self._model.reader, classifier.prepare, name)
+
+    def score(self, data: Any, *, list: str | None = None, report: PathLike | None = None) -> Any:
         """Score the network on a list of a .data file or a project. Classes are matched by name.
+
+        The result is a `DetectorScore` or a `ClassifierScore`, which only the loaded model can decide.
 
         Args:
             data: A .data file or a project.

@@ -13,7 +13,7 @@ from pydn.data.data_file import DataFile
 from pydn.data.dataset import Dataset, Side, numbered_name
 from pydn.data.scored import trained_on_by
 from pydn.errors import OnError, PydnError
-from pydn.files.reading import identity
+from pydn.files.reading import PathLike, identity
 from pydn.files.writing import replacing
 from pydn.formats.lists import read_names
 from pydn.models.choice import Choice
@@ -53,8 +53,9 @@ class Results(ABC):
     def rows(self) -> list[Row]:
         """The figures as a table for a spreadsheet. The first row has the headings."""
 
-    def write(self, path: Path) -> None:
+    def write(self, path: PathLike) -> None:
         """Write the figures as JSON or as CSV, as the suffix says."""
+        path = Path(path)
         if results_suffix(path) == ".csv":
             headings, *rows = self.rows()
             write_csv(path, [str(heading) for heading in headings], rows)

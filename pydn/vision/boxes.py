@@ -5,10 +5,13 @@ axes. An untrained network makes infinite and NaN boxes: those give NaN or 0, an
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, overload
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from pydn.vision.images import ImageLike
 
 Floats = NDArray[np.floating[Any]]
 Indices = NDArray[np.intp]
@@ -26,6 +29,13 @@ class Box(NamedTuple):
     def xyxy(self) -> tuple[float, float, float, float]:
         """Left, top, right and bottom."""
         return self.left, self.top, self.left + self.width, self.top + self.height
+
+    def clipped(self, width: float, height: float) -> "Box":
+        """The part that is inside an image of this size. If no part is, it has no area."""
+        left, top, right, bottom = self.xyxy
+        left, right = (float(min(max(x, 0), width)) for x in (left, right))
+        top, bottom = (float(min(max(y, 0), height)) for y in (top, bottom))
+        return Box(left, top, right - left, bottom - top)
 
     def as_fractions(self, width: int, height: int) -> tuple[float, float, float, float]:
         """The centre and the size as fractions of an image of this size, which is darknet's form."""
@@ -45,6 +55,44 @@ class Detection(NamedTuple):
     def as_dict(self) -> dict[str, Any]:
         """Ready for `json.dumps`."""
         return {**self._asdict(), "box": self.box._asdict()}
+
+    def crop(self, image: "ImageLike") -> NDArray[Any]:
+        """A copy of the image's pixels inside the box, as an RGB array. It is empty if there are none."""
+        from pydn.vision.images import as_image, crop  # which imports this module
+
+        pixels = as_image(image)
+        inside = crop(pixels, self.box)
+        return (pixels[:0, :0] if inside is None else inside).copy()
+
+
+class Detections(list[Detection]):
+    """A list of detections that also gives them as arrays. A slice of it is one too."""
+
+    @property
+    def xyxy(self) -> NDArray[np.float64]:
+        """The left, top, right and bottom of each box in pixels, as (N, 4)."""
+        return np.array([detection.box.xyxy for detection in self], np.float64).reshape(-1, 4)
+
+    @property
+    def confidence(self) -> NDArray[np.float64]:
+        """The score of each, as (N,)."""
+        return np.array([detection.confidence for detection in self], np.float64)
+
+    @property
+    def class_id(self) -> NDArray[np.int64]:
+        """The class number of each, as (N,)."""
+        return np.array([detection.class_id for detection in self], np.int64)
+
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> Detection: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> "Detections": ...
+
+    def __getitem__(self, index: SupportsIndex | slice) -> "Detection | Detections":
+        if isinstance(index, slice):
+            return Detections(super().__getitem__(index))
+        return super().__getitem__(index)
 
 
 class Ranked(NamedTuple):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -32,9 +32,16 @@ from pydn.vision.decoders import (
 from pydn.vision.opencv import opencv
 from pydn.vision.tiff import decode_tiff, file_and_page, tiff_header
 
+
+class _PillowImage(Protocol):
+    """Names Pillow's images for a type checker, without importing Pillow."""
+
+    def getexif(self) -> object: ...
+
+
 Image = NDArray[Any]
 ByteImage = NDArray[np.uint8]
-ImageLike = PathLike | bytes | IO[bytes] | ArrayLike
+ImageLike = PathLike | bytes | IO[bytes] | _PillowImage | ArrayLike
 """A path, a file's bytes, a binary file, a Pillow image, or anything that converts to an array."""
 
 IMAGE_SUFFIXES = frozenset(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,10 @@ class Prediction(NamedTuple):
     class_id: int
     name: str
     confidence: float
+
+    def as_dict(self) -> dict[str, Any]:
+        """Ready for `json.dumps`."""
+        return self._asdict()
 
 
 class Classifier:
@@ -100,9 +104,7 @@ class Namer(NamedTuple):
         tree = class_tree(model.ready_for(CLASSIFIER).graph)
         data = model.files.data
         leaves = tree.is_leaf if tree and model.options.conventions.names_only_leaves else None
-        view: Framing | None = None
-        if letterbox is not None:
-            view = "letterbox" if letterbox else "stretch"
+        view = framing_for(letterbox)
         model.given_names = darknets_names(model.files, _DARKNETS_DATA, classes(model.graph))
         usual_top = (data.top or 1) if data else 5
         return cls(Classifier(model.network, view, leaves, model.reader), model.names, top or usual_top)
@@ -112,6 +114,13 @@ class Namer(NamedTuple):
 
     def name(self, pixels: Pixels) -> list[Prediction]:
         return self.classifier.classify(pixels, self.names, self.top)
+
+
+def framing_for(letterbox: bool | None) -> Framing | None:
+    """The framing that a user asks for with `letterbox`, or None to let the model decide."""
+    if letterbox is None:
+        return None
+    return "letterbox" if letterbox else "stretch"
 
 
 def _central_square(image: Image) -> Image:

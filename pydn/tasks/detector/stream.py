@@ -15,7 +15,7 @@ from pydn.video.crossings import Crossings, Line, draw_line
 from pydn.video.frames import Captured
 from pydn.video.pipeline import Report, prepared
 from pydn.video.tracking import WEAKEST, Tracker
-from pydn.vision.boxes import Detection
+from pydn.vision.boxes import Detection, Detections
 from pydn.vision.drawing import Painter
 from pydn.vision.fitting import Fitted
 from pydn.vision.images import ByteImage, Image, ImageLike, encode_image
@@ -29,7 +29,7 @@ class Frame:
     number: int  # from 1
     seconds: float  # from the start
     image: Image = field(repr=False)
-    detections: list[Detection]
+    detections: Detections
     track_ids: list[int] | None  # one for each detection, if objects are tracked
     crossed: dict[Detection, str]  # the direction of each object that has just crossed the line
     draw: Callable[[], ByteImage] = field(repr=False)  # a copy of the image, with all that drawn on it
@@ -78,7 +78,7 @@ class ObjectWatcher:
         def draw() -> ByteImage:
             return draw_line(self._painter.draw(image, detections, ids), self._line, totals)
 
-        return Frame(name, number, seconds, image, detections, track_ids, crossed, draw)
+        return Frame(name, number, seconds, image, Detections(detections), track_ids, crossed, draw)
 
     def report(self, captured: Captured, fitted: Fitted) -> Report[DetectionRecord]:
         frame = self.see("", captured, fitted)
