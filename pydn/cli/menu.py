@@ -76,6 +76,7 @@ _SECTIONS: dict[str, dict[str, str | Menu]] = {
         "models": "models:models",
         "import": "converting:import_",
         "export": "converting:export",
+        "serve": "serve:serve",
         "ops": "measure:ops",
         "speed": "measure:speed",
         "devices": "devices:devices",

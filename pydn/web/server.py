@@ -48,7 +48,7 @@ def serving(app: ASGIApp, host: str = LOOPBACK, port: int = 0, *, most_bytes: in
     """
     with _listener(host, port) as listener:
         address, port, *_ = listener.getsockname()
-        is_local = ipaddress.ip_address(address).is_loopback
+        is_local = _is_loopback(address)
         name = f"[{address}]" if ":" in address else address
         local_names = {"localhost", LOOPBACK, "[::1]", name}
         guarded = Guard(RequestBodyLimitMiddleware(app, most_bytes), local_names if is_local else None)
@@ -79,6 +79,10 @@ def static_files(folder: Path) -> StaticFiles:
     # Windows's registry may give a script another type, and browsers then refuse it as a module.
     mimetypes.add_type("text/javascript", ".js")
     return StaticFiles(directory=folder, html=True)
+
+
+def _is_loopback(address: str) -> bool:
+    return ipaddress.ip_address(address).is_loopback
 
 
 def _listener(host: str, port: int) -> socket.socket:

@@ -15,6 +15,7 @@ from pydn.tasks import DETECTOR
 from pydn.tasks.detector.predict import Criteria, Detector, reported_classes
 from pydn.tasks.model import DARKNETS_THRESH, Model, Options, load_model
 from pydn.video.crossings import Line
+from pydn.wording import between_commas
 
 log = logging.getLogger(__name__)
 
@@ -64,20 +65,15 @@ class Search(NamedTuple):
         if habits.data:
             model.given_names = darknets_names(files, habits.data, DETECTOR.classes(model.graph))
         detector = Detector(model.network, model.names, self.letterbox, model.reader)
-        classes = reported_classes(model.names, _listed(self.classes), _listed(self.skip_classes))
+        classes = reported_classes(
+            model.names, between_commas(self.classes), between_commas(self.skip_classes)
+        )
         thresh = habits.thresh_for(model) if self.thresh is None else self.thresh
         log.info("Input: %s.", detector)
         if self.benchmark_layers:
             console.say(layer_table(model.graph, time_layers(model.network)))
         detector.warm_up()
         return detector, Criteria(thresh, self.nms, self.hier, classes, self.tile)
-
-
-def _listed(text: str | None) -> list[str] | None:
-    """The words between the commas of a flag's value."""
-    if text is None:
-        return None
-    return [word.strip() for word in text.split(",") if word.strip()]
 
 
 search_flags = gathered(

@@ -1,0 +1,1 @@
+"""A model behind HTTP: `app` has the addresses, `intake` takes the uploads, and `answers` makes the JSON."""
