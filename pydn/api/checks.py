@@ -13,10 +13,9 @@ from pydn.backends.cores import MAX_THREADS
 from pydn.backends.geometry import Shape, unflatten
 from pydn.backends.precision import Rounding
 from pydn.data.dataset import SIDES, Side
-from pydn.errors import PydnError, did_you_mean
+from pydn.errors import PydnError
 from pydn.network.graph import Size
 from pydn.tasks.devices import Hardware
-from pydn.tasks.nightmare.settings import LIMITS
 
 
 def is_whole(value: Any, least: int, most: int = 2**63 - 1) -> bool:
@@ -75,20 +74,6 @@ def hardware(device: str, half: bool, threads: int | None, int8: bool = False) -
     if threads is not None and not is_whole(threads, 1, MAX_THREADS):
         raise PydnError(f"threads must be a whole number from 1 to {MAX_THREADS}, not {threads!r}")
     return Hardware(device, rounding=Rounding.of(half, int8), threads=threads and int(threads))
-
-
-def dream(settings: dict[str, Any]) -> dict[str, Any]:
-    """The settings of a dream that are not None, each checked against its limits."""
-    checked: dict[str, Any] = {}
-    for name, value in settings.items():
-        if name not in LIMITS:
-            raise PydnError(f"a dream has no setting {name}", fix=did_you_mean(name, LIMITS))
-        if value is not None:
-            least, most = LIMITS[name]
-            checked[name] = number(value, name, least, most)
-            if isinstance(least, int):
-                checked[name] = whole(int(value) if name == "norm" else value, name, least)
-    return checked
 
 
 def tensor(x: ArrayLike, shape: Shape) -> NDArray[np.float32]:

@@ -2,7 +2,6 @@
 
 import math
 import os
-from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, overload
@@ -17,7 +16,6 @@ from pydn.errors import PydnError, reraise
 from pydn.files.kinds import is_video
 from pydn.files.reading import PathLike
 from pydn.models.choice import data_named
-from pydn.models.finding import bundled_model
 from pydn.models.foreign import check_weights_name
 from pydn.tasks import CLASSIFIER, DETECTOR, TEXT, image_task_of
 from pydn.tasks.classifier.predict import Classifier, Prediction, framing_for
@@ -25,8 +23,6 @@ from pydn.tasks.detector.predict import Criteria, Detector, reported_classes
 from pydn.tasks.detector.stream import Frame, ObjectWatcher
 from pydn.tasks.export import export
 from pydn.tasks.model import Model
-from pydn.tasks.nightmare.dream import pictures
-from pydn.tasks.nightmare.settings import dream_for
 from pydn.tasks.sources import expand
 from pydn.tasks.text.generate import TextModel
 from pydn.video.crossings import Line
@@ -216,21 +212,20 @@ class Network:
     @delaying_forks()
     def dream(
         self,
-        image: ImageLike,
+        image: ImageLike | None = None,
         layer: int | None = None,
         *,
-        reconstruct: bool = False,
         seed: int | None = None,
-        **settings: float | None,
+        out: PathLike | None = None,
+        **settings: Any,
     ) -> ByteImage:
-        """Return the image after the last round of `pydn nightmare`, whose flags are the keywords."""
-        asked = checks.dream(settings | {"layer": layer})
-        seed = checks.whole_or_none(seed, "seed", 0)
-        is_starter = self._graph.path == bundled_model().cfg
-        dream = dream_for(self._model, as_starter=is_starter, reconstruct=reconstruct, **asked)
-        start = self._model.reader.as_image(image)
-        (last,) = deque(pictures(self._engine, start, dream, seed), maxlen=1)
-        return last
+        """Return the last picture of `pydn nightmare`, whose flags are the keywords.
+
+        `image` may also be the path of a video, whose dream is written to `out`.
+        """
+        from pydn.api.dreams import last_picture
+
+        return last_picture(self._model, image, seed, out, settings | {"layer": layer})
 
     @delaying_forks()
     def generate(

@@ -3,9 +3,9 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from pydn.errors import PydnError
+from pydn.errors import PydnError, did_you_mean
 
 # darknet's coco.names spells these as Pascal VOC does, and COCO's own files do not.
 _COCO_SPELLINGS = {"aeroplane": "airplane", "motorbike": "motorcycle", "sofa": "couch", "tvmonitor": "tv"}
@@ -46,3 +46,16 @@ def partners_by_name(names: Sequence[str], others: Sequence[str]) -> list[int | 
         else:
             partners.append(candidates[0] if candidates else None)
     return partners
+
+
+def classes_called(words: Iterable[str | int], names: Sequence[str]) -> list[int]:
+    """The classes that some words stand for: names in any case, numbers, or ranges such as 5-8."""
+    class_ids: list[int] = []
+    for word in map(str, words):
+        named = [class_id for class_id, name in enumerate(names) if name.casefold() == word.casefold()]
+        span = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", word)
+        numbered = range(len(names))[int(span[1]) : int(span[2] or span[1]) + 1] if span else ()
+        if not (named or numbered):
+            raise PydnError(f"this model has no class {word}", fix=did_you_mean(word, names))
+        class_ids += named or numbered
+    return class_ids

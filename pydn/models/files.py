@@ -17,6 +17,9 @@ class ModelFiles(NamedTuple):
     names: Path | None = None
     data: DataFile | None = None
     source: Path | None = None  # the ONNX file that the cfg and the weights are converted from
+    is_spelt_out: bool = (
+        False  # whether the user has named the cfg and the weights by their paths, as in darknet
+    )
 
     @property
     def named(self) -> Path:

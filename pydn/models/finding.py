@@ -104,7 +104,7 @@ def find_model(model: str, weights: str | None = None) -> ModelFiles:
         files = _onnx_files(path)
         return files._replace(weights=given or files.weights)
     if path.suffix.lower() == ".cfg" or (exists(path) and not path.is_dir()):
-        return ModelFiles(find_cfg(model), given)
+        return ModelFiles(find_cfg(model), given, is_spelt_out=given is not None)
 
     by_stem = locate(f"{model}.cfg")
     if exists(by_stem) and (found := given or weights_beside(by_stem)):

@@ -249,7 +249,7 @@ def test_a_text_models_commands(cuda, cli):
     assert_same_on_both(cli, "rnn", "train", "net.cfg", "text.txt", "-srand", 1)
 
 
-@pytest.mark.parametrize("flags", [[], ["-reconstruct"]])
+@pytest.mark.parametrize("flags", [[], ["-reconstruct"], ["-channel", 1], ["-guide", "a.png"]])
 def test_nightmare(cuda, cli, flags):
     tiny_detector.write_photo(Path("a.png"))
     for device in ("cuda", "numpy"):

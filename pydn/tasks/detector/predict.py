@@ -1,7 +1,6 @@
 """Finding objects in an image."""
 
 import logging
-import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -9,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pydn.backends.geometry import Array
-from pydn.errors import PydnError, argument, did_you_mean
+from pydn.data.partners import classes_called
+from pydn.errors import PydnError, argument
 from pydn.layers.heads.box_head import HIER, Candidates
 from pydn.network.network import Network
 from pydn.tasks.detector import letterboxes, tiling
@@ -162,25 +162,12 @@ def reported_classes(
     if only is None:
         chosen = [class_id for class_id, name in enumerate(names) if not name.startswith("dont_show")]
     else:
-        chosen = _classes_called(only, names)
+        chosen = classes_called(only, names)
         if not chosen:
             raise PydnError(f"{argument('classes', None)} names no class")
-    hidden = set(_classes_called(skipped or (), names))
+    hidden = set(classes_called(skipped or (), names))
     reported = [class_id for class_id in chosen if class_id not in hidden]
     return None if reported == list(range(len(names))) else reported
-
-
-def _classes_called(words: Iterable[str | int], names: Sequence[str]) -> list[int]:
-    """The classes that some words stand for: names in any case, numbers, or ranges such as 5-8."""
-    class_ids: list[int] = []
-    for word in map(str, words):
-        named = [class_id for class_id, name in enumerate(names) if name.casefold() == word.casefold()]
-        span = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", word)
-        numbered = range(len(names))[int(span[1]) : int(span[2] or span[1]) + 1] if span else ()
-        if not (named or numbered):
-            raise PydnError(f"this model has no class {word}", fix=did_you_mean(word, names))
-        class_ids += named or numbered
-    return class_ids
 
 
 def _clipped(boxes: Floats) -> Floats:

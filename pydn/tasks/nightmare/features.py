@@ -1,5 +1,6 @@
 """One layer's output as a function of a picture of any size, and that function's gradient."""
 
+import copy
 import math
 from collections.abc import Callable, Iterator
 from itertools import product
@@ -9,7 +10,9 @@ import numpy as np
 from pydn.backends.geometry import Array, Shape
 from pydn.errors import PydnError
 from pydn.layers.base import Layer, ShapeError
+from pydn.layers.convolutional import Convolutional
 from pydn.layers.crop import Crop
+from pydn.layers.shortcut import Shortcut
 from pydn.network.graph import Graph
 from pydn.network.network import Network
 from pydn.network.passes import Tape
@@ -26,9 +29,12 @@ _LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)
 
 
 class Features:
-    """One layer's view of pictures. One too large for a pass is cut into tiles, padded to sizes that fit."""
+    """One layer's view of pictures. One too large for a pass is cut into tiles, padded to sizes that fit.
 
-    def __init__(self, network: Network, index: int) -> None:
+    Unless it is `activated`, the output of a convolution or a shortcut is taken before its activation.
+    """
+
+    def __init__(self, network: Network, index: int, *, activated: bool = True) -> None:
         graph = network.graph
         height, width, channels, is_image = graph.input_shape
         if not is_image or channels not in (1, 3):
@@ -37,9 +43,13 @@ class Features:
         if not 0 <= index < len(graph.layers):
             cause = f"there is no layer {index}: they count from 0 to {len(graph.layers) - 1}"
             raise PydnError(cause, path=graph.path, fix="`pydn ops` lists them.")
+        self.xp = network.backend.xp
+        self.channels = graph.shapes[index].channels
         self._network = network
         self._index = index
         self._layers = _leading_to(graph, index)
+        if not activated:
+            self._layers[-1] = _linear(self._layers[-1])
         # A crop layer would take any larger input, but see only its middle.
         crops = any(isinstance(layer, Crop) for layer in self._layers)
         self._is_rigid = crops or not self._takes(2 * height, 2 * width)
@@ -122,6 +132,17 @@ def _leading_to(graph: Graph, index: int) -> list[Layer]:
         if layer.index in needed:
             needed.update(layer.sources)
     return [layer for layer in graph.layers if layer.index in needed]
+
+
+def _linear(layer: Layer) -> Layer:
+    """A copy of a layer that shares its weights, but leaves out its activation."""
+    linear = copy.copy(layer)
+    if isinstance(linear, Convolutional):
+        linear.projection = copy.copy(linear.projection)
+        linear.projection.activation = "linear"
+    elif isinstance(linear, Shortcut):
+        linear.activation = "linear"
+    return linear
 
 
 def _spans(length: int, longest: int) -> Iterator[tuple[int, int]]:
