@@ -4,6 +4,7 @@ import ipaddress
 import mimetypes
 import socket
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -36,7 +37,7 @@ class Server(NamedTuple):
     def wait(self) -> None:
         """Serve until Ctrl-C raises `KeyboardInterrupt`."""
         while self.thread.is_alive():
-            self.thread.join(0.5)  # on Windows, a wait without an end cannot be interrupted
+            time.sleep(0.5)  # a `join` that is interrupted would take the thread for ended
         raise PydnError(f"the server at {self.url} has stopped")
 
 

@@ -1,4 +1,6 @@
+import signal
 import socket
+import threading
 
 import pytest
 import requests
@@ -7,6 +9,7 @@ from starlette.responses import Response
 from starlette.routing import Mount, Route
 
 from pydn.errors import PydnError
+from pydn.signals import catching_signals
 from pydn.web.server import serving, static_files
 
 
@@ -76,3 +79,16 @@ def test_a_port_that_is_taken_is_an_error_and_one_that_is_given_up_is_free():
             pass
     assert not first.thread.is_alive()
     socket.create_server(("127.0.0.1", port)).close()
+
+
+@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="it sends a POSIX signal")
+def test_ctrl_c_stops_the_server_before_its_socket_is_closed():
+    press = threading.Timer(0.1, signal.pthread_kill, (threading.get_ident(), signal.SIGINT))
+    with (
+        pytest.raises(KeyboardInterrupt),
+        catching_signals(interrupt=True),
+        serving(Starlette(), most_bytes=1) as running,
+    ):
+        press.start()
+        running.wait()
+    assert running.thread not in threading.enumerate()
