@@ -51,7 +51,7 @@ def folder_of_photos(bench: Bench) -> None:
     """A folder of 500 JPEGs to JSON, against darknet."""
     darknet, model, count = bench.darknet(), prepared(bench, SMALL), 3 if bench.quick else FOLDER_PHOTOS
     _warm_up(bench, model, compare=True)
-    folder = _photos(bench, model, count)
+    folder = photos(bench, model, count)
     listed = "".join(f"{photo}\n" for photo in folder.iterdir())  # darknet takes no folder
     commands = {
         "pydn": Command(predicting(PYDN, model, folder, "-out", "pydn-found.json")),
@@ -71,7 +71,7 @@ def memory_over_photos(bench: Bench) -> None:
     _warm_up(bench, model, compare=False)
     tables.heading(f"A folder to JSON, {model.name}", "pydn")
     for count in (2, 20) if bench.quick else (100, 1000):
-        command = Command(predicting(PYDN, model, _photos(bench, model, count), "-out", "pydn-found.json"))
+        command = Command(predicting(PYDN, model, photos(bench, model, count), "-out", "pydn-found.json"))
         _row(f"{count:,} photos", cost(bench, command))
 
 
@@ -84,7 +84,7 @@ def _warm_up(bench: Bench, model: Model, compare: bool) -> None:
         cost(bench, Command(predicting(PYDN, model, model.photo)))
 
 
-def _photos(bench: Bench, model: Model, count: int) -> Path:
+def photos(bench: Bench, model: Model, count: int) -> Path:
     """One photo over and over, since the seeded weights find a realistic number of boxes only in that."""
     folder = Path(tempfile.mkdtemp(dir=bench.workspace))
     for number in range(count):
