@@ -11,6 +11,7 @@ from starlette.routing import Mount, Route
 from pydn.errors import PydnError
 from pydn.signals import catching_signals
 from pydn.web.server import serving, static_files
+from tests.systems import posix
 
 
 async def echo(request):
@@ -81,7 +82,7 @@ def test_a_port_that_is_taken_is_an_error_and_one_that_is_given_up_is_free():
     socket.create_server(("127.0.0.1", port)).close()
 
 
-@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="it sends a POSIX signal")
+@posix
 def test_ctrl_c_stops_the_server_before_its_socket_is_closed():
     press = threading.Timer(0.1, signal.pthread_kill, (threading.get_ident(), signal.SIGINT))
     with (
