@@ -12,9 +12,12 @@ import pytest
 
 import pydn
 from pydn.backends.reference import Backend
+from pydn.errors import printable, quoted
 from pydn.network.loading import load_network
+from pydn.tasks.text import recipe
 from pydn.tasks.text.generate import TextModel
 from pydn.tasks.text.score import loss
+from pydn.training.job import Run
 from tests.systems import signals
 
 ROOT = Path(__file__).parents[2]
@@ -108,6 +111,68 @@ def test_a_cost_layer_does_not_change_the_scale_of_the_training_loss(cli, noloss
     )
     assert training == pytest.approx(np.log(256), abs=0.1)
     assert training == pytest.approx(held_out, abs=0.1)
+
+
+@pytest.fixture
+def law(cli):
+    """Train a model of law.txt for a few iterations."""
+    Path("law.txt").write_text("The tenant shall pay the rent.\n" * 100)
+    return lambda *words: cli("train", *(words or ["law.txt"]), "-epochs", 1, "-srand", 1, *FAST)
+
+
+@pytest.mark.parametrize(
+    ("text", "name"), [("law.txt", "law"), ("my law.v2.md", "my law"), ("law", "law_text")]
+)
+def test_a_text_gets_a_model_of_its_name_and_ends_with_a_sample_and_a_command(cli, law, text, name):
+    Path("law.txt").rename(text)
+    assert law(text).status == 0
+    result = law(text)
+    assert Path(f"{name}.cfg").exists()
+    assert Path(f"backup/run-1/{name}_final.weights").exists()
+    command = result.err.splitlines()[-1].removeprefix("Write more with: pydn rnn generate ")
+    assert command == quoted(Path(f"backup/{name}_final.weights"))
+    sample = pydn.load(name, device="numpy").generate(length=400, seed=1)
+    assert result.out.strip() == printable(sample.strip())
+
+
+def test_a_cfg_that_is_sized_anew_goes_with_its_weights(cli, law, monkeypatch):
+    law()
+    first = pydn.load("law").generate(length=20, seed=1)
+    monkeypatch.setattr(recipe, "plan", lambda length, run: (recipe.SIZES[1], 300))
+    assert "a GRU of 192 units" in law().err
+    assert pydn.load("backup/run-1/law_final.weights").generate(length=20, seed=1) == first
+
+
+def test_an_edited_cfg_is_kept_and_used(law):
+    law()
+    edited = Path("law.cfg").read_text().replace("output=128", "output=16")
+    Path("law.cfg").write_text(edited)
+    assert "law.cfg is used as it is" in law().err
+    assert Path("law.cfg").read_text() == edited
+    assert Path("backup/law_final.weights").stat().st_size < 100_000
+
+
+def test_a_text_that_cannot_be_learnt_leaves_no_files(cli):
+    Path("empty.txt").touch()
+    assert "too short" in cli("train", "empty.txt").err
+    assert [path.name for path in Path().iterdir()] == ["empty.txt"]
+
+
+@pytest.mark.parametrize(
+    ("length", "budget", "units", "iterations"),
+    [
+        (2_000, {}, 128, 300),
+        (100_000, {}, 256, 1954),
+        (100_000, {"minutes": 600}, 256, 1954),
+        (1_000_000, {"minutes": 0.5}, 192, 2385),
+        (1_000_000, {}, 512, 2794),
+        (1_000_000, {"epochs": 1}, 128, 977),
+        (100_000_000, {"minutes": 60}, 1024, 10478),
+    ],
+)
+def test_the_size_suits_the_text_and_the_budget(length, budget, units, iterations):
+    size, planned = recipe.plan(length, Run(**budget))
+    assert (size.units, planned) == (units, iterations)
 
 
 def iterations_of(path):

@@ -19,6 +19,7 @@ from pydn.cli.support.training import training_flags
 from pydn.files.reading import locate
 from pydn.formats.symbols import read_tokens
 from pydn.tasks.model import Options
+from pydn.tasks.text.generate import TEMPERATURE
 from pydn.tasks.text.train import HOLDOUT
 from pydn.training.job import Run
 
@@ -39,7 +40,7 @@ def _unused(usages: str) -> Decorator:
         "-temp X",
         Number(0),
         "Higher is wilder; 0 always takes the likeliest symbol.",
-        0.7,
+        TEMPERATURE,
         parameter="temperature",
     ),
     option("-srand N", SEED, "The random seed, which makes a run repeatable."),
@@ -97,7 +98,7 @@ def train(
 
     Train a text model, or resume from its weights.
 
-    With no model, it trains the network of the bundled one from scratch. Checkpoints go to backup/.
+    With no model, law.txt gets one of its own, law.cfg, at a size that suits it. Checkpoints go to backup/.
     """
     arguments = Arguments.sort(words, file)
     return train_on_text(arguments, options, Run(srand, clear), holdout=holdout, tokenized=tokenized)

@@ -56,6 +56,6 @@ def train(
         fix = "Make one of the images' folder with `pydn new`."
         raise PydnError("this is an image, not a project", path=arguments.rest[0], fix=fix)
     else:
-        task = TEXT  # a text alone is learnt by the bundled model's network
+        task = TEXT  # a text alone gets a model of its own
     run = Run(srand, clear, scores, show_imgs, skip_bad, epochs=epochs, minutes=minutes)
     return ROWS[task].train(arguments, options, run)

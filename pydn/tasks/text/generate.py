@@ -14,6 +14,7 @@ from pydn.network.trainer import DivergedError
 from pydn.tasks.text import next_symbol_head
 from pydn.tasks.text.batches import one_hot
 
+TEMPERATURE = 0.7  # darknet's
 _LEAST_PROBABILITY = 1e-4  # darknet never draws a less likely symbol
 
 

@@ -6,11 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from pydn.errors import PydnError
-from pydn.formats.symbols import Symbols
+from pydn.formats.symbols import Alphabet, Ids, Symbols
 from pydn.models.files import ModelFiles
-from pydn.tasks.model import Options, load_model
+from pydn.tasks.model import Options, graph_in, load_model
+from pydn.tasks.text import classes
 from pydn.tasks.text.batches import TextStreams
 from pydn.tasks.text.generate import TextModel
+from pydn.tasks.text.recipe import SYMBOLS, cfg_path, write_cfg
 from pydn.tasks.text.score import loss
 from pydn.training.job import Evaluation, Job, Run
 
@@ -25,7 +27,7 @@ _STREAMS, _STREAM_LENGTH = 32, 512  # at most, for the held-out loss
 
 
 def train(
-    files: ModelFiles,
+    files: ModelFiles | None,
     options: Options,
     source: Path,
     run: Run,
@@ -33,9 +35,20 @@ def train(
     holdout: float = HOLDOUT,
     tokenized: bool = False,
 ) -> Job:
-    """The job of learning a text. `holdout` is the share, at its end, that is kept for the held-out loss."""
+    """The job of learning a text. `holdout` is the share, at its end, that is kept for the held-out loss.
+
+    Without `files`, the text gets a model of its own, which is called after it.
+    """
+    size = SYMBOLS if files is None else classes(graph_in(files.cfg, options))
+    alphabet = Ids(size) if tokenized else Alphabet(size)
+    text, held_out = split_text(alphabet.read(source), holdout, source)
+    if files is None:
+        files = ModelFiles(cfg_path(source))
+        if options.team.leads:
+            write_cfg(files.cfg, len(text), run, BACKUP)
+        options.team.gather(None)  # the others wait for the cfg
+
     model = TextModel(load_model(files, options, seed=run.seed, trains=True).network)
-    text, held_out = split_text(model.alphabet(tokenized).read(source), holdout, source)
     graph, team = model.network.graph, model.network.team
     steps = graph.settings.time_steps
     if steps == 1:
