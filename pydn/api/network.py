@@ -21,7 +21,7 @@ from pydn.tasks import CLASSIFIER, DETECTOR, TEXT, image_task_of
 from pydn.tasks.classifier.predict import Classifier, Prediction, framing_for
 from pydn.tasks.detector.predict import Criteria, Detector, reported_classes
 from pydn.tasks.detector.stream import Frame, ObjectWatcher
-from pydn.tasks.export import export
+from pydn.tasks.export import ExportSettings, export
 from pydn.tasks.model import Model
 from pydn.tasks.sources import expand
 from pydn.tasks.text.generate import TextModel
@@ -246,9 +246,33 @@ class Network:
             return b"".join(pieces).decode(errors="replace")
 
     @delaying_forks()
-    def export(self, path: PathLike, *, decode: bool = False) -> None:
-        """Write an ONNX file. With `decode` it gives boxes and scores, not the heads' outputs."""
-        export(self._model, Path(checks.path(path, "path")), decode)
+    def export(
+        self,
+        path: PathLike,
+        *,
+        decode: bool = False,
+        for_: str | None = None,
+        nms: bool = False,
+        thresh: float | None = None,
+        half: bool = False,
+        batch: int | None = None,
+    ) -> None:
+        """Write an ONNX file, and the class names beside it. By default a detector gives its heads' outputs.
+
+        Args:
+            path: The .onnx file.
+            decode: Give all boxes and scores, in pydn's own layout.
+            for_: The program that is to read it: "ultralytics", "deepstream" or "darknet".
+            nms: Give the best 300 boxes that pass the threshold and NMS.
+            thresh: The file's threshold, if not the model's own.
+            half: Store the weights in float16.
+            batch: Take exactly so many images. By default it is any number, or 1 for Ultralytics.
+        """
+        if not isinstance(nms, bool):  # `detect` takes an overlap under this name
+            raise PydnError(f"nms must be True or False, not {nms!r}", fix="The overlap is the cfg's `nms`.")
+        thresh = None if thresh is None else checks.number(thresh, "thresh")
+        settings = ExportSettings(decode, for_, nms, thresh, half, checks.whole_or_none(batch, "batch", 1))
+        export(self._model, Path(checks.path(path, "path")), settings)
 
     def _detector(
         self, thresh: float | None, nms: float | None, letterbox: bool | None, classes: Any, tile: bool

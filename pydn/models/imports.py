@@ -14,7 +14,7 @@ from pydn.models.hub import import_repository
 from pydn.models.importers.imported import Imported
 from pydn.models.importers.timm.conversion import converted
 from pydn.models.importers.timm.files import CONFIG, TENSORS, Config, read_config
-from pydn.models.names import class_names
+from pydn.models.names import class_names, holds_names
 
 log = logging.getLogger(__name__)
 
@@ -32,9 +32,11 @@ def import_model(source: str, out: str | None, force: bool) -> list[Path]:
     stem = Path(out or "", name) if is_folder else Path(re.sub(r"\.(cfg|weights)$", "", str(out)))
     paths = model.paths(stem)
     fix = f"Use another {argument('out', None)}, or add {argument('force')}."
-    for path in paths:
+    # An export has its names beside it already.
+    changed = [path for path in paths if not holds_names(path, model.names)]
+    for path in changed:
         Guard(force=force).check(path, must_be_new=fix)
-    with replacing_together(paths):
+    with replacing_together(changed):
         model.write(stem)
     say_license(source, model.settings.get("license"))
     return paths

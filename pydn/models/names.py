@@ -63,6 +63,11 @@ def checked_names(names: Sequence[Name], classes: int) -> Sequence[Name]:
     return names
 
 
+def holds_names(path: Path, names: Sequence[str]) -> bool:
+    """Whether `path` is a .names file with just these names."""
+    return path.suffix == ".names" and _names_if_readable(path) == list(names)
+
+
 def class_names(files: ModelFiles, classes: int) -> list[str]:
     """A name for each class: the model's own, or else a guess with a notice."""
     return own_names(files, classes) or guessed_names(files, classes)

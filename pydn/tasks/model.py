@@ -110,7 +110,7 @@ class Model:
         best = best_threshold(self.files.weights, self.network) if self.files.weights else None
         if best is None:
             return DARKNETS_THRESH
-        log.info("Threshold: %g, at which %s had its best F1.", best, self.path.name)
+        log.info("Threshold: %g, the model's own.", best)
         return best
 
     def ready_for(self, task: Task) -> "Model":

@@ -42,6 +42,8 @@ def test_pydns_commands_use_the_threshold_with_the_best_f1_and_darknets_do_not(t
     net = pydn.load("net.cfg", BEST)
     assert net.detect(photo) == net.detect(photo, thresh=own["thresh"])
     assert f"Threshold: {own['thresh']}," in cli("test", "net.cfg", BEST, photo).err
+    net.export("net.onnx")
+    assert f"Threshold: {own['thresh']}," in cli("test", "net.onnx", photo).err
     assert "Threshold" not in cli("detect", "net.cfg", BEST, photo).err
 
 

@@ -16,7 +16,7 @@ from pydn.backends.reference import Backend
 from pydn.errors import PydnError
 from pydn.layers.convolutional import Convolutional
 from pydn.network.export.model import write_model
-from pydn.network.export.recording import record_outputs
+from pydn.network.export.recording import record
 from pydn.network.loading import load_network
 from tests.networks import batch, make, scrambled
 
@@ -40,7 +40,7 @@ def small(tmp_path, description, **options):
 
 def export(network, tmp_path, decode=False):
     path = tmp_path / "net.onnx"
-    write_model(path, "net", record_outputs(network, decode=decode), {})
+    write_model(path, "net", record(network, decode=decode), {})
     onnx.checker.check_model(path, full_check=True)
     return path
 
@@ -143,8 +143,8 @@ def test_a_detector_stays_nchw_in_forms_that_runtimes_fuse(tmp_path):
         "| route layers=-1,0 | conv filters=14 activation=linear | yolo classes=2 num=2 scale_x_y=1.1",
     )
     found = kinds(export(network, tmp_path))
-    assert [found[kind] for kind in ("Conv", "Mish", "LeakyRelu", "Sigmoid", "Resize")] == [3, 1, 1, 1, 1]
-    assert not found.keys() & {"Transpose", "BatchNormalization", "Exp", "Gather"}
+    assert [found[kind] for kind in ("Conv", "Softplus", "LeakyRelu", "Sigmoid", "Resize")] == [3, 1, 1, 1, 1]
+    assert not found.keys() & {"Transpose", "BatchNormalization", "Exp", "Gather", "Mish"}
 
 
 def test_a_classifier_is_plain(tmp_path):
@@ -157,7 +157,7 @@ def test_a_classifier_is_plain(tmp_path):
 def test_a_layer_without_an_onnx_form_is_refused_by_name(case):
     refusal = r"net.cfg:\d+: layer \d \[(c?rnn|gru|(conv_)?lstm|implicit)\] cannot be exported"
     with pytest.raises(PydnError, match=refusal):
-        record_outputs(load(case), decode=False)
+        record(load(case), decode=False)
 
 
 def test_an_unknown_op_is_refused_even_if_its_parent_is_known(tmp_path, monkeypatch):
@@ -171,10 +171,10 @@ def test_an_unknown_op_is_refused_even_if_its_parent_is_known(tmp_path, monkeypa
 
     monkeypatch.setattr(Convolutional, "lower", lower)
     with pytest.raises(PydnError, match=r"layer 1 \[convolutional\] .* needs the op Twisted"):
-        record_outputs(small(tmp_path, "maxpool | conv filters=2"), decode=False)
+        record(small(tmp_path, "maxpool | conv filters=2"), decode=False)
 
 
 def test_a_tree_of_classes_is_not_decoded():
     (case,) = (case for case in CASES if case.name == "region_tree")
     with pytest.raises(PydnError, match=r"\[region\] .* Leave out decode=True"):
-        record_outputs(load(case), decode=True)
+        record(load(case), decode=True)

@@ -20,7 +20,7 @@ EVERYWHERE = {
     "pydn prints no colours": "-colour, -nocolour",
     "to keep a log, add `2>&1 | tee FILE`": "-log F",
     "batch norm is always folded for inference, and never for training": "-fuse, -dontfuse",
-    "`pydn export` writes float32, and boxes with -decode": "-fp16, -fp32, -boxes, -noboxes",
+    "`pydn export` has -half for float16, and `-for darknet` for boxes": "-fp16, -fp32, -boxes, -noboxes",
     "pydn draws no heat maps": "-heatmaps",
     "images are taken in order": "-random",
     "it is for debugging darknet": "-cuda_debug_sync",

@@ -61,13 +61,14 @@ def has_gpu(flag: str) -> bool:
         return False
 
 
+dialect_flag = option(
+    "-dialect", click.Choice(list(DIALECTS), False), "Which darknet to follow, if not the detected one."
+)
 loading_flags = gathered(
     "options",
     _options,
     size_flags("the cfg's"),
-    option(
-        "-dialect", click.Choice(list(DIALECTS), False), "Which darknet to follow, if not the detected one."
-    ),
+    dialect_flag,
     option("-device", click.Choice(DEVICES, False), "Where to compute.", "auto"),
     option("-threads N", click.IntRange(1, MAX_THREADS), "CPU threads, if not one for each core."),
     switch("-nogpu", "Never use a GPU."),

@@ -76,9 +76,9 @@ class Anchored(Gridded):
 
     def decode_all(self, run: Pass, x: Array) -> tuple[Array, Array]:
         grid = self.grid(run, x)
-        y = self.activate(run.xp, self._split(x).reshape(-1, self.depth))
+        y = self.activate(run.xp, self._split(x).reshape(-1, grid.size, self.depth))
         _, scores = self.confidences(y, HIER)
-        return self.all_boxes(y, grid), scores.reshape(-1, grid.size, self.classes)
+        return self.all_boxes(y, grid), scores
 
     def _split(self, tensor: Array) -> Array:
         return tensor.reshape(*tensor.shape[:-1], -1, self.depth)

@@ -46,7 +46,7 @@ class GaussianYolo(Yolo):
 
     def confidences(self, y: Floats, hier: float) -> tuple[Floats, Floats]:
         objectness, scores = super().confidences(y, hier)
-        return objectness, scores * (1 - y[:, _UNCERTAINTIES].mean(1, keepdims=True))
+        return objectness, scores * (1 - y[..., _UNCERTAINTIES].mean(-1, keepdims=True))
 
     @property
     def shares_boxes(self) -> bool:

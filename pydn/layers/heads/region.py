@@ -146,13 +146,13 @@ class Region(Anchored):
         return Screen(self.coords, "logistic", -1 if self.background or has_raw_classes else thresh)
 
     def confidences(self, y: Floats, hier: float) -> tuple[Floats, Floats]:
-        p = y[:, self.class_values]
-        objectness = np.ones(len(y), y.dtype) if self.background else y[:, self.coords]
+        p = y[..., self.class_values]
+        objectness = np.ones(y.shape[:-1], y.dtype) if self.background else y[..., self.coords]
         if self.classfix == -1:
             objectness = np.where(objectness < 0.5, 0, objectness)
 
         if not self.tree:
-            return objectness, objectness[:, None] * p
+            return objectness, objectness[..., None] * p
         if self.dialect.region_tree_descends:
             nodes, score = descend(self.tree, p, hier), objectness
         else:
@@ -170,7 +170,8 @@ class Region(Anchored):
     def decode_all(self, run: Pass, x: Array) -> tuple[Array, Array]:
         if self.tree:
             cause = f"{self} picks each box's class by searching a tree, and so cannot be exported decoded"
-            raise self.section.error(cause, key="tree", fix=f"Leave out {argument('decode')}.")
+            fix = f"Leave out {argument('decode')}, {argument('for_', None)} and {argument('nms')}."
+            raise self.section.error(cause, key="tree", fix=fix)
         return super().decode_all(run, x)
 
     def _effective_scores(self, found: Candidates) -> Floats:

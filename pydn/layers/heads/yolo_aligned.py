@@ -46,7 +46,7 @@ class AlignedWithObjectness(Anchored, Aligned):
 
     def confidences(self, y: Floats, hier: float) -> tuple[Floats, Floats]:
         _, objectness, classes = Parts.of(y, self.coords)
-        return objectness, objectness[:, None] * classes
+        return objectness, objectness[..., None] * classes
 
     def guesses(self, run: Pass, x: Array, slots: Indices, class_ids: Indices) -> tuple[Floats, Floats]:
         _, y, boxes = self._some(run, x, slots)

@@ -22,7 +22,7 @@ class Parts(NamedTuple):
 
     @classmethod
     def of(cls, predictions: Floats, coords: int) -> "Parts":
-        return cls(predictions[:, :coords], predictions[:, coords], predictions[:, coords + 1 :])
+        return cls(predictions[..., :coords], predictions[..., coords], predictions[..., coords + 1 :])
 
 
 def teach_objectness(

@@ -8,13 +8,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pydn.backends.reference import Backend
 from pydn.errors import PydnError
 from pydn.files.writing import replacing
 from pydn.formats.cfg import Option, Section
+from pydn.formats.checkpoint_names import THRESHOLDS
 from pydn.formats.dialect import ALEXEYAB
 from pydn.formats.weights import Header, write_weights
 from pydn.layers.registry import layer_class
+from pydn.models.thresholds import keep_threshold
 from pydn.network.graph import Blueprint, Graph
+from pydn.network.loading import load_network
 
 HostArray = NDArray[np.float32]
 
@@ -41,6 +45,7 @@ class Imported:
     classes: int  # 0 for a network that ends in its features
     names: Sequence[str] = ()  # if they are known
     notices: Sequence[str] = ()  # about what had to be assumed
+    thresh: float | None = None  # a detector's best threshold
 
     def paths(self, stem: Path) -> list[Path]:
         """The cfg and the weights, then the names, then a classifier's .data file."""
@@ -60,7 +65,7 @@ class Imported:
                 raise PydnError(f"the weights of {layer} hold NaN or infinity", path=source)
 
     def write(self, stem: Path) -> None:
-        """Write the files. The weights come last, so that where they exist the rest does."""
+        """Write the files. The weights follow all that they need, so that where they exist the rest does."""
         cfg, weights, *others = self.paths(stem)
         write_text(cfg, self._cfg())
         if others:
@@ -69,6 +74,9 @@ class Imported:
             write_text(others[1], f"classes={self.classes}\nnames={others[0]}\ntop={min(5, self.classes)}\n")
         arrays = (array for layer in self.layers for array in layer.arrays)
         write_weights(weights, Header(ALEXEYAB.layout.version, seen=0), arrays)
+        if self.thresh is not None:
+            network = load_network(cfg, weights, Backend(), quiet=True)
+            keep_threshold(cfg.with_suffix(THRESHOLDS), network, self.thresh)
 
     def _cfg(self) -> str:
         sections = [_section(self.about, "net", self.settings)]

@@ -23,7 +23,7 @@ _ACTIVATIONS: dict[str, Callable[[Symbol], Symbol]] = {
     "relie": lambda x: x.derive("LeakyRelu", alpha=0.01),
     "elu": lambda x: x.derive("Elu"),
     "selu": lambda x: x.derive("Selu", gamma=1.0507, alpha=1.6732),
-    "mish": lambda x: x.derive("Mish"),
+    "mish": lambda x: x * x.derive("Softplus").derive("Tanh"),  # TensorRT 8 has no Mish
 }
 
 # Ops whose `evaluate` is known to record well. A subclass may compute anything, and so is not known.
@@ -132,4 +132,5 @@ def _resized(x: Symbol, factor: int) -> Symbol:
     shape = (rows, height * factor, width * factor, channels)
     scales = np.array([1, 1, factor, factor], np.float32)
     nearest = {"mode": "nearest", "nearest_mode": "floor", "coordinate_transformation_mode": "asymmetric"}
-    return _planar(x).derive("Resize", None, scales, shape=shape, **nearest)
+    no_region = np.empty(0, np.float32)
+    return _planar(x).derive("Resize", no_region, scales, shape=shape, **nearest)

@@ -1,5 +1,6 @@
 """ONNX nodes as a graph of expressions, simplified as they are made."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -79,8 +80,17 @@ def _simplified(node: Expression) -> Expression:
                     return Expression("Sigmoid", (logit,), node.shape)
         case Expression("Div", (Expression("Exp", (power,)) as e, Expression("ReduceSum") as total)):
             match power, np.flatnonzero(np.not_equal(total.shape, e.shape)).tolist():
-                case Expression("Sub", (logits, Expression("ReduceMax") as peak)), [axis] if (
+                case Expression("Sub", (Expression() as logits, Expression("ReduceMax") as peak)), [axis] if (
                     total.operands[0] is e and peak.shape == total.shape
                 ):
-                    return Expression("Softmax", (logits,), node.shape, {"axis": axis})
+                    return _softmax(logits, axis)
     return node
+
+
+def _softmax(logits: Expression, axis: int) -> Expression:
+    """Before opset 13, a softmax runs over its axis and all later ones, so that axis must be the last."""
+    order = list(range(len(logits.shape)))
+    if math.prod(logits.shape[axis + 1 :]) == 1:
+        return Expression("Softmax", (logits,), logits.shape, {"axis": axis})
+    order[axis], order[-1] = order[-1], order[axis]
+    return transposed(_softmax(transposed(logits, order), len(order) - 1), order)

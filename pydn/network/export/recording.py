@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,13 +13,26 @@ from pydn.layers.context import Lowering, Pass
 from pydn.layers.heads.box_head import BoxHead
 from pydn.network.export.backend import NCHW, RecordingBackend, tensor
 from pydn.network.export.expressions import ROWS, Expression, InexpressibleError
+from pydn.network.export.layouts import PYDNS_LAYOUT, Decoded, Layout
 from pydn.network.export.symbols import Symbol, concatenate
 from pydn.network.network import Network
 from pydn.network.plan import in_order, lower
 
 
-def record_outputs(network: Network, *, decode: bool) -> dict[str, Expression]:
-    """By name: what `forward` returns or, with `decode`, a detector's boxes and scores.
+class Recording(NamedTuple):
+    """The tensors of a file that have names."""
+
+    input: dict[str, Expression]
+    outputs: dict[str, Expression]
+    head_inputs: dict[str, Expression]  # where pydn cuts the graph when it reads the file again
+
+
+def head_input_name(number: int) -> str:
+    return f"head_{number}_input"
+
+
+def record(network: Network, layout: Layout = PYDNS_LAYOUT, *, decode: bool = False) -> Recording:
+    """Record what `forward` returns or, with `decode`, a detector's boxes and scores in the `layout`.
 
     The network's weights must be on the host.
     """
@@ -26,16 +40,22 @@ def record_outputs(network: Network, *, decode: bool) -> dict[str, Expression]:
     run = Pass(backend, graph.input_shape)
     source, results = lower(graph, network.results, graph.input_shape, Lowering(run, {}))
 
-    values: dict[Node, Symbol] = {source: _input(source.shape)}
+    image, pixels = _input(source.shape)
+    values: dict[Node, Symbol] = {source: pixels}
     for node in in_order(results):
         if node.op:
             with _blaming(graph.layers[node.origin or 0], run):
                 values[node] = backend.record(node.op, *(values[given] for given in node.inputs))
 
+    inputs = {layout.input: image}
     if not graph.detectors:
-        return {"output": _output(values[results[0]])}
+        return Recording(inputs, {layout.output: _output(values[results[0]])}, {})
     heads = {head: values[result] for head, result in zip(graph.detectors, results, strict=True)}
-    return _decoded(run, heads) if decode else _activated(run, heads)
+    head_inputs = {head_input_name(number): x.arranged(NCHW) for number, x in enumerate(heads.values())}
+    if not decode:
+        return Recording(inputs, _activated(run, heads), head_inputs)
+    outputs = layout.arrange(_decoded(run, heads))
+    return Recording(inputs, dict(zip(layout.detector_outputs, outputs, strict=True)), head_inputs)
 
 
 def _activated(run: Pass, heads: dict[BoxHead, Symbol]) -> dict[str, Expression]:
@@ -46,7 +66,7 @@ def _activated(run: Pass, heads: dict[BoxHead, Symbol]) -> dict[str, Expression]
     return outputs
 
 
-def _decoded(run: Pass, heads: dict[BoxHead, Symbol]) -> dict[str, Expression]:
+def _decoded(run: Pass, heads: dict[BoxHead, Symbol]) -> Decoded:
     classes = max(head.classes for head in heads)
     boxes: list[Array] = []
     scores: list[Array] = []
@@ -55,13 +75,17 @@ def _decoded(run: Pass, heads: dict[BoxHead, Symbol]) -> dict[str, Expression]:
             its_boxes, its_scores = head.decode_all(run, x)
             boxes.append(its_boxes)
             scores.append(np.pad(its_scores, [(0, 0), (0, 0), (0, classes - head.classes)]))
-    return {"boxes": concatenate(boxes, 1).arranged(), "scores": concatenate(scores, 1).arranged()}
+    size = run.input_shape.width, run.input_shape.height
+    return Decoded(concatenate(boxes, 1), concatenate(scores, 1), size)
 
 
-def _input(shape: Shape) -> Symbol:
+def _input(shape: Shape) -> tuple[Expression, Symbol]:
+    """The input as the file takes it, and as the first layer does."""
     if shape.is_image:
-        return tensor("Input", shape)
-    return Symbol(Expression("Input", (), (ROWS, shape.size)))[:, None, None]
+        image = tensor("Input", shape)
+        return image.expression, image
+    values = Expression("Input", (), (ROWS, shape.size))
+    return values, Symbol(values)[:, None, None]
 
 
 def _output(y: Symbol) -> Expression:

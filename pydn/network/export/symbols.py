@@ -27,6 +27,7 @@ Axes = int | Sequence[int]
 Selector = slice | int | NDArray[np.intp] | EllipsisType | None
 Index = Selector | tuple[Selector, ...]
 
+_FLOAT = 1  # ONNX's code for float32
 _ELEMENTWISE = {
     "absolute": "Abs",
     "add": "Add",
@@ -34,7 +35,6 @@ _ELEMENTWISE = {
     "exp": "Exp",
     "floor": "Floor",
     "greater": "Greater",
-    "greater_equal": "GreaterOrEqual",
     "less": "Less",
     "maximum": "Max",
     "minimum": "Min",
@@ -184,6 +184,8 @@ class Symbol(NDArrayOperatorsMixin):
         if method == "__call__" and ufunc is np.remainder:
             dividend, divisor = inputs
             return dividend - divisor * np.floor(dividend / divisor)
+        if method == "__call__" and ufunc is np.greater_equal:
+            return _elementwise("Less", *inputs).derive("Not")
         if method == "__call__" and ufunc.__name__ in _ELEMENTWISE:
             return _elementwise(_ELEMENTWISE[ufunc.__name__], *inputs)
         raise InexpressibleError(f"NumPy's {ufunc.__name__}")
@@ -208,6 +210,14 @@ class Symbol(NDArrayOperatorsMixin):
     def mean(self, axis: Axes, keepdims: bool = False) -> "Symbol":
         return self._reduce("ReduceMean", axis, keepdims)
 
+    def argmax(self, axis: int) -> "Symbol":
+        """Unlike NumPy's, it keeps the axis."""
+        axis %= self.ndim
+        return self.derive("ArgMax", shape=_with_side(self.shape, axis, 1), axis=self.order.index(axis))
+
+    def as_floats(self) -> "Symbol":
+        return self.derive("Cast", to=_FLOAT)
+
     def _times(self, matrices: "Symbol | NDArray[np.float32]") -> "Symbol":
         factor = matrices.arranged() if isinstance(matrices, Symbol) else matrices
         product = express("MatMul", [self.arranged(), factor], (*self.shape[:-1], matrices.shape[-1]))
@@ -220,7 +230,7 @@ class Symbol(NDArrayOperatorsMixin):
         if kind == "ReduceMean" and self.ndim == 4 and places == [2, 3]:
             result = self.derive("GlobalAveragePool", shape=shape)
         else:
-            result = self.derive(kind, integers(*places), shape=shape)
+            result = self.derive(kind, shape=shape, axes=places)
         return result if keepdims else result.reshape([s for i, s in enumerate(shape) if i not in axes])
 
     def _reduce_runs(self, ufunc: np.ufunc, starts: NDArray[np.intp], axis: int) -> "Symbol":
@@ -249,7 +259,7 @@ def _stack(parts: Sequence[Symbol], axis: int) -> Symbol:
     return concatenate([part[(slice(None),) * axis + (None,)] for part in parts], axis)
 
 
-def _pad(x: Symbol, widths: Sequence[tuple[int, int]], constant_values: float = 0) -> Symbol:
+def pad(x: Symbol, widths: Sequence[tuple[int, int]], constant_values: float = 0) -> Symbol:
     shape = tuple(side + sum(width) for side, width in zip(x.shape, widths, strict=True))
     pads = integers(*(widths[axis][end] for end in (0, 1) for axis in x.order))
     return x.derive("Pad", pads, float(constant_values), shape=shape) if pads.any() else x.copy()
@@ -282,7 +292,7 @@ def _with_side(shape: Dimensions, axis: int, side: int) -> Dimensions:
 
 _FUNCTIONS: dict[object, Callable[..., Symbol]] = {
     np.concatenate: concatenate,
-    np.pad: _pad,
+    np.pad: pad,
     np.stack: _stack,
     np.where: lambda *operands: _elementwise("Where", *operands),
 }

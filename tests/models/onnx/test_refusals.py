@@ -12,6 +12,7 @@ import pydn
 from pydn.errors import PydnError
 from pydn.models.importers.onnx.conversion import convert
 from tests import onnx_graphs as graphs
+from tests.networks import make
 from tests.onnx_graphs import Sketch, saved, sketched
 from tests.onnx_mutations import SEEDS, mutated, try_importing
 
@@ -192,8 +193,21 @@ def test_an_export_that_does_not_describe_its_heads():
     g = Sketch()
     model = g.model(g.Sigmoid(g.linear("image", 3, 16)))
     assert "does not say how they become boxes" in refusal(model)
-    helper.set_model_props(model, {"heads": '[{"section": "yolo", "classes": 3, "num": 2}]'})
-    assert "not the [yolo] that its metadata describes" in refusal(model)
+    helper.set_model_props(model, {"heads": '[{"section": "route", "layers": 0}]'})
+    assert "a [route] head" in refusal(model)
+
+
+@pytest.mark.parametrize(
+    ("keys", "dialect", "cause"),
+    [("tree=net.tree", "alexeyab", "a tree"), ("", "pjreddie", "logistic classes")],
+)
+def test_a_region_that_a_converted_cfg_would_decode_otherwise(keys, dialect, cause):
+    Path("net.tree").write_text("a -1\nb -1\n")
+    description = f"width=8 height=8 channels=3 | conv filters=7 | region classes=2 num=1 {keys}"
+    make(Path(), description, dialect=dialect).save(Path("net.weights"))
+    pydn.load("net", device="numpy", dialect=dialect).export("out.onnx")
+    with pytest.raises(PydnError, match=cause):
+        pydn.load("out.onnx")
 
 
 @pytest.mark.parametrize("family", SEEDS)

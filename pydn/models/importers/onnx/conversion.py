@@ -7,15 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from pydn.errors import PydnError
-from pydn.models.importers.imported import Imported
+from pydn.models.importers.imported import CfgLayer, Imported
 from pydn.models.importers.onnx import feeding, metadata
 from pydn.models.importers.onnx.blocks import Block, activated, cfg_layers, joined
 from pydn.models.importers.onnx.body import Body, before_reshaping, shape_of
 from pydn.models.importers.onnx.file import OnnxFile, read_onnx
-from pydn.models.importers.onnx.heads import confirm_heads, find_heads
+from pydn.models.importers.onnx.heads import find_heads
 from pydn.models.importers.onnx.shapes import OTHER_TASKS, other_task, unsupported
 from pydn.models.importers.onnx.tracing import FAULTS, Trace, trace
 from pydn.network.export.expressions import Dimensions
+from pydn.network.export.recording import head_input_name
 from pydn.wording import counted
 
 # For a model whose axes are dynamic, and whose metadata has no size.
@@ -47,8 +48,12 @@ def convert(path: Path) -> tuple[Imported, list[str]]:
 def _converted(file: OnnxFile, about: str) -> Imported:
     if file.metadata.get("task") in OTHER_TASKS:
         raise other_task(file.metadata["task"])
-    traced = trace(file, _input_shape(file, _DETECTOR_SIDE))
-    if _is_classifier(file, traced):
+    described = metadata.described_heads(file.metadata)
+    body = file.cut_at([head_input_name(number) for number in range(len(described))]) if described else None
+    traced = trace(body or file, _input_shape(file, _DETECTOR_SIDE))
+    if body:
+        heads, classes, seeing, notices = _own_detector(file, traced, described)
+    elif _is_classifier(file, traced):
         traced = trace(file, _input_shape(file, _CLASSIFIER_SIDE))
         heads, classes, seeing, notices = _classifier(file, traced)
     else:
@@ -64,7 +69,7 @@ def _converted(file: OnnxFile, about: str) -> Imported:
         notices.append(f"its metadata has {both}, so they are not used")
         names = []
     layers = feeding.taking_pydns_pixels(file, cfg_layers(heads))
-    return Imported(about, settings, layers, classes, names, notices)
+    return Imported(about, settings, layers, classes, names, notices, metadata.threshold(file.metadata))
 
 
 def _input_shape(file: OnnxFile, usual_side: int) -> Dimensions:
@@ -105,10 +110,8 @@ def _classifier(file: OnnxFile, traced: Trace) -> _Network:
 
 
 def _detector(file: OnnxFile, traced: Trace) -> _Network:
-    if "heads" in file.metadata and "boxes" not in file.outputs:
-        found = confirm_heads(traced, metadata.described_heads(file.metadata))
-    else:
-        found = find_heads(traced)
+    """A detector whose heads are told by their arithmetic."""
+    found = find_heads(traced)
     seeing = feeding.seeing_keys(file, traced, found[-1].section)
 
     body = Body(traced, Block("net", shape_of(traced.image)))
@@ -122,3 +125,11 @@ def _detector(file: OnnxFile, traced: Trace) -> _Network:
             keys["aligned_cells"] = 1  # so that it would go on learning one box for each object
         heads.append(Block(head.section, x.shape, keys, x))
     return _Network(heads, max(head.layer().classes for head in found), seeing, [])
+
+
+def _own_detector(file: OnnxFile, traced: Trace, described: list[CfgLayer]) -> _Network:
+    """One of pydn's exports, cut at the inputs of the heads that its metadata describes."""
+    inputs = Body(traced, Block("net", shape_of(traced.image))).translate(traced.results)
+    heads = [Block(head.section, x.shape, head.keys, x) for head, x in zip(described, inputs, strict=True)]
+    classes = max(int(str(head.keys["classes"])) for head in described)
+    return _Network(heads, classes, feeding.seeing_keys(file, traced, heads[-1].section), [])

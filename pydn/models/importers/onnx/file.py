@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
@@ -57,6 +57,12 @@ class OnnxFile:
     opset: int
     metadata: dict[str, str]
     external: list[str]  # the files beside it that hold some of its tensors
+
+    def cut_at(self, tensors: list[str]) -> "OnnxFile | None":
+        """The part of the model that gives these tensors, if it has them all."""
+        if not set(tensors) <= {name for node in self.nodes for name in node.outputs}:
+            return None
+        return replace(self, nodes=_needed(self.nodes, tensors), outputs=tensors)
 
 
 def read_onnx(path: Path) -> OnnxFile:

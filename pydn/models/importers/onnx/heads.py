@@ -102,25 +102,6 @@ def find_heads(traced: Trace) -> list[FoundHead]:
     raise _refusal(probe)
 
 
-def confirm_heads(traced: Trace, described: Sequence[CfgLayer]) -> list[FoundHead]:
-    """The heads of pydn's own export that gives each one's output, and describes it in the metadata."""
-    probe = Probe(traced)
-    run = Pass(Backend(), shape_of(traced.image))
-    heads = []
-    for number, (section, keys, *_) in enumerate(described):
-        maps = [one for one in probe.maps if probe.reaches[one][number].any()]
-        for order in permutations(maps) if len(maps) <= _MOST_MAPS else ():
-            head = FoundHead(section, keys, order)
-            layer, x = head.on(probe)
-            output = layer.forward(run, x)[0][0].transpose(2, 0, 1)
-            if _agree(output.ravel(), probe.outcome[number].ravel()):
-                heads.append(head)
-                break
-        else:
-            raise unsupported(f"an output that is not the [{section}] that its metadata describes")
-    return heads
-
-
 def _grids(probe: Probe, table: Table) -> list[_Grid]:
     """The heads' shares of a table, in its order. There are none unless they make up all of it."""
     by_rows: dict[bytes, _Grid] = {}

@@ -9,23 +9,16 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from pydn.layers.base import Layer
+from pydn.layers.heads.box_head import BoxHead
+from pydn.layers.heads.region import Region
+from pydn.layers.registry import layer_classes
 from pydn.models.importers.imported import CfgLayer
 from pydn.models.importers.onnx.shapes import unsupported
 from pydn.network.graph import Graph
 from pydn.network.settings import Seeing
 
-_HEADS = ("yolo", "anchor_free", "yolox")
-_HEAD_KEYS = (
-    "classes",
-    "num",
-    "anchors",
-    "mask",
-    "scale_x_y",
-    "new_coords",
-    "bins",
-    "stride",
-    "aligned_cells",
-)
+_DETECTING = ("detector", "detect")  # as pydn and Ultralytics call the task
 _NMS_KEYS = ("nms_kind", "beta_nms")
 _LONGEST_LICENSE = 300
 _LONGEST_LITERAL = 2**20  # Python's parser takes a hundred times a text's size
@@ -36,25 +29,27 @@ Metadata = Mapping[str, str]
 def exported_metadata(graph: Graph) -> dict[str, str]:
     """What pydn needs in order to read its own export again: the keys that the graph does not show."""
     metadata = _written(graph.settings.section.options, (*Seeing.keys, "license"))
+    metadata["interpolation"] = graph.settings.interpolation
     if graph.detectors:
-        heads = [
-            {"section": head.sections[0], **_written(head.section.options, _HEAD_KEYS)}
-            for head in graph.detectors
-        ]
+        metadata |= {
+            "nms": f"{graph.settings.nms:g}",
+            "letter_box_grey": f"{graph.settings.letter_box_grey:g}",
+        }
+        heads = list(map(_described, graph.detectors))
         metadata |= {"heads": json.dumps(heads), **_written(graph.detectors[-1].section.options, _NMS_KEYS)}
     return metadata
 
 
 def is_pydns(metadata: Metadata) -> bool:
     """Whether a model is one of pydn's exports, which say how they are fed."""
-    return "fit" in metadata and metadata.get("task") in ("detector", "classifier")
+    return "fit" in metadata and metadata.get("task") in (*_DETECTING, "classifier", "classify")
 
 
 def own_seeing(metadata: Metadata) -> dict[str, object]:
     """The keys of [net] that say how the model in one of pydn's exports sees."""
     keys = _taken(metadata, tuple(Seeing.keys))
     if metadata["fit"] == "letterbox":  # by a key, or by its dialect
-        keys |= {"letter_box": 1} if metadata["task"] == "detector" else {"classifier_fit": "letterbox"}
+        keys |= {"letter_box": 1} if metadata["task"] in _DETECTING else {"classifier_fit": "letterbox"}
     return keys
 
 
@@ -67,11 +62,22 @@ def described_heads(metadata: Metadata) -> list[CfgLayer]:
     """The heads that one of pydn's exports describes."""
     heads = []
     for head in _literal(metadata.get("heads")) or ():
-        section = _one_line(head["section"])
-        if section not in _HEADS:
-            raise unsupported(f"a [{section[:40]}] head in ONNX form")
-        heads.append(CfgLayer(section, _taken(head, _HEAD_KEYS)))
+        section = _one_line(head["section"]).lower()
+        kind = layer_classes().get(section, Layer)
+        if not issubclass(kind, BoxHead):
+            raise unsupported(f"a [{section[:40]}] head")
+        if lacking := head.get("lacks"):
+            raise unsupported(f"a [{section}] head with {_one_line(lacking)[:40]} in ONNX form")
+        heads.append(CfgLayer(section, _taken(head, _head_keys(kind))))
     return heads
+
+
+def threshold(metadata: Metadata) -> float | None:
+    """The score that an object must exceed, if the file gives one."""
+    match _literal(metadata.get("thresh")):
+        case int(thresh) | float(thresh) if 0 <= thresh <= 1:
+            return float(thresh)
+    return None
 
 
 def class_names(metadata: Metadata) -> list[str]:
@@ -96,6 +102,20 @@ def image_sides(metadata: Metadata) -> tuple[int, int] | None:
 def license_of(metadata: Metadata) -> str:
     """The model's licence, or an empty text."""
     return _cfg_value(metadata.get("license", "")[:_LONGEST_LICENSE])
+
+
+def _described(head: BoxHead) -> dict[str, str]:
+    """A head's section and keys. `lacks` is what else it needs, which a converted cfg cannot be given."""
+    keys = _written(head.section.options, _head_keys(type(head)))
+    if isinstance(head, Region) and (head.tree or not (head.softmax or head.dialect.region_raw)):
+        keys["lacks"] = "a tree" if head.tree else "pjreddie's logistic classes"
+    return {"section": head.sections[0], **keys, "classes": str(head.classes)}
+
+
+def _head_keys(kind: type[BoxHead]) -> tuple[str, ...]:
+    """Those that bear on its boxes, and how it was taught them. None of them names a file."""
+    for_inference = [name for name, key in kind.keys.items() if not key.training and name != "tree"]
+    return (*for_inference, "aligned_cells")
 
 
 def _written(options: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, str]:
