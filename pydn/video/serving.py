@@ -2,16 +2,17 @@
 
 import socket
 import socketserver
-import sys
 import threading
 from collections import deque
 from contextlib import suppress
 from functools import partial
+from http.client import HTTPException, parse_headers
 from typing import Any, NamedTuple
 
-from pydn.errors import PydnError, argument
+from pydn import ports
 
 _SEND_SECONDS = 10  # after which a client that reads nothing is dropped
+_REQUEST_SECONDS = 0.5  # after which a client that has sent nothing is taken for a bare socket
 _FAREWELL_SECONDS = 1
 _POLL_SECONDS = 0.05
 _MOST_CLIENTS = 64
@@ -37,9 +38,11 @@ def mjpeg_part(jpeg: bytes) -> bytes:
 
 
 class Broadcast(socketserver.ThreadingTCPServer):
-    """A server that sends whoever connects all later messages. As in darknet, no request is even read."""
+    """A server that sends whoever connects all later messages.
 
-    allow_reuse_address = sys.platform != "win32"  # there, it would let two servers share a port
+    As with darknet, a client may be a bare socket that sends no request, which no web framework would serve.
+    """
+
     daemon_threads = True
 
     def __init__(self, protocol: Protocol, host: str, port: int) -> None:
@@ -47,19 +50,12 @@ class Broadcast(socketserver.ThreadingTCPServer):
         self._queues: dict[socket.socket, deque[bytes]] = {}
         self._change = threading.Condition()
         self._is_over = False
-        try:
-            self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-            super().__init__((host, port), socketserver.BaseRequestHandler)
-        except (OSError, TypeError) as error:
-            cause = f"cannot serve on {host}, port {port}: {str(getattr(error, 'strerror', error)).lower()}"
-            raise PydnError(cause, fix=f"Choose another port, or check {argument('host', None)}.") from error
+        self.socket = ports.listen(host, port)
+        socketserver.BaseServer.__init__(self, self.socket.getsockname(), socketserver.BaseRequestHandler)
+        self.url = ports.url_of(self.socket)
+        self._is_local = ports.is_local(self.socket)
         serve = partial(self.serve_forever, _POLL_SECONDS)
         threading.Thread(target=serve, name="pydn-server", daemon=True).start()
-
-    @property
-    def url(self) -> str:
-        host, port, *_ = self.socket.getsockname()
-        return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
     @property
     def has_clients(self) -> bool:
@@ -86,8 +82,11 @@ class Broadcast(socketserver.ThreadingTCPServer):
                 return
             queue = self._queues[request] = deque(maxlen=self._protocol.backlog)
         try:
-            with suppress(OSError):
-                self._stream(request, queue)
+            with suppress(OSError, HTTPException):
+                if self._is_local and ports.is_foreign(_host_asked_for(request)):
+                    request.sendall(f"HTTP/1.0 403 Forbidden\r\n\r\n{ports.FOREIGN_HOST}".encode())
+                else:
+                    self._stream(request, queue)
         finally:
             with self._change:
                 del self._queues[request]
@@ -112,3 +111,12 @@ class Broadcast(socketserver.ThreadingTCPServer):
         with self._change:
             self._change.wait_for(lambda: queue or self._is_over)
             return queue.popleft() if queue else None
+
+
+def _host_asked_for(client: socket.socket) -> str | None:
+    """The `Host` header of a client's request, if it sends one soon."""
+    client.settimeout(_REQUEST_SECONDS)
+    with suppress(TimeoutError), client.makefile("rb") as request:
+        request.readline()
+        return parse_headers(request).get("Host")
+    return None

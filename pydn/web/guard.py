@@ -1,9 +1,10 @@
 """Keeping other web sites away from a server. Any page in the user's browser can send requests to it."""
 
 from starlette.datastructures import Headers
-from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
+
+from pydn import ports
 
 
 def refusal(status: int, message: str) -> JSONResponse:
@@ -12,30 +13,20 @@ def refusal(status: int, message: str) -> JSONResponse:
 
 
 class Guard:
-    """Refuses a request that another site's page has made, and one for a host that is not in `hosts`.
+    """Refuses a request that another site's page has made, and on a local server one for a foreign host."""
 
-    A site can point its own name at 127.0.0.1, and so become the server's origin. Only `Host` shows that.
-    Without `hosts`, the server may be called by any name.
-    """
-
-    def __init__(self, app: ASGIApp, hosts: set[str] | None) -> None:
+    def __init__(self, app: ASGIApp, is_local: bool) -> None:
         self._app = app
-        self._hosts = hosts
+        self._is_local = is_local
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = Headers(scope=scope)
         answer = self._app
-        if scope["type"] == "http":
-            request = HTTPConnection(scope)
-            if self._hosts and _without_port(request.headers.get("host", "")) not in self._hosts:
-                answer = refusal(403, f"this server only answers to {', '.join(sorted(self._hosts))}.")
-            elif _is_from_another_site(request.headers):
-                answer = refusal(403, "this server does not answer the pages of other sites.")
+        if self._is_local and ports.is_foreign(headers.get("host")):
+            answer = refusal(403, ports.FOREIGN_HOST)
+        elif _is_from_another_site(headers):
+            answer = refusal(403, "this server does not answer the pages of other sites.")
         await answer(scope, receive, send)
-
-
-def _without_port(host: str) -> str:
-    name, colon, port = host.lower().rpartition(":")
-    return name if colon and port.isdigit() else host.lower()
 
 
 def _is_from_another_site(headers: Headers) -> bool:

@@ -1,6 +1,5 @@
 """Running a Starlette application on a port, with uvicorn."""
 
-import ipaddress
 import mimetypes
 import socket
 import threading
@@ -15,10 +14,10 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from pydn.errors import PydnError, argument
+from pydn import ports
+from pydn.errors import PydnError
 from pydn.web.guard import Guard
 
-LOOPBACK = "127.0.0.1"
 _FAREWELL_SECONDS = 3  # for the requests in progress, when the server stops
 _HEADERS = [
     ("Content-Security-Policy", "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'"),
@@ -42,19 +41,17 @@ class Server(NamedTuple):
 
 
 @contextmanager
-def serving(app: ASGIApp, host: str = LOOPBACK, port: int = 0, *, most_bytes: int) -> Iterator[Server]:
+def serving(app: ASGIApp, host: str = ports.LOOPBACK, port: int = 0, *, most_bytes: int) -> Iterator[Server]:
     """Serve an application on a thread of its own, until the block ends. Port 0 takes any that is free.
 
     Other web sites are refused, and so is a request whose body has more than `most_bytes`.
     """
-    with _listener(host, port) as listener:
-        address, port, *_ = listener.getsockname()
-        is_local = _is_loopback(address)
-        name = f"[{address}]" if ":" in address else address
-        local_names = {"localhost", LOOPBACK, "[::1]", name}
-        guarded = Guard(RequestBodyLimitMiddleware(app, most_bytes), local_names if is_local else None)
+    with ports.listen(host, port) as listener:
+        # Without this, the body of each answer would wait 40 ms for the client to acknowledge its headers.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        url, is_local = ports.url_of(listener), ports.is_local(listener)
         config = uvicorn.Config(
-            guarded,
+            Guard(RequestBodyLimitMiddleware(app, most_bytes), is_local),
             ws="none",
             lifespan="off",
             log_config=None,
@@ -69,7 +66,7 @@ def serving(app: ASGIApp, host: str = LOOPBACK, port: int = 0, *, most_bytes: in
         thread = threading.Thread(target=server.run, args=([listener],), name="pydn-server", daemon=True)
         thread.start()
         try:
-            yield Server(f"http://{name}:{port}", is_local, thread)
+            yield Server(url, is_local, thread)
         finally:
             server.should_exit = True
             thread.join()
@@ -80,20 +77,3 @@ def static_files(folder: Path) -> StaticFiles:
     # Windows's registry may give a script another type, and browsers then refuse it as a module.
     mimetypes.add_type("text/javascript", ".js")
     return StaticFiles(directory=folder, html=True)
-
-
-def _is_loopback(address: str) -> bool:
-    return ipaddress.ip_address(address).is_loopback
-
-
-def _listener(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        listener = socket.create_server((host, port), family=family)
-    except (OSError, TypeError, UnicodeError) as error:
-        reason = str(getattr(error, "strerror", error)).partition(" (while")[0].lower()
-        fix = f"Choose another {argument('port', None)}, or check {argument('host', None)}."
-        raise PydnError(f"cannot serve on {host}, port {port}: {reason}", fix=fix) from error
-    # Without this, the body of each answer would wait 40 ms for the client to acknowledge its headers.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener

@@ -49,7 +49,7 @@ def test_a_flag_that_a_classifier_cannot_use_gets_a_notice(serve):
 
 def test_it_says_what_another_host_opens(serve, monkeypatch):
     write_model()
-    monkeypatch.setattr(server, "_is_loopback", lambda address: False)  # no test listens beyond it
+    monkeypatch.setattr("pydn.ports.is_local", lambda listener: False)  # no test listens beyond loopback
     result, _ = serve("/detect", "tiny")
     assert "Anyone who can reach this machine can now run the model" in result.err
 

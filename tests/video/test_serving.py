@@ -3,7 +3,8 @@ import json
 import socket
 import sys
 from contextlib import closing
-from urllib.request import ProxyHandler, build_opener
+from urllib.error import HTTPError
+from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 
@@ -18,6 +19,14 @@ def test_a_client_gets_every_record_as_valid_json():
         for number in range(200):
             server.send(b"%d" % number)
     assert json.load(response) == list(range(200))
+
+
+def test_a_site_that_has_pointed_its_name_at_loopback_is_refused():
+    with (
+        closing(serving.Broadcast(serving.MJPEG, "127.0.0.1", 0)) as server,
+        pytest.raises(HTTPError, match="403"),
+    ):
+        build_opener(ProxyHandler({})).open(Request(server.url, headers={"Host": "other.example:8090"}))
 
 
 def test_a_stalled_or_vanished_client_holds_up_nobody():

@@ -10,6 +10,7 @@ from pydn.cli.support import console
 from pydn.cli.support.arguments import Arguments
 from pydn.cli.support.flags import FRACTION, POSITIVE, command, option, switch, unused
 from pydn.cli.support.loading import letterbox_flags, loading_flags
+from pydn.ports import LOOPBACK
 from pydn.tasks import image_task_of
 from pydn.tasks.model import Options, load_model
 
@@ -19,7 +20,7 @@ log = logging.getLogger(__name__)
 @command(
     "serve",
     option("-port N", click.IntRange(0, 65535), "The port. 0 takes any that is free.", 8000),
-    option("-host A", str, "The address to serve on; 0.0.0.0 lets anyone in.", "127.0.0.1"),
+    option("-host A", str, "The address to serve on; 0.0.0.0 lets anyone in.", LOOPBACK),
     option("-thresh X", FRACTION, "The score that an object must exceed, if not the model's own."),
     option("-nms X", FRACTION, "The overlap above which the weaker box goes, if not the model's own."),
     option("-classes A,B", str, "Report only these classes: names, numbers, or ranges such as 5-8."),
