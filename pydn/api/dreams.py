@@ -1,7 +1,6 @@
 """`Network.dream`: checking its arguments, and running the dream to its end."""
 
 import os
-from collections import deque
 from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Any
@@ -38,7 +37,7 @@ def last_picture(
     still = None if image is None or video_name else model.reader.as_image(image)
     video = open_video(video_name, model.reader, with_sound=not settings.fps) if video_name else None
     with closing(video) if video else nullcontext():
-        (last,) = deque(dream(model.network, video or still, settings, seed, file), maxlen=1)
+        last = dream(model.network, video or still, settings, seed, file)
     if video and video.damage:
         raise video.damage
     return last

@@ -1,4 +1,5 @@
 import re
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ from PIL import Image
 
 import pydn
 from pydn.models.bundled import bundled
+from pydn.video.capture import open_video
 from pydn.video.writer import video_writer
 from pydn.vision.fitting import resize
 from pydn.vision.images import read_image, write_image
@@ -71,6 +73,23 @@ def test_a_gif_keeps_to_the_rate(nightmare, fps, milliseconds):
     nightmare(f"cat.small.png -rounds 4 -iters 1 -out dream.gif -fps {fps}")
     with Image.open("dream.gif") as gif:
         assert [gif.seek(number) or gif.info["duration"] for number in range(gif.n_frames)] == milliseconds
+
+
+@pytest.mark.parametrize("name", ["dream.mp4", "dream.gif"])
+def test_an_interrupted_dream_keeps_its_frames(nightmare, monkeypatch, name):
+    def interrupt_the_second(path, picture):
+        if path.stem.endswith("1"):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("pydn.cli.commands.nightmare.write_image", interrupt_the_second)
+    assert nightmare(f"cat.small.png -rounds 5 -iters 1 -prefix . -out {name}").status == 130
+    with closing(open_video(name)) as video:
+        assert len(list(video.frames(0, lambda: True))) == 2
+
+
+def test_frames_of_which_none_can_be_read_are_an_error(nightmare):
+    Path("1.jpg").write_text("no image")
+    assert "there was no frame to write" in nightmare("%d.jpg -out dream.gif").err
 
 
 def test_a_dream_on_a_video_is_a_video_of_its_rate(nightmare, clip):

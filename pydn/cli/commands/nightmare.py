@@ -19,6 +19,7 @@ from pydn.cli.support.outputs import output_file
 from pydn.errors import PydnError
 from pydn.files.kinds import is_video
 from pydn.files.names import class_file_names
+from pydn.files.reading import exists
 from pydn.files.writing import Guard, make_folder
 from pydn.formats.checkpoint_names import base_name
 from pydn.models.files import ModelFiles
@@ -28,7 +29,7 @@ from pydn.tasks.nightmare.dream import dream
 from pydn.tasks.nightmare.film import moves
 from pydn.tasks.nightmare.settings import ALGORITHMS, LIMITS, USUAL_ITERS, Dream, dream_for
 from pydn.video.capture import open_video
-from pydn.vision.images import write_image
+from pydn.vision.images import ByteImage, write_image
 
 log = logging.getLogger(__name__)
 
@@ -115,12 +116,10 @@ def nightmare(
 
     video = open_video(video_name, options.reader, with_sound=not settings.fps) if video_name else None
     with closing(video) if video else nullcontext():
-        pictures = dream(model.network, video or image, settings, seed, file, partial(_count, settings.iters))
-        for number, picture in enumerate(pictures):
-            if writes_rounds:
-                name = f"{stem}_{number:06}"
-                write_image(guard.check(Path(f"{name}.jpg")), picture)
-                console.result(f"{number} {name}")
+        on_picture = partial(_save_round, stem, guard) if writes_rounds else None
+        dream(
+            model.network, video or image, settings, seed, file, partial(_count, settings.iters), on_picture
+        )
     if not writes_rounds:
         console.result(str(file))
     if video and video.damage:
@@ -154,7 +153,7 @@ def _described(model: Model, settings: Dream) -> str:
 
 def _stem(source: Path | None, guide: Path | None, model: Model, settings: Dream) -> str:
     """darknet's IMAGE_CFG_LAYER. Dreams of other classes, channels or guides get other names."""
-    parts = [base_name(source)] if source else []
+    parts = [base_name(source)] if source and exists(source) else []  # a stream's URL may hold a password
     parts.append(base_name(model.files.named))
     if settings.class_id is not None:
         parts.append(class_file_names(model.names)[settings.class_id])
@@ -174,6 +173,13 @@ def _output(out: str | None, stem: Path, settings: Dream, on_video: bool) -> Pat
     if settings.sheet:
         return Path(f"{stem}_sheet.jpg")
     return Path(f"{stem}.mp4") if on_video else None
+
+
+def _save_round(stem: Path, guard: Guard, number: int, picture: ByteImage) -> None:
+    """Write a round under darknet's name for it, and print darknet's line."""
+    name = f"{stem}_{number:06}"
+    write_image(guard.check(Path(f"{name}.jpg")), picture)
+    console.result(f"{number} {name}")
 
 
 def _count(iterations: int, iteration: int) -> None:

@@ -1,7 +1,7 @@
 """A whole dream, on a still image or on a video, and the file that it is written to."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -33,8 +33,9 @@ def dream(
     seed: int | None,
     out: Path | None = None,
     on_iteration: OnIteration = unreported,
-) -> Iterator[ByteImage]:
-    """Give the picture of each round or frame, and write them to `out`.
+    on_picture: Callable[[int, ByteImage], None] | None = None,
+) -> ByteImage:
+    """Write each round or frame to `out`, hand it with its number to `on_picture`, and return the last.
 
     With no `start`, the dream is on a grey picture of the network's size.
     """
@@ -51,10 +52,16 @@ def dream(
         frames = (_timed(picture, number, rate) for number, picture in enumerate(pictures))
 
     with film_writer(out, rate, sound) if out else nullcontext() as write:
-        for frame in frames:
+        last = None
+        for number, frame in enumerate(frames):
+            last = frame.image
             if write:
                 write(frame)
-            yield frame.image
+            if on_picture:
+                on_picture(number, last)
+        if last is None:
+            raise PydnError("there was no frame to write", path=out)
+    return last
 
 
 def _check_output(out: Path | None, settings: Dream, on_video: bool) -> None:
