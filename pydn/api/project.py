@@ -55,6 +55,7 @@ class Project:
         scratch: bool = False,
         width: int | None = None,
         height: int | None = None,
+        any_way_up: bool = False,
         force: bool = False,
         skip_bad: bool = False,
     ) -> "Self":
@@ -66,6 +67,7 @@ class Project:
             pretrained=pretrained,
             scratch=scratch,
             size=size_of(checks.whole_or_none(width, "width", 1), checks.whole_or_none(height, "height", 1)),
+            any_way_up=any_way_up,
         )
         folder = None if out is None else Path(checks.path(out, "out"))
         made = new_project(

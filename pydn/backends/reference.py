@@ -17,6 +17,7 @@ from pydn.backends.geometry import Array, Neighbours, Shape, Window
 from pydn.backends.interpolation import interpolate
 from pydn.backends.loss_scale import LossScale
 from pydn.backends.memory import host_memory
+from pydn.backends.precision import Precision
 
 
 class NormTerms(NamedTuple):
@@ -87,6 +88,7 @@ class Backend:
     """
 
     name = "numpy"
+    precision = Precision.FLOAT32
     loss_scale: LossScale | None = None  # only where gradients are rounded to float16
 
     def __init__(self, xp: ModuleType = np, dtype: DTypeLike = np.float32) -> None:
@@ -99,6 +101,9 @@ class Backend:
 
     def __str__(self) -> str:
         return f"{self.name} (the reference backend)"
+
+    def round_to(self, precision: Precision) -> None:
+        """Take on another precision, if this backend can. Plans that it has compiled keep the old one."""
 
     # Memory
 

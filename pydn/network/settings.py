@@ -18,6 +18,7 @@ class Updates(Keyed, training=True):
     b1: float = real(0.9, "Adam's β₁. darknet needs it spelt `B1`.", least=0, most=1 - 1e-9)
     b2: float = real(0.999, "Adam's β₂. darknet needs it spelt `B2`.", least=0, most=1 - 1e-9)
     eps: float = real(lambda dialect: dialect.adam_epsilon, "Adam's ε.", least=1e-30)
+    bfloat16: bool = flag(False, "pydn's own: train in bfloat16 on a processor that has it.")
     clip: float = real(0.0, "The default for each layer's `clip`.", least=0, fork="pjreddie")
 
 
@@ -28,6 +29,8 @@ class Augmentation(Keyed, training=True):
     saturation: float = real(1.0, "Scale the saturation by up to this, or its inverse.", least=0)
     exposure: float = real(1.0, "Scale the brightness likewise.", least=0)
     flip: bool = flag(True, "Mirror half of the images.", fork="alexeyab")
+    vertical_flip: bool = flag(False, "pydn's own: exchange the top and the bottom of half of the images.")
+    quarter_turns: bool = flag(False, "pydn's own: turn each image by 0, 90, 180 or 270 degrees.")
     angle: float = real(0.0, "Classifiers: turn by up to this many degrees.", least=0)
     aspect: float = real(1.0, "Classifiers: stretch by up to this, or its inverse.", least=0)
     min_crop: int | None = integer(

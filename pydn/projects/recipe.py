@@ -37,6 +37,7 @@ class Recipe(NamedTuple):
     start: Start
     filled: Filled
     iterations: int
+    any_way_up: bool
 
 
 def make_recipe(dataset: Dataset, wanted: Wanted) -> Recipe:
@@ -48,7 +49,8 @@ def make_recipe(dataset: Dataset, wanted: Wanted) -> Recipe:
     if start.source and start.recipe:
         filled = filled._replace(edits=filled.edits | _restored_norms(start.source, filled.graph, train))
     is_longer = wanted.is_full and not start.is_large
-    return Recipe(task, start, filled, filled.iterations * (_FULL_EFFORT if is_longer else 1))
+    iterations = filled.iterations * (_FULL_EFFORT if is_longer else 1)
+    return Recipe(task, start, filled, iterations, wanted.any_way_up)
 
 
 def stage_model(change: Change, cfg: Path, recipe: Recipe, dataset: Dataset) -> None:
@@ -85,9 +87,12 @@ def _cfg_text(recipe: Recipe, train: Dataset) -> str:
     keys = edits.get(net, {}) | schedule_edits(graph, recipe.filled.settings, recipe.iterations)
     if start.source and start.recipe:
         keys["learning_rate"] = fitting_rate(start.source)
-    if keys.get("flip", graph.settings.flip) and (sided := sided_classes(train)):
+    mirrors = keys.get("flip", graph.settings.flip)
+    if mirrors and (sided := sided_classes(train)):
         log.info("Left and right differ for %s, so training will not mirror: flip=0.", some_of(sided))
-        keys["flip"] = 0
+        mirrors = keys["flip"] = 0
+    if recipe.any_way_up:
+        keys |= {"quarter_turns": 1, "vertical_flip": int(bool(mirrors))}  # a flip is a turned mirror image
     return edited(graph, edits | {net: keys}, STAMP)
 
 

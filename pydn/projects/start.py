@@ -55,6 +55,7 @@ class Wanted:
     scratch: bool = False
     effort: str | None = None
     size: Size | None = None
+    any_way_up: bool = False  # as images from the air or from a microscope are
 
     def __post_init__(self) -> None:
         for one, other in _CONTRADICTIONS:

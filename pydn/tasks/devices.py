@@ -1,7 +1,6 @@
 """Choosing where a network runs. `auto` takes what finishes first, and only a GPU that passes a check."""
 
 import logging
-import os
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
@@ -81,7 +80,10 @@ class Hardware:
         needs_kernels = bool(self.rounding) or trains or timed
         if device == "auto" and not needs_kernels and _beats_compiling(graph, passes):
             return Backend()
-        return backend_for(device, self.threads or team.threads, precision=self._on_cpu(device, trains))
+        backend = backend_for(device, self.threads or team.threads, precision=self._on_cpu(device, trains))
+        if trains and graph.settings.bfloat16:
+            backend.round_to(Precision.BFLOAT16)
+        return backend
 
     def _on_cpu(self, device: str, trains: bool) -> Precision:
         """The narrowest precision that is allowed and can be had."""
@@ -101,11 +103,10 @@ class Hardware:
 def _obstacle(precision: Precision, device: str, trains: bool) -> str | None:
     if device == "numpy":
         return "the reference backend only has float32"
-    from pydn.backends.cpu.target import BYTE_PRODUCTS, HAS_BFLOAT16
+    from pydn.backends.cpu.target import BYTE_PRODUCTS, runs_bfloat16
 
     if precision is Precision.BFLOAT16:
-        has_instructions = HAS_BFLOAT16 or os.environ.get("PYDN_EMULATE_BFLOAT16")
-        return None if has_instructions else "this processor has no bfloat16 instructions (AVX-512 BF16)"
+        return None if runs_bfloat16() else "this processor has no bfloat16 instructions (AVX-512 BF16)"
     if trains:
         return "it is for inference"
     return None if BYTE_PRODUCTS else "this processor multiplies bytes no faster than floats"

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 
+from pydn.backends.precision import Precision
 from pydn.errors import PydnError, argument
 from pydn.formats.checkpoint_names import CHART, base_name, chart_name
 from pydn.network.trainer import DivergedError
@@ -79,6 +80,7 @@ class _Loop:
             self.files.sweep()
             self.files.rehearse()
         self.state = from_leader(self._first_state())
+        self._keep_precision(self.state.precision)
         self._slow_features(self.state.feature_rate)
         if job.evaluation:
             (job.evaluation.rehearse or job.evaluation.measure)()
@@ -121,6 +123,15 @@ class _Loop:
                 "%s: stopbackward freezes layers 0 to %d, but no weights fill them, so they stay random."
             )
             log.warning(message, self.network.graph.path, frozen)
+
+    def _keep_precision(self, earlier: Precision | None) -> None:
+        """Go on in the precision that the run began in, whatever the flags and the cfg ask for now."""
+        backend = self.network.backend
+        if earlier is None or earlier is backend.precision:
+            return
+        backend.round_to(earlier)
+        self.network.weights_changed()
+        log.info("This run began in %s, and goes on in %s.", earlier.value, backend.precision.value)
 
     def _slow_features(self, share: float) -> None:
         """Lower the rate of the layers before the predictions, which keep theirs since a class may be new."""

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pydn.backends.geometry import Array
+from pydn.backends.precision import Precision
 from pydn.errors import PydnError
 from pydn.files.reading import reading
 from pydn.files.writing import replacing
@@ -49,6 +50,7 @@ class TrainingState:
     history: History
     average: Average
     feature_rate: float = 1  # see `Job`
+    precision: Precision | None = None  # that a resumed run began in, if its file says
 
 
 def write_state(path: Path, state: TrainingState, cfg: Cfg) -> None:
@@ -103,6 +105,7 @@ def _taken_apart(state: TrainingState) -> tuple[dict[str, Any], dict[str, Any]]:
         "averaged": state.average.updates,
         "history": asdict(state.history),
         "feature_rate": state.feature_rate,
+        "precision": (state.precision or network.backend.precision).value,
     }
     return header, {name: network.backend.to_host(array) for name, array in arrays.items()}
 
@@ -154,9 +157,9 @@ def _put_together(header: dict[str, Any], members: Mapping[str, Any], network: N
         mini_batch, layer, _ = map(int, name.split("/")[1:])
         states = trainer.states.setdefault(mini_batch, {})
         states[layer] = (*states.get(layer, ()), network.backend.array(members[name]))
-    return TrainingState(
-        network, int(header["seed"]), _history(header), average, float(header["feature_rate"])
-    )
+    seed, feature_rate = int(header["seed"]), float(header["feature_rate"])
+    precision = Precision(header["precision"]) if "precision" in header else None
+    return TrainingState(network, seed, _history(header), average, feature_rate, precision)
 
 
 def _history(header: dict[str, Any]) -> History:

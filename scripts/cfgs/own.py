@@ -10,7 +10,7 @@ SHORT_RUN |= {"hue": 0.02, "saturation": 1.4, "exposure": 1.3, "mosaic": 1}
 # ResNet's weights are about 0.2, so Adam needs a high rate to move them, which would magnify a decay.
 TUNING: Keys = SHORT_RUN | {"decay": 0}
 RECIPE: Keys = TUNING | {"batch": 4, "learning_rate": 0.004, "burn_in": 50, "max_batches": 2400, "hue": 0.015}
-RECIPE |= {"mosaic_share": 1, "mosaic_until": 0.8, "window": 320, "last_window": 512}
+RECIPE |= {"mosaic_share": 1, "mosaic_until": 0.8, "window": 320, "last_window": 512, "bfloat16": 1}
 
 
 def small_detector() -> Net:

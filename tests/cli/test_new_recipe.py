@@ -72,6 +72,9 @@ def test_classes_that_a_mirror_swaps_are_not_mirrored(cli, letters, names, flip,
             stem.with_suffix(".txt").write_text(f"{number % 2} 0.5 0.5 0.8 0.8")
     (SET / "set.names").write_text("\n".join(names))
     assert made(cli, "-scratch").settings.flip == flip
+    turned = made(cli, "-scratch", "-any_way_up").settings
+    assert turned.quarter_turns
+    assert turned.vertical_flip == flip
 
 
 def test_a_last_window_that_the_network_cannot_take_is_refused_before_training(cli):

@@ -24,7 +24,7 @@ from pydn.backends.cpu.elementwise import ITEM_VALUES
 from pydn.backends.cpu.launcher import Launcher
 from pydn.backends.cpu.layout import View, aligned_empty
 from pydn.backends.cpu.program import Launch, Program, Programs, run
-from pydn.backends.cpu.target import INSTRUCTIONS
+from pydn.backends.cpu.target import INSTRUCTIONS, runs_bfloat16
 from pydn.backends.geometry import Array, Neighbours, Shape, Window, pixel_stride
 from pydn.backends.precision import Precision
 from pydn.backends.reference import Backend, LstmRun, NormTerms, Op, Step, Update
@@ -40,10 +40,8 @@ class CpuBackend(Backend):
     def __init__(self, threads: int | None = None, precision: Precision = Precision.FLOAT32) -> None:
         super().__init__()
         self.threads = threads or usable_cores()
-        self.precision = precision
-        self._half = precision is Precision.BFLOAT16
-        self._launcher = Launcher(self.threads, precision)
         self._run = Programs(self.threads).run
+        self._set_precision(precision)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CpuBackend, (self.threads, self.precision)
@@ -52,6 +50,15 @@ class CpuBackend(Backend):
         threads = f"{self.threads} thread{'s' * (self.threads > 1)}"
         rounding = "" if self.precision is Precision.FLOAT32 else f", {self.precision.value}"
         return f"{self.name} ({INSTRUCTIONS}, {threads}{rounding})"
+
+    def round_to(self, precision: Precision) -> None:
+        if precision is Precision.FLOAT32 or (precision is Precision.BFLOAT16 and runs_bfloat16()):
+            self._set_precision(precision)
+
+    def _set_precision(self, precision: Precision) -> None:
+        self.precision = precision
+        self._half = precision is Precision.BFLOAT16
+        self._launcher = Launcher(self.threads, precision)
 
     def empty(self, *shape: int) -> Array:
         return aligned_empty(prod(shape)).reshape(shape)

@@ -62,6 +62,11 @@ PANEL = TILE_VECTORS * LANES
 """Filters in a tile, and so in one panel of packed weights."""
 
 
+def runs_bfloat16() -> bool:
+    """Whether training and `half` may use bfloat16. Its emulation is for trying it on any processor."""
+    return HAS_BFLOAT16 or bool(os.environ.get("PYDN_EMULATE_BFLOAT16"))
+
+
 def target_machine() -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()

@@ -35,6 +35,7 @@ from pydn.projects.update import update_project
     switch("-pretrained", "Start from the bundled detector's features: the default, except for thumbnails."),
     switch("-scratch", "Start from nothing, with a smaller and quicker network."),
     size_flags("one that suits the images"),
+    switch("-any_way_up", "Train on turned and flipped images too: for aerial or microscope images."),
     switch("-skip_bad", "Leave out bad label files and rows, and go on."),
     switch("-force", "Make a project anew. Its trained weights move to a numbered folder."),
     switch("-update", "Take new images and classes into a project, which goes on from its best weights."),

@@ -15,6 +15,7 @@ from pydn.network.team import ALONE, Team
 from pydn.training import colour
 from pydn.training.cache import ImageCache
 from pydn.training.prefetch import drawn
+from pydn.training.turning import Turn
 from pydn.vision.images import DEFAULT_READER, ByteImage, ImageReader
 from pydn.vision.opencv import opencv
 
@@ -131,7 +132,7 @@ class ClassifierBatches:
         """A window on the image: zoomed, stretched, turned and mirrored in one step, and black outside."""
         keys = self.keys
         cv2 = opencv()
-        image = self._cache.read(sample.image)
+        image = Turn.drawn(keys, rng).image(self._cache.read(sample.image))
         rows, columns, _ = image.shape
         width, height = size
         zoom, turn, across, down, mirror = rng.random(5).tolist()

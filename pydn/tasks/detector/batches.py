@@ -18,6 +18,7 @@ from pydn.training import colour
 from pydn.training.cache import ImageCache
 from pydn.training.job import Batch
 from pydn.training.prefetch import drawn
+from pydn.training.turning import Turn
 from pydn.vision.boxes import Box, Floats, pixel_span
 from pydn.vision.images import DEFAULT_READER, ByteImage, ImageReader
 from pydn.vision.opencv import opencv
@@ -102,15 +103,18 @@ class DetectorBatches:
         return Example(image, rng.permutation(labels)[: self.head.max_])
 
     def _composed(self, samples: Sequence[Sample], view: View, rng: np.random.Generator) -> Example:
-        """Lay one image on the input, or a mosaic of four. Each has its own place, mirroring and colour."""
+        """Lay one image on the input, or four. Each has its own turn, place, mirroring and colour."""
         window = view.window
         tiles = placement.mosaic_tiles(window, rng) if len(samples) > 1 else [np.array([(0, 0), window])]
         canvas = np.empty((int(window[1]), int(window[0]), 3), np.uint8)
         labels: list[Floats] = [NO_LABELS]
         for sample, tile in zip(samples, tiles, strict=True):
-            image = self._cache.read(sample.image)
-            place, mirror = self._place(np.array(image.shape[1::-1], float), sample.labels, tile, view, rng)
-            patch = placement.paste(image, sample.labels, place, tile, window, mirror)
+            turn = Turn.drawn(self.keys, rng)
+            image = turn.image(self._cache.read(sample.image))
+            boxes = turn.labels(sample.labels)
+            sides = np.array(image.shape[1::-1], float)
+            place, mirror = self._place(sides, boxes, tile, view, turn, rng)
+            patch = placement.paste(image, boxes, place, tile, window, mirror)
             pixels = colour.distort(patch.pixels, self.keys, rng) if patch else image
             self._pad(canvas, tile, pixels)
             if patch:
@@ -119,13 +123,14 @@ class DetectorBatches:
         return Example(canvas, np.vstack(labels))
 
     def _place(
-        self, image: Floats, labels: Floats, tile: Rectangle, view: View, rng: np.random.Generator
+        self, image: Floats, labels: Floats, tile: Rectangle, view: View, turn: Turn, rng: np.random.Generator
     ) -> tuple[Rectangle, bool]:
         """Where an image of these sides lies, and whether it is mirrored."""
         size = view.size
         jitter, resize = (0, 1) if view.is_plain else (self.head.jitter, self.head.resize)
         if self.keys.window or view.is_plain:
-            fitted = image * min(size / image) if self.letterbox else size
+            room = turn.sides(size)  # so that a turned image keeps its scale
+            fitted = image * min(room / image) if self.letterbox else room
             sides = placement.zoomed(fitted, jitter, resize, rng)
             mirror = self.keys.flip and rng.random() < 0.5
             return placement.behind(tile, sides, labels, mirror, rng), mirror

@@ -17,6 +17,7 @@ from pydn.tasks.detector.sizes import View
 from pydn.training import colour
 from pydn.training.job import Batch
 from pydn.training.prefetch import drawn
+from pydn.training.turning import Turn
 from pydn.vision.boxes import Floats
 
 _STREAM = 9  # of the seed: see `prefetch`
@@ -79,7 +80,7 @@ class SequenceBatches(DetectorBatches):
         return self._run_through(int(rng.integers(len(self.samples))), rng)[step]
 
     def _place(
-        self, image: Floats, labels: Floats, tile: Rectangle, view: View, rng: np.random.Generator
+        self, image: Floats, labels: Floats, tile: Rectangle, view: View, turn: Turn, rng: np.random.Generator
     ) -> tuple[Rectangle, bool]:
         """Place a frame without a look at its boxes, which a window would follow from frame to frame."""
-        return super()._place(image, NO_LABELS, tile, view, rng)
+        return super()._place(image, NO_LABELS, tile, view, turn, rng)

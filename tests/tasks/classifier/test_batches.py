@@ -44,6 +44,19 @@ def test_without_augmentation_the_image_is_unchanged(batch):
     assert (truth == [1, 0, 0]).all()
 
 
+@pytest.mark.parametrize(
+    ("keys", "views"),
+    [
+        ({"vertical_flip": 1}, [NOISE, NOISE[::-1]]),
+        ({"quarter_turns": 1}, [np.rot90(NOISE, quarters) for quarters in range(4)]),
+    ],
+)
+def test_images_without_an_up_are_seen_each_way(batch, keys, views):
+    x, _ = batch(keys, [NOISE])
+    seen = {(255 * view).round().astype(np.uint8).tobytes() for view in x}
+    assert seen == {view.tobytes() for view in views}
+
+
 def test_an_epoch_shows_each_image_once(batch):
     assert batch({}, COLOURS)[1].sum(0).tolist() == [8, 8, 8]
 

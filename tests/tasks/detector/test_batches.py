@@ -48,6 +48,9 @@ def brightness(example):
         ("window=64", "jitter=0.3 resize=1.5", "alexeyab", True),
         ("window=80 mosaic=1", "jitter=0.1 resize=1.5", "alexeyab", False),
         ("last_window=80 mosaic_until=0", "jitter=0.3", "alexeyab", True),
+        ("vertical_flip=1", "jitter=0.3", "alexeyab", False),
+        ("quarter_turns=1 vertical_flip=1 mosaic=1", "jitter=0.3", "alexeyab", True),
+        ("quarter_turns=1 window=80 mosaic=1", "jitter=0.1 resize=1.5", "alexeyab", False),
     ],
 )
 def test_boxes_cover_the_objects_and_nothing_else(batches, net, head, dialect, letterbox):
@@ -64,6 +67,19 @@ def test_boxes_cover_the_objects_and_nothing_else(batches, net, head, dialect, l
         bright = brightness(example) > 200
         lit, covered = lit + bright.sum(), covered + (bright & boxed).sum()
     assert covered > 0.98 * lit > 0
+
+
+def test_a_turned_image_keeps_its_scale(batches):
+    def sides(net):
+        made = batches(f"last_window=512 mosaic_until=0 {net}", width=192, height=96)
+        boxes = [box for example in examples(made) for box in example.pixel_boxes()]
+        return {(round(box.width), round(box.height)) for box in boxes}
+
+    upright = sides("")
+    assert all(width > height for width, height in upright)
+    tall = {(height, width) for width, height in sides("quarter_turns=1") if height > width}
+    assert max(tall)[0] == max(upright)[0]
+    assert tall & upright
 
 
 def test_without_augmentation_an_epoch_is_the_samples_themselves(batches):
