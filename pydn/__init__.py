@@ -7,8 +7,9 @@ from pydn.errors import PydnError
 from pydn.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from pydn.api.drawing import draw
     from pydn.api.loading import load
-    from pydn.api.network import Network, draw
+    from pydn.api.network import Network
     from pydn.api.project import Project
     from pydn.tasks.classifier.predict import Prediction
     from pydn.tasks.classifier.results import ClassifierScore
@@ -44,11 +45,13 @@ _HOMES = {
     "DetectorScore": "tasks.detector.results",
     "Event": "training.job",
     "Frame": "tasks.detector.stream",
+    "Network": "api.network",
     "Prediction": "tasks.classifier.predict",
     "Project": "api.project",
     "Saved": "training.job",
     "Scored": "training.job",
     "Stepped": "training.job",
+    "draw": "api.drawing",
     "load": "api.loading",
 }
 
@@ -57,7 +60,7 @@ def __getattr__(name: str) -> object:
     """The names come on first use, so that the command line can prepare the process before NumPy loads."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api.network')}"), name)
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

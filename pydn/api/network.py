@@ -1,4 +1,4 @@
-"""The `Network` that `load` returns, and `draw`."""
+"""The `Network` that `load` returns."""
 
 import math
 import os
@@ -26,21 +26,12 @@ from pydn.tasks.model import Model
 from pydn.tasks.sources import expand
 from pydn.tasks.text.generate import TextModel
 from pydn.video.crossings import Line
-from pydn.vision.boxes import Detection, Detections
+from pydn.vision.boxes import Detections
 from pydn.vision.drawing import Painter
 from pydn.vision.fitting import Fitted, Pixels
-from pydn.vision.images import ByteImage, Image, ImageLike, as_image
+from pydn.vision.images import ByteImage, Image, ImageLike
 
 Classes = Iterable[str | int] | str | int | None
-
-
-def draw(image: ImageLike, detections: Iterable[Detection], *, font: PathLike | None = None) -> ByteImage:
-    """A copy of the image as an RGB array, with the detections on it as `pydn detector test` draws them."""
-    listed = list(detections)
-    if not all(isinstance(detection, Detection) for detection in listed):
-        raise PydnError("detections must be what `detect` returns")
-    painter = Painter(checks.path_or_none(font, "font"))
-    return painter.draw(as_image(image), listed)
 
 
 def model_of(network: "Network") -> Model:

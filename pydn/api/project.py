@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, overload
+from typing import TYPE_CHECKING, Any
 
 from pydn.api import checks
 from pydn.api.comparing import Models, compare_on
 from pydn.api.loading import load
 from pydn.api.network import Network
+from pydn.api.notebook import NotebookProgress
 from pydn.files.reading import PathLike, locate
 from pydn.models.choice import Choice
 from pydn.models.project_folder import find_project
@@ -19,9 +20,7 @@ from pydn.projects.start import Wanted
 from pydn.projects.training import job_for
 from pydn.projects.update import Additions, update_project
 from pydn.tasks import image_task_of
-from pydn.tasks.comparison import Comparison
 from pydn.tasks.model import Options, graph_in
-from pydn.tasks.scoring import Score
 from pydn.training.budget import BUDGETS
 from pydn.training.job import Event, Run
 from pydn.training.loop import train_until_interrupted
@@ -111,7 +110,7 @@ class Project:
             skip_bad: Leave out missing or damaged images and bad label rows.
             seed: Makes the run repeatable.
             on_progress: Gets an event for each iteration, score and saved file. If it raises, or on Ctrl-C,
-                the run is saved first.
+                the run is saved first. Without it, a notebook shows a progress bar.
         """
         found, options = find_project(self.folder), Options(checks.hardware(device, half, threads))
         task = image_task_of(graph_in(found.cfg, options))
@@ -125,19 +124,9 @@ class Project:
             skips_bad=skip_bad,
         )
         with job_for(task.train, choice, options, run) as job:
-            train_until_interrupted(job, on_progress or (lambda event: None))
+            train_until_interrupted(job, on_progress or NotebookProgress(job))
         report_on_run(task, choice, options, job)
         return load(self, device=device, threads=threads)
-
-    @overload
-    def test(
-        self, *, list: str | None = None, report: PathLike | None = None, device: str = "auto"
-    ) -> Score: ...
-
-    @overload
-    def test(
-        self, *, models: Models, list: str | None = None, report: PathLike | None = None, device: str = "auto"
-    ) -> Comparison: ...
 
     def test(
         self,
@@ -146,8 +135,10 @@ class Project:
         list: str | None = None,
         report: PathLike | None = None,
         device: str = "auto",
-    ) -> Score | Comparison:
+    ) -> Any:
         """Score the best weights, or compare some models, on one of the project's lists.
+
+        The result is what `Network.score` gives, or with `models` a mapping from each one's name to that.
 
         Args:
             models: What `load` takes as its first argument, or returns. A dict gives each a name.
