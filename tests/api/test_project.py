@@ -1,7 +1,9 @@
 import json
 import os
 import signal
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -69,3 +71,32 @@ def test_mistakes(project):
         project.test()
     with pytest.raises(pydn.PydnError, match="force=True"):
         pydn.Project.create("set", "p")
+
+
+def test_a_notebook_sees_one_bar_that_ends_with_the_last_figures(project, monkeypatch):
+    bars = []
+
+    def display(first, raw, display_id):
+        shown = [first]
+        bars.append(shown)
+        return SimpleNamespace(update=lambda later, raw: shown.append(later))
+
+    shell = SimpleNamespace()
+    monkeypatch.setitem(sys.modules, "IPython", SimpleNamespace(get_ipython=lambda: shell))
+    monkeypatch.setitem(sys.modules, "IPython.display", SimpleNamespace(display=display))
+    project.train(epochs=4)
+    assert bars == []  # IPython in a terminal has no kernel
+
+    shell.kernel = object()
+    project.train(epochs=4, clear=True)
+    ((_, first, *_, last),) = bars
+    assert first["text/plain"].startswith("Iteration 1 of 8, loss ")
+    assert last["text/html"].startswith('<progress value="8" max="8">')
+    assert "best mAP@0.50" in last["text/html"]
+
+
+def test_a_score_is_written_to_a_path_that_is_a_string(project):
+    score = project.train(epochs=1).score(project)
+    score.write("score.json")
+    assert isinstance(score, pydn.DetectorScore)
+    assert json.loads(Path("score.json").read_text())["map"] == score.map
