@@ -182,7 +182,9 @@ def _spoken(
         # Label files that are used where they are go by the project's names, as darknet reads them.
         if source.is_in_place and (is_nameless or is_as_before) and number < len(edited):
             return edited[number]
-        if name in own_aliases:
+        # A former name that comes back beside the one which replaced it is a new class.
+        is_used_anew = name not in source.names and own_aliases.get(name) in names
+        if name in own_aliases and not is_used_anew:
             return own_aliases[name]
         if is_nameless and number < len(edited):
             return edited[number]

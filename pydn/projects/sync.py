@@ -19,8 +19,9 @@ from pydn.data.record import VERSION, Record
 from pydn.errors import PydnError, argument
 from pydn.files.change import LOCK, Change, changing
 from pydn.files.reading import exists, reason
+from pydn.models.project_folder import find_project, is_project
 from pydn.projects import migrations
-from pydn.projects.contents import Contents, read_contents, with_list_edits
+from pydn.projects.contents import Contents, no_contents, read_contents, with_list_edits
 from pydn.projects.darknet_files import DarknetFiles
 from pydn.projects.layout import STORE
 from pydn.projects.plan import Plan
@@ -64,6 +65,14 @@ def contents_of(home: Home, data: DataFile, *, is_trained: bool) -> Contents:
     if contents.record.version < VERSION:
         return migrations.upgraded(contents, home, is_trained=is_trained)
     return replace(contents, entries=with_list_edits(contents.entries, contents.lists))
+
+
+def contents_in(folder: Path) -> Contents:
+    """The project in a folder, which need not have one yet."""
+    if not is_project(folder):
+        return no_contents(folder)
+    data = find_project(folder).data
+    return contents_of(data.home or Home(folder), data, is_trained=False)
 
 
 def stage_data(change: Change, plan: Plan, files: DarknetFiles, name: str, *, start_is_trained: bool) -> None:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from pydn.data.dataset import SIDES, numbered_name
 from pydn.data.home import Home
 from pydn.data.paths import shortened
+from pydn.data.split import NO_LOTS, Lots
 from pydn.errors import PydnError
 from pydn.files.reading import exists, missing
 from pydn.models.project_folder import ProjectFolder, find_project
@@ -60,7 +61,9 @@ class Additions(NamedTuple):
         return not (any(self.images.values()) or self.classes or self.relabelled or self.removed)
 
 
-def update_project(folder: Path, source: Path | None = None, *, skips_bad: bool = False) -> Additions:
+def update_project(
+    folder: Path, source: Path | None = None, *, skips_bad: bool = False, lots: Lots = NO_LOTS
+) -> Additions:
     """Take into a project what its sources have gained, lost or changed. `source` is one more, or has moved.
 
     The cfg keeps all that does not depend on the classes. If anything is new, the last run is set aside, and
@@ -76,7 +79,7 @@ def update_project(folder: Path, source: Path | None = None, *, skips_bad: bool 
             last = home.place(home.record.sources[-1].path) if home.record and home.record.sources else folder
             return Additions(last, dict.fromkeys(SIDES, 0), [], 0, 0)
         with holding(project.data.folder("backup")):
-            plan = plan_update(project, load_graph(project.cfg), source, skips_bad=skips_bad)
+            plan = plan_update(project, load_graph(project.cfg), source, skips_bad=skips_bad, lots=lots)
             _require_training_images(plan, folder)
             report(plan)
             additions = _additions(plan, source)
@@ -89,7 +92,9 @@ def update_project(folder: Path, source: Path | None = None, *, skips_bad: bool 
     return additions
 
 
-def plan_update(project: ProjectFolder, graph: Graph, source: Path | None, *, skips_bad: bool) -> Plan:
+def plan_update(
+    project: ProjectFolder, graph: Graph, source: Path | None, *, skips_bad: bool, lots: Lots = NO_LOTS
+) -> Plan:
     """Plan an update without making it."""
     is_trained = False
     with suppress(PydnError):
@@ -100,7 +105,7 @@ def plan_update(project: ProjectFolder, graph: Graph, source: Path | None, *, sk
         old = dataclasses.replace(old, record=replace(old.record, names=names[: class_count(graph)]))
     sources = with_named(old, source and source.resolve())
     named = sources[-1] if source else None
-    return make_plan(old, sources, named, image_task_of(graph).has_boxes, skips_bad=skips_bad)
+    return make_plan(old, sources, named, image_task_of(graph).has_boxes, skips_bad=skips_bad, lots=lots)
 
 
 def _additions(plan: Plan, source: Path | None) -> Additions:

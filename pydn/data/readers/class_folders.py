@@ -71,6 +71,11 @@ def read_class_folders(folder: Folder, may_have_one: bool) -> Dataset:
     )
 
 
+def can_be_class(name: str) -> bool:
+    """Whether a folder of this name is read as a class wherever it lies. That of a side is not."""
+    return bool(_places(Counter([(name,)])))
+
+
 def _places(counts: Counter[_Names]) -> dict[_Names, _Place]:
     """Return the place of each folder that holds a class, given how many images each has.
 

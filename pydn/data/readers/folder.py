@@ -14,7 +14,7 @@ from pydn.vision.images import is_image
 
 LABEL_FOLDER = re.compile(r"ann(os?|ots?|otations?)?|labels?|jsons?|xmls?", re.IGNORECASE)
 
-_NOT_UNICODE = re.compile("[\ud800-\udfff]")  # how Python keeps the bytes of a name that it cannot decode
+NOT_UNICODE = re.compile("[\ud800-\udfff]")  # how Python keeps the bytes of a name that it cannot decode
 
 
 def root_of(file: Path) -> Path:
@@ -45,7 +45,7 @@ class Folder:
         for path in self.files_in(self.root):
             if not is_image(path):
                 self.others.append(path)
-            elif _NOT_UNICODE.search(str(path), len(str(self.root))):
+            elif NOT_UNICODE.search(str(path), len(str(self.root))):
                 cause = "this image's path is not Unicode, so no list can name it"
                 faults.add_error(PydnError(cause, path=path, fix="Rename it, or its folder."))
             else:
