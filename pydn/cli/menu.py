@@ -67,6 +67,7 @@ _SECTIONS: dict[str, dict[str, str | Menu]] = {
         "nightmare": "nightmare:nightmare",
     },
     "Your own model": {
+        "label": "label:label",
         "new": "new:new",
         "check": "check:check",
         "train": "train:train",

@@ -10,6 +10,7 @@ from pydn.vision.images import ByteImage
 from pydn.vision.opencv import opencv
 
 _WINDOW = "pydn"
+_ALWAYS_DESKTOP = ("win32", "darwin")
 # OpenCV cannot ask for the screen's size. This fits a 1366x768 laptop, and the user can enlarge it.
 _MAX_WIDTH, _MAX_HEIGHT = 1280, 680
 _ESCAPE, _NO_KEY = 27, -1
@@ -27,10 +28,13 @@ cv2.namedWindow("pydn")
 @cache
 def has_display() -> bool:
     """Return whether a window can open."""
-    if sys.platform in ("win32", "darwin"):
-        return _has_toolkit()
+    return has_desktop() and _has_toolkit() and (sys.platform in _ALWAYS_DESKTOP or _trial_window_opens())
+
+
+def has_desktop() -> bool:
+    """Return whether there is a screen for other programs, such as a browser."""
     named = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
-    return bool(named) and _has_toolkit() and _trial_window_opens()
+    return sys.platform in _ALWAYS_DESKTOP or bool(named)
 
 
 class ImageWindow:

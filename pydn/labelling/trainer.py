@@ -1,0 +1,152 @@
+"""Deciding when to train, and doing so in the background."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pydn.errors import PydnError
+from pydn.labelling import rounds
+from pydn.labelling.collection import Collection
+from pydn.labelling.drafter import Drafter
+from pydn.labelling.photos import Photo
+from pydn.labelling.rounds import Grade, Intake, Teaching
+from pydn.labelling.worker import StoppedError, Worker
+from pydn.models.catalog import MODELS
+from pydn.models.download import is_cached
+from pydn.models.finding import DEFAULT_DETECTOR, STARTER
+
+log = logging.getLogger(__name__)
+
+FIRST_ROUND = 10  # labelled images
+_LEAST_CHANGE = 0.05  # the share of the labelled images that must be new or changed for another round
+_PATIENCE_SECONDS = 30  # after an edit to an image that the user has not left: it may be half labelled
+
+
+class Trainer:
+    """Trains round after round while the labels change, and hands each model to the drafter."""
+
+    def __init__(self, collection: Collection, drafter: Drafter, teaching: Teaching) -> None:
+        self.grades: list[Grade] = []
+        self.problem = ""  # why the last round failed
+        self.is_trained = bool(rounds.weights_stamp(collection.folder))
+        self.is_training = False
+        self.rounds = 0
+        self.has_edits = False  # in all of this session
+        self.changed: set[Photo] = set() if self.is_trained else set(collection.done)  # since the last round
+        self._collection, self._drafter, self._teaching = collection, drafter, teaching
+        self._worker = Worker()
+        self._must_load = True
+        self._is_asked = False
+        self._is_closed = threading.Event()
+        self._in_hand: tuple[Photo, float] | None = None  # the image that is being edited, and since when
+        self._turn = threading.Lock()  # held during a round
+        self._last_round = ""
+        self._graded: int | None = None  # the round of the last score
+
+    @property
+    def is_busy(self) -> bool:
+        return self._must_load or self._is_due() or self.is_training
+
+    def note_edit(self, photo: Photo) -> None:
+        self._in_hand = photo, time.monotonic()
+        self.changed.add(photo)
+        self.has_edits = True
+
+    def note_visit(self, photo: Photo) -> None:
+        """The user has turned to this image."""
+        if self._in_hand and self._in_hand[0] is not photo:
+            self._in_hand = None
+
+    def ask(self) -> None:
+        """Train another round as soon as can be."""
+        self._is_asked = True
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Break off any round, to change the classes. The model then gets their new names."""
+        while not self._turn.acquire(blocking=False):
+            if self.is_training or self._is_closed.is_set():
+                self._worker.stop()
+            time.sleep(0.01)
+        try:
+            yield
+        finally:
+            self._must_load = True
+            self._turn.release()
+
+    def intake(self) -> Intake:
+        """The sets that have labels, and the lots of their images."""
+        collection = self._collection
+        shelves = [shelf for shelf in collection.shelves if shelf.is_source]
+        counts = {shelf.root: sum(photo.stored.is_done for photo in shelf.photos) for shelf in shelves}
+        sources = sorted(filter(counts.get, counts), key=lambda root: -counts[root])
+        lots = {photo.path: photo.lot for photo in collection.done if photo.lot}
+        return Intake(collection.folder, sources, lots, self._teaching.from_)
+
+    def run(self) -> None:
+        """Work until `close` is called. This is for a thread of its own."""
+        while not self._is_closed.wait(0.1):
+            with self._turn:
+                if self._must_load:
+                    with self._reporting():
+                        self._load()
+                    self._must_load = False
+                elif self._is_due():
+                    self._train()
+
+    def close(self) -> None:
+        self._is_closed.set()
+        with self.paused():
+            self._worker.stop()
+
+    def _load(self) -> None:
+        """Hand the drafter the best model so far, and score the project's if that is new."""
+        folder = self._collection.folder
+        if self._teaching.from_ and not self.rounds:
+            self._drafter.use(self._teaching.from_)
+        elif self.is_trained:
+            self._drafter.use(str(folder))
+        elif self._collection.has_boxes:
+            self._drafter.use(DEFAULT_DETECTOR if is_cached(MODELS[DEFAULT_DETECTOR]) else STARTER)
+        if self.is_trained and self._graded != self.rounds:
+            grade = self._worker.call(rounds.grade, folder)
+            self.grades += [grade] if grade else []
+            self._graded = self.rounds
+
+    def _is_due(self) -> bool:
+        if self._is_closed.is_set() or self._is_asked:
+            return not self._is_closed.is_set()
+        in_hand = self._in_hand
+        is_editing = in_hand is not None and time.monotonic() < in_hand[1] + _PATIENCE_SECONDS
+        if is_editing or not (self._teaching.trains and self.changed):
+            return False
+        done = len(self._collection.done)
+        return done >= FIRST_ROUND and len(self.changed) >= _LEAST_CHANGE * done
+
+    def _train(self) -> None:
+        self.is_training = True
+        self._is_asked = False
+        self.changed = set()
+        with self._reporting():
+            self._last_round = self._worker.call(
+                rounds.train_round, self.intake(), self._teaching, self._last_round
+            )
+            self.is_trained = True
+            self.rounds += 1
+            self._load()
+        self.is_training = False
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        """A failure is shown, and the next edits bring another try. A round that was broken off is redone."""
+        try:
+            yield
+            self.problem = ""
+        except StoppedError:
+            self._is_asked = True
+        except PydnError as error:
+            if str(error) != self.problem:
+                log.warning("%s", error)
+            self.problem = str(error)
