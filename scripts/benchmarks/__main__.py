@@ -14,6 +14,7 @@ from benchmarks import (
     forward,
     gpu,
     imported,
+    labelling,
     precisions,
     process,
     projects,
@@ -54,6 +55,7 @@ SUITES = {
     "generate": text.generate,
     "lstm": text.lstm_step,
     "projects": projects.new_and_update,
+    "labelling": labelling.played_user,
     "ranks": ranks.two_against_one,
     "scaling": scaling.on_many_cores,
     "gpu": gpu.against_pytorch,
@@ -86,7 +88,9 @@ def main() -> None:
             corpus=_absolute(corpus) if corpus else None,
             detections=options.detections,
         )
-        for name in options.only or [name for name in SUITES if name not in ("accuracy", "rounding")]:
+        for name in options.only or [
+            name for name in SUITES if name not in ("accuracy", "rounding", "labelling")
+        ]:
             try:
                 SUITES[name](bench)
             except MissingError as error:
