@@ -81,7 +81,6 @@ _SECTIONS: dict[str, dict[str, str | Menu]] = {
         "ops": "measure:ops",
         "speed": "measure:speed",
         "devices": "devices:devices",
-        "compile": "compiling:compile_",
     },
 }
 # The help only names these.
@@ -95,6 +94,7 @@ _LISTS: dict[str, dict[str, str | Menu]] = {
         "classify": "classifier.predict:classify",
         "yolo": _like_detector("yolo", "Pascal VOC"),
         "coco": _like_detector("coco", "COCO"),
+        "compile": "compiling:compile_",
         "help": "about:help_",
         **{name: f"about:{name}" for name in ("version", "cfglayers", "imtest")},
     },
