@@ -25,8 +25,3 @@ def serve():
             return stack.enter_context(serving(app, most_bytes=1 << 20)).url
 
         yield start
-
-
-@pytest.fixture(autouse=True)
-def no_proxy(monkeypatch):
-    monkeypatch.setenv("no_proxy", "*")
