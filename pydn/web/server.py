@@ -1,5 +1,7 @@
 """Running a Starlette application on a port, with uvicorn."""
 
+import asyncio
+import logging
 import mimetypes
 import socket
 import threading
@@ -62,6 +64,7 @@ def serving(app: ASGIApp, host: str = ports.LOOPBACK, port: int = 0, *, most_byt
             headers=_HEADERS,
             timeout_graceful_shutdown=_FAREWELL_SECONDS,
         )
+        logging.getLogger("uvicorn.error").addFilter(_is_worth_logging)
         server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=([listener],), name="pydn-server", daemon=True)
         thread.start()
@@ -77,3 +80,8 @@ def static_files(folder: Path) -> StaticFiles:
     # Windows's registry may give a script another type, and browsers then refuse it as a module.
     mimetypes.add_type("text/javascript", ".js")
     return StaticFiles(directory=folder, html=True)
+
+
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """A request that is cut off because the server stops has not failed, and needs no traceback."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))

@@ -93,3 +93,15 @@ def test_ctrl_c_stops_the_server_before_its_socket_is_closed():
         press.start()
         running.wait()
     assert running.thread not in threading.enumerate()
+
+
+def test_an_upload_that_never_ends_neither_keeps_the_server_nor_leaves_a_traceback(monkeypatch, caplog):
+    monkeypatch.setattr("pydn.web.server._FAREWELL_SECONDS", 0)
+    app = Starlette(routes=[Route("/", echo, methods=["POST"])])
+    with socket.socket() as stalled, serving(app, most_bytes=100) as running:
+        stalled.connect(("127.0.0.1", int(running.url.rpartition(":")[2])))
+        stalled.sendall(b"POST / HTTP/1.1\r\nHost: localhost\r\n")
+        stalled.sendall(b"Expect: 100-continue\r\nContent-Length: 9\r\n\r\n")
+        assert b"100 Continue" in stalled.recv(100)
+    assert "Cancel 1 running task" in caplog.text
+    assert "Traceback" not in caplog.text
