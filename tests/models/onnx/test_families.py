@@ -165,6 +165,8 @@ ANCHORS = "classes=3 num=3 anchors=4,4,9,12,20,12"
 YOLO = f"conv filters=16 activation=linear | yolo {ANCHORS} mask=1,2"
 NARROW = "conv filters=8 activation=linear"
 OWN = {
+    "yolov2": f"{STEM} | reorg stride=2 | route layers=0 | maxpool size=2 stride=2 | route layers=-1,1"
+    f" | {NARROW} | region classes=3 num=1 anchors=2,3 softmax=1",
     "yolov3": f"{STEM} activation=leaky | maxpool size=2 stride=1 | {YOLO}",
     "yolov4": f"{STEM} activation=mish | route layers=-1 groups=2 group_id=1 | {YOLO} scale_x_y=1.05"
     " nms_kind=diounms beta_nms=0.5",

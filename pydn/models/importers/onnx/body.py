@@ -203,6 +203,10 @@ def _upsampling(body: Body, y: Expression, x: Expression, *sizes: Any) -> Block:
     return Block("upsample", shape_of(y), {"stride": factor}, body.block(x))
 
 
+def _reorg(body: Body, y: Expression, x: Expression) -> Block:
+    return Block("reorg", shape_of(y), y.attributes, body.block(x))
+
+
 def _batch_norm(body: Body, y: Expression, x: Expression, *terms: HostArray) -> Block:
     gain, bias, mean, variance = (term.reshape(x.shape[1]) for term in terms)
     scale = gain / np.sqrt(variance + y.attributes.get("epsilon", 1e-5))
@@ -263,6 +267,7 @@ _TRANSLATORS: dict[str, Callable[..., Block]] = {
     "MatMul": _product,
     "MaxPool": _window_pool,
     "ReduceMean": _global_mean,
+    "Reorg": _reorg,
     "Resize": _upsampling,
     "Upsample": _upsampling,
 }

@@ -7,6 +7,7 @@ import numpy as np
 from pydn.network.export.expressions import Expression
 
 _SWAP = [0, 1, 3, 2]  # the last two of four axes
+_REORG = [0, 3, 5, 1, 2, 4]
 
 
 class _Peeled(NamedTuple):
@@ -32,7 +33,18 @@ def recognised(expression: Expression) -> Expression:
             if attention := _attention(_peeled(left), _swapped(right), swapped=False):
                 return _swapped(attention)
             return _attention(_peeled(right), left, swapped=True) or expression
+        case Expression("Reshape", (Expression("Transpose", (Expression("Reshape") as split,)) as moved, _)):
+            if moved.attributes.get("perm") == _REORG and _is_reorg(split, expression):
+                return Expression("Reorg", (split.inputs[0],), expression.shape, {"stride": split.shape[3]})
     return expression
+
+
+def _is_reorg(split: Expression, y: Expression) -> bool:
+    """Whether a map is cut up and put together as by YOLOv2's [reorg], which scrambles its pixels."""
+    batch, groups, height, step, width, _ = split.shape
+    channels = groups * step**2
+    is_split = split.inputs[0].shape == (batch, channels, height, width) and split.shape[5] == step
+    return is_split and y.shape == (batch, channels * step**2, height // step, width // step)
 
 
 def _counts_up(kernel: Any) -> bool:
