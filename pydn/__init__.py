@@ -7,6 +7,7 @@ from pydn.errors import PydnError
 from pydn.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from pydn.api.converting import convert
     from pydn.api.drawing import draw
     from pydn.api.loading import load
     from pydn.api.network import Network
@@ -33,6 +34,7 @@ __all__ = [
     "Saved",
     "Scored",
     "Stepped",
+    "convert",
     "draw",
     "load",
 ]
@@ -51,6 +53,7 @@ _HOMES = {
     "Saved": "training.job",
     "Scored": "training.job",
     "Stepped": "training.job",
+    "convert": "api.converting",
     "draw": "api.drawing",
     "load": "api.loading",
 }

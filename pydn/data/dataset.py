@@ -1,6 +1,6 @@
 """The one value for labelled images. Every reader returns it, and all that needs labels takes it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -11,6 +11,7 @@ from pydn.data.faults import Faults
 from pydn.data.labels import NO_LABELS, Labels
 
 Side = Literal["train", "valid", "test"]
+CocoId = int | str
 
 SIDES: tuple[Side, ...] = ("train", "valid", "test")
 
@@ -27,6 +28,13 @@ UNSEEN = Identity(b"", b"", "")
 """The identity of an image that has not been looked at."""
 
 
+class CocoOrigin(NamedTuple):
+    """The ids that a COCO file gives an image and its classes."""
+
+    image_id: CocoId
+    categories: Mapping[str, CocoId]  # by name
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Sample:
     """An image with its labels. A classifier's image has one label, which is a box around all of it."""
@@ -38,6 +46,7 @@ class Sample:
     label_file: Path | None = None  # the darknet label file that holds just these labels, if there is one
     is_draft: bool = False  # a model wrote the labels, and no person has touched them
     identity: Identity = UNSEEN
+    coco: CocoOrigin | None = None  # if it was read from a COCO file
 
     @property
     def class_id(self) -> int:

@@ -3,7 +3,6 @@
 import json
 import logging
 import os
-import re
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -20,14 +19,13 @@ log = logging.getLogger(__name__)
 
 ImageId = int | str
 
-_COCO_CATEGORIES = [n for n in range(1, 91) if n not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
-
 
 class Submitted(NamedTuple):
     """One detection, with its edges in pixels."""
 
     image_id: ImageId
     size: tuple[int, int]  # the image's width and height
+    category_id: int | str  # the format's own number for the class
     class_id: int
     score: float
     left: float
@@ -48,7 +46,6 @@ class Submission(NamedTuple):
     stem: str
     suffix: str
     file_per_class: bool
-    own_id: Callable[[int, Path], ImageId]  # of an image, given its number in the list
     write: Callable[[Sequence[Path], Iterable[Submitted]], None]  # takes the result of `paths`
 
     def paths(self, folder: Path, stem: str | None, names: Sequence[str]) -> list[Path]:
@@ -56,22 +53,23 @@ class Submission(NamedTuple):
         ends = class_file_names(names) if self.file_per_class else [""] * len(names)
         return [folder / f"{stem or self.stem}{end}{self.suffix}" for end in ends]
 
-    def image_ids(self, images: Sequence[Path]) -> list[ImageId]:
-        """The format's own id for each image, or its path where different images would share that id."""
-        ids = [self.own_id(number, image) for number, image in enumerate(images, start=1)]
-        places = [image.absolute().parts for image in images]
-        owners: defaultdict[ImageId, set[tuple[str, ...]]] = defaultdict(set)
-        for image_id, place in zip(ids, places, strict=True):
-            owners[image_id].add(place)
-        clashing = [i for i, image_id in enumerate(ids) if len(owners[image_id]) > 1]
-        if not clashing:
-            return ids
-        common = len(os.path.commonprefix([places[i] for i in clashing]))  # noqa: RUF071 (of parts)
-        for i in clashing:
-            ids[i] = "/".join(places[i][common:])
-        message = "%d images would share an id, so they go by their paths, as %s."
-        log.warning(message, len(clashing), ids[clashing[0]])
-        return ids
+
+def distinct_ids(images: Sequence[Path], ids: Sequence[ImageId]) -> list[ImageId]:
+    """Each image's id, or its path where different images would share that id."""
+    places = [image.absolute().parts for image in images]
+    owners: defaultdict[ImageId, set[tuple[str, ...]]] = defaultdict(set)
+    for image_id, place in zip(ids, places, strict=True):
+        owners[image_id].add(place)
+    clashing = [i for i, image_id in enumerate(ids) if len(owners[image_id]) > 1]
+    distinct = list(ids)
+    if not clashing:
+        return distinct
+    common = len(os.path.commonprefix([places[i] for i in clashing]))  # noqa: RUF071 (of parts)
+    for i in clashing:
+        distinct[i] = "/".join(places[i][common:])
+    message = "%d images would share an id, so they go by their paths, as %s."
+    log.warning(message, len(clashing), distinct[clashing[0]])
+    return distinct
 
 
 def _write_voc(paths: Sequence[Path], entries: Iterable[Submitted]) -> None:
@@ -96,24 +94,16 @@ def _write_imagenet(paths: Sequence[Path], entries: Iterable[Submitted]) -> None
     with replacing(paths[0]) as file:
         for entry in entries:
             numbers = _numbers(entry.score, *entry.corners())
-            file.write(f"{entry.image_id} {entry.class_id + 1} {numbers}\n".encode())
+            file.write(f"{entry.image_id} {entry.category_id} {numbers}\n".encode())
 
 
 def _write_coco(paths: Sequence[Path], entries: Iterable[Submitted]) -> None:
-    """COCO's own 80 categories are numbered with gaps. Those of any other set are numbered from 1."""
-    categories = _COCO_CATEGORIES if len(paths) == len(_COCO_CATEGORIES) else range(1, len(paths) + 1)
     with json_array(paths[0]) as array:
         for entry in entries:
             left, top, right, bottom = entry.corners()
             box = _numbers(left, top, max(right - left, 0), max(bottom - top, 0), between=", ")
-            ids = f'"image_id":{json.dumps(entry.image_id)}, "category_id":{categories[entry.class_id]}'
+            ids = f'"image_id":{json.dumps(entry.image_id)}, "category_id":{json.dumps(entry.category_id)}'
             array.add(f'{{{ids}, "bbox":[{box}], "score":{entry.score:f}}}')
-
-
-def _coco_id(_: int, image: Path) -> ImageId:
-    """The number in 000042.jpg or COCO_val2014_000042.jpg, and any other name as it is."""
-    numbered = re.fullmatch(r"(?:COCO_.*_)?([0-9]+)", image.stem)
-    return int(numbered[1]) if numbered else image.stem
 
 
 def _numbers(*values: float, between: str = " ") -> str:
@@ -121,7 +111,7 @@ def _numbers(*values: float, between: str = " ") -> str:
 
 
 SUBMISSIONS = {
-    "voc": Submission("comp4_det_test_", ".txt", True, lambda _, image: image.stem, _write_voc),
-    "coco": Submission("coco_results", ".json", False, _coco_id, _write_coco),
-    "imagenet": Submission("imagenet-detection", ".txt", False, lambda number, _: number, _write_imagenet),
+    "voc": Submission("comp4_det_test_", ".txt", True, _write_voc),
+    "coco": Submission("coco_results", ".json", False, _write_coco),
+    "imagenet": Submission("imagenet-detection", ".txt", False, _write_imagenet),
 }

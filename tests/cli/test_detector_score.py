@@ -2,6 +2,7 @@ import json
 import re
 import tarfile
 from pathlib import Path
+from zlib import crc32
 
 import numpy as np
 import pytest
@@ -230,7 +231,11 @@ def test_calc_anchors_refuses_a_mistake(calc_anchors, words, message):
 @pytest.mark.parametrize(
     ("kind", "images", "ids"),
     [
-        ("coco", ["A/001.png", "B/1.png", "B/2.png"], {"A/001.png", "B/1.png", 2}),
+        (
+            "coco",
+            ["A/001.png", "B/1.png", "B/2.png"],
+            {crc32(b"A/001.png") % 2**31, crc32(b"B/1.png") % 2**31, 2},
+        ),
         ("voc", ["A/x.png", "A/x.jpg", "A/y.png"], {"x.png", "x.jpg", "y"}),
     ],
 )
@@ -257,7 +262,7 @@ def test_valid_writes_more_files_than_can_be_open(tmp_path):
     resource = pytest.importorskip("resource")
     voc = SUBMISSIONS["voc"]
     paths = voc.paths(tmp_path, "", [str(number) for number in range(300)])
-    entries = [Submitted(image, (9, 9), i, 0.5, 1, 1, 2, 2) for image in "ab" for i in range(299)]
+    entries = [Submitted(image, (9, 9), i + 1, i, 0.5, 1, 1, 2, 2) for image in "ab" for i in range(299)]
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
     try:

@@ -38,8 +38,9 @@ def assemble(found: Collector, form: str) -> Dataset:
     ids = {name: class_id for class_id, name in enumerate(names)}
     samples = []
     for image in sorted(shapes):
-        labels, ignored = _labels(shapes[image], ids, entries[image].origin, faults)
-        samples.append(Sample(image, labels, ignored, sides[image], is_draft=entries[image].is_draft))
+        entry = entries[image]
+        labels, ignored = _labels(shapes[image], ids, entry.origin, faults)
+        samples.append(Sample(image, labels, ignored, sides[image], is_draft=entry.is_draft, coco=entry.coco))
 
     # A mask or a preview has the name of its photo, and is not worth a word.
     stems = {image.stem for image in found.entries}

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from pydn.data.dataset import Side
+from pydn.data.dataset import CocoOrigin, Side
 from pydn.data.faults import Faults
 from pydn.data.readers.documents import File
 from pydn.data.readers.folder import Folder
@@ -26,6 +26,7 @@ class Entry(NamedTuple):
     is_in_pixels: bool = True  # otherwise the shapes are in fractions of the upright image
     is_draft: bool = False
     doubt: str | None = None  # if the file does not say what its numbers are, how its owner can say so
+    coco: CocoOrigin | None = None
 
 
 class Collector:

@@ -116,9 +116,11 @@ def valid(
 
     The .data file's `eval` chooses among them, and its `results` names the folder. No labels are needed.
     """
+    from pydn.projects.origins import coco_origins
+
     model, data = _load(words, options, side)
     with timed():
-        paths = write_submission(model, data, side, out, console.fail, letterbox)
+        paths = write_submission(model, data, side, out, console.fail, letterbox, coco_origins)
         log.info("Wrote %s.", some_of(list(map(str, paths)), most=1))
 
 

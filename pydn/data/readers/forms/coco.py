@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pydn.data.dataset import CocoOrigin
 from pydn.data.readers.collector import Collector, Entry, Form
 from pydn.data.readers.documents import File, read_json
 from pydn.data.readers.frames import is_size
 from pydn.data.readers.names import BACKGROUND
-from pydn.data.readers.shapes import LabelShape, around, divided, rotated
+from pydn.data.readers.shapes import LabelShape, around, class_name, divided, rotated
 from pydn.data.readers.splits import side_in
 from pydn.errors import PydnError
 
@@ -97,6 +98,7 @@ def _read_file(path: Path, found: Collector) -> None:
             found.note("an annotation is left out, since no image has its image_id", path)
     is_label_studios = isinstance(coco.info, dict) and coco.info.get("contributor") == "Label Studio"
     side = side_in(path.stem)
+    categories = {class_name(str(category.name)): category.id for category in coco.categories}
     for key, image in images.items():
         with found.reading(path, image.file_name):
             shapes = _shapes(annotations[key], names, path, found)
@@ -104,7 +106,7 @@ def _read_file(path: Path, found: Collector) -> None:
             entry = Entry(path, shapes, size, side)
             if is_label_studios and is_size(size):  # see label_studio_json
                 entry = Entry(path, divided(shapes, size), side=side, is_in_pixels=False)
-            found.add(image.file_name, entry)
+            found.add(image.file_name, entry._replace(coco=CocoOrigin(image.id, categories)))
 
 
 def _without_outline(keys: dict[str, Any]) -> dict[str, Any]:
