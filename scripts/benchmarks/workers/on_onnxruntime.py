@@ -19,11 +19,13 @@ def forward(model: str, x: str, threads: int, int8: bool = False) -> Task:
 
 def _quantised(model: str, example: dict[str, np.ndarray]) -> str:
     """Statically, with unsigned inputs and signed weights, as its guide advises for x86."""
+    import onnx
     from onnxruntime import quantization
 
     examples, target = iter([example]), f"{model}.int8.onnx"
     reader = SimpleNamespace(get_next=lambda: next(examples, None))
-    quantization.quant_pre_process(model, target, skip_symbolic_shape=True)
+    onnx.save(onnx.version_converter.convert_version(onnx.load(model), 13), target)  # for a scale per channel
+    quantization.quant_pre_process(target, target, skip_symbolic_shape=True)
     options = {"activation_type": quantization.QuantType.QUInt8, "reduce_range": SATURATES}
     quantization.quantize_static(target, target, reader, per_channel=True, **options)
     return target
