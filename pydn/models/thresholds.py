@@ -8,6 +8,7 @@ are written over, by darknet too, lose it.
 import json
 import logging
 from pathlib import Path
+from typing import Annotated
 
 from pydn.files.writing import replacing
 from pydn.formats.checkpoint_names import THRESHOLDS
@@ -35,10 +36,13 @@ def best_threshold(weights: Path, network: Network) -> float | None:
 
 
 def _read(path: Path) -> dict[str, float]:
+    import msgspec
+
+    fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
     try:
-        return {fingerprint: float(thresh) for fingerprint, thresh in json.loads(path.read_bytes()).items()}
+        return msgspec.convert(json.loads(path.read_bytes()), dict[str, fraction])
     except FileNotFoundError:
         return {}
-    except (OSError, ValueError, TypeError, AttributeError):
+    except (OSError, ValueError):
         log.warning("%s cannot be read, so the thresholds in it are not used.", path)
         return {}

@@ -62,7 +62,8 @@ def test_a_threshold_stays_with_its_weights(train, scored):
 
 def test_a_damaged_file_of_thresholds_gets_a_notice(train, cli):
     train()
-    Path("backup/net.thresholds").write_text("[1")
-    run = cli("test", "obj.data", "net.cfg", BEST)
-    assert run.status == 0
-    assert "net.thresholds cannot be read" in run.err
+    for text in ("[1", '{"a": NaN}', '{"a": 40}'):
+        Path("backup/net.thresholds").write_text(text)
+        run = cli("test", "obj.data", "net.cfg", BEST)
+        assert run.status == 0
+        assert "net.thresholds cannot be read" in run.err

@@ -19,6 +19,8 @@ from pydn.network.graph import Graph
 from pydn.network.settings import Seeing
 
 _DETECTING = ("detector", "detect")  # as pydn and Ultralytics call the task
+# An export spells these out for other programs. A cfg leaves them out, as darknet's own do.
+_DARKNETS_WAYS = {key: str(Seeing.keys[key].default) for key in ("interpolation", "letter_box_grey", "nms")}
 _NMS_KEYS = ("nms_kind", "beta_nms")
 _LONGEST_LICENSE = 300
 _LONGEST_LITERAL = 2**20  # Python's parser takes a hundred times a text's size
@@ -47,7 +49,8 @@ def is_pydns(metadata: Metadata) -> bool:
 
 def own_seeing(metadata: Metadata) -> dict[str, object]:
     """The keys of [net] that say how the model in one of pydn's exports sees."""
-    keys = _taken(metadata, tuple(Seeing.keys))
+    given = _taken(metadata, tuple(Seeing.keys))
+    keys = {key: value for key, value in given.items() if value != _DARKNETS_WAYS.get(key)}
     if metadata["fit"] == "letterbox":  # by a key, or by its dialect
         keys |= {"letter_box": 1} if metadata["task"] in _DETECTING else {"classifier_fit": "letterbox"}
     return keys
