@@ -15,7 +15,7 @@ from pydn.tasks.classifier.predict import Classifier
 from pydn.tasks.detector.mistakes import SURE
 from pydn.tasks.detector.predict import Criteria, Detector
 from pydn.tasks.devices import Hardware
-from pydn.tasks.model import Model, Options, load_model
+from pydn.tasks.model import DARKNETS_THRESH, Model, Options, load_model
 from pydn.vision.boxes import Floats, Ranked
 from pydn.vision.images import ByteImage
 
@@ -58,9 +58,11 @@ def see(path: Path, names: Sequence[str]) -> Seen:
     rows = zip(class_ids.tolist(), scores.tolist(), places.tolist(), strict=True)
     found = [(Box.of(ours[class_id], place, is_draft=True), score) for class_id, score, place in rows]
     found = found if has_boxes else found[:1]
+    # A young model has its best F1 where most of its boxes are false, and deleting those is work too.
+    thresh = max(_model.thresh, DARKNETS_THRESH)
     return Seen(
         look_of(image),
-        drafts=[box for box, score in found if score > _model.thresh],
+        drafts=[box for box, score in found if score > thresh],
         sure=[(box, score) for box, score in found if score >= SURE],
         doubt=float((scores * (1 - scores)).sum()),
     )
@@ -68,7 +70,7 @@ def see(path: Path, names: Sequence[str]) -> Seen:
 
 def _objects(model: Model, image: ByteImage, classes: list[int]) -> Ranked:
     detector = Detector(model.network, model.names)
-    criteria = Criteria(min(_FAINT, model.thresh), _SAME_OBJECT, classes=classes, most=_MOST_BOXES)
+    criteria = Criteria(_FAINT, _SAME_OBJECT, classes=classes, most=_MOST_BOXES)
     candidates, _ = detector.candidates(detector.prepare(image), criteria)
     return detector.select(candidates, criteria)
 

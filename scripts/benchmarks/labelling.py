@@ -124,7 +124,9 @@ def corrected(drafts: Sequence[Box], truths: Sequence[Box]) -> tuple[list[Box], 
         used += 1
     drawn, deleted = len(truths) - used, len(drafts) - used
     is_accepted = bool(drafts) or not truths
-    return labels, actions + drawn + deleted + is_accepted
+    actions += drawn + deleted + is_accepted
+    from_nothing = 1 + len(truths)  # one key deletes all drafts
+    return (labels, actions) if actions <= from_nothing else (list(truths), from_nothing)
 
 
 def _boxes_by_file(dataset: Dataset) -> dict[str, list[Box]]:
