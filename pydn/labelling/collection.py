@@ -46,6 +46,7 @@ class Collection:
         self._untouched = {
             photo for photo in self.photos if photo.stored.is_done
         }  # the labels that it came with
+        self.unlearnt = _unlearnt(self.done, project)
         self.skipped: set[Photo] = set()
         self.unfinished: dict[Photo, list[Box]] = {}
         for number, photo in enumerate(self.photos):
@@ -128,7 +129,8 @@ class Collection:
     def add_class(self, name: str) -> None:
         """Add a class to all sets, so that they go on numbering their classes alike."""
         for shelf in self.shelves:
-            shelf.add_class(name)
+            if shelf.photos:  # a project's own names file otherwise gets it with the next round
+                shelf.add_class(name)
 
     def rename_class(self, old: str, new: str) -> None:
         """Rename a class in all sets, and in the project, whose weights then go by the new name."""
@@ -191,3 +193,12 @@ class Collection:
         folder = numbered_folder(self.folder / BACKUP, "labels")
         log.warning("Label files that you change are kept, as they were, in %s.", folder)
         return folder
+
+
+def _unlearnt(photos: Sequence[Photo], project: Contents) -> list[Photo]:
+    """The images that a project has not taken in, or has listed for training but not yet trained on."""
+    entries = [
+        one for one in project.entries if one.is_trained or (one.side, one.state) != ("train", "listed")
+    ]
+    known = {entry.file for entry in entries}
+    return [photo for photo in photos if project.written(photo.path) not in known]

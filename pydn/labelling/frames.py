@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -20,6 +21,7 @@ from pydn.wording import counted
 log = logging.getLogger(__name__)
 
 _LOOKS_PER_SECOND = 2
+_REMEMBERED = 256  # frames that were kept, with which a new one is compared
 _NOTICEABLE = (
     16  # levels in one cell of a thumbnail: more than noise, and less than a small object that moves
 )
@@ -49,8 +51,8 @@ def write_frames(video: Path, folder: Path) -> None:
 
 
 def _distinct(frames: Iterable[Captured]) -> Iterator[Captured]:
-    """The frames that differ noticeably, in some part, from each one that was kept before."""
-    kept: list[np.ndarray] = []
+    """The frames that differ noticeably, in some part, from those that were kept before."""
+    kept: deque[np.ndarray] = deque(maxlen=_REMEMBERED)
     for frame in frames:
         look = look_of(frame.image)
         if all(np.abs(look - earlier).max() > _NOTICEABLE for earlier in reversed(kept)):

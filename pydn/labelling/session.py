@@ -46,6 +46,7 @@ class View(msgspec.Struct):
 class Status(msgspec.Struct):
     """How far the labelling and the model have come."""
 
+    name: str
     project: str  # as it is typed in a command
     has_boxes: bool
     states: str  # a letter for each image
@@ -80,6 +81,7 @@ class Session:
         collection, trainer = self.collection, self.trainer
         counts = collection.counts()
         return Status(
+            name=collection.folder.name,
             project=quoted(shortened(collection.folder)),
             has_boxes=collection.has_boxes,
             states="".join([_LETTERS[self._state(photo)] for photo in collection.photos]),
@@ -150,7 +152,10 @@ class Session:
         self.drafter.review(True)
         seen, dismissed = self.drafter.seen, self.collection.dismissed
         photos = [photo for photo in self.collection.done if photo in seen]
-        doubts = (doubt for one in photos for doubt in doubts_about(one, seen[one].sure, dismissed(one)))
+        doubts = []
+        for photo in photos:
+            boxes, sure = tuple(photo.stored.boxes), tuple(seen[photo].sure)
+            doubts += doubts_about(photo.number, boxes, sure, tuple(dismissed(photo)))
         return sorted(doubts, key=lambda doubt: -doubt.score)
 
     def dismiss(self, photo: Photo, box: Box) -> None:
@@ -161,7 +166,7 @@ class Session:
     def _changing_classes(self, name: str) -> Iterator[None]:
         with self._lock:
             self.collection.check_name(name)
-            with self.trainer.paused():
+            with self.trainer.changing_classes():
                 yield
 
     def _view(self, photo: Photo) -> View:

@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 from pydn.data.dataset import numbered_name
@@ -105,8 +106,9 @@ class BoxShelf(Shelf):
         labels, is_draft = read_label_file(path, len(names) if is_named else MOST_UNNAMED_CLASSES, faults)
         boxes = []
         for class_id, *place in labels.tolist():
-            self.implied += map(numbered_name, range(len(self.implied), int(class_id) + 1))
-            name = names[int(class_id)] if class_id < len(names) else self.implied[int(class_id)]
+            if class_id >= len(names):
+                self.implied += map(numbered_name, range(len(self.implied), int(class_id) + 1))
+            name = (names if class_id < len(names) else self.implied)[int(class_id)]
             boxes.append(Box.of(name, place, is_draft=is_draft))
         return Stored(boxes, not is_draft, mark, problem="\n".join(map(str, faults.errors[:1])))
 
@@ -128,9 +130,12 @@ class BoxShelf(Shelf):
         return label_files(photo.path)
 
     def _own_names(self) -> list[str]:
-        if not exists(self.names_files[0]):
+        path = self.names_files[0]
+        if not exists(path):
             return list(self.implied)
-        return read_names(self.names_files[0])
+        with reading(path, "a names file") as file:
+            named = _names_in(path, file.read())
+        return named + self.implied[len(named) :]
 
     def _label_folder(self, images: Path) -> Path:
         if images not in self._label_folders:
@@ -205,6 +210,12 @@ class FolderShelf(Shelf):
         for photo in self.photos:
             with suppress(ValueError):
                 photo.path = target / photo.path.relative_to(folder)
+
+
+@lru_cache
+def _names_in(path: Path, content: bytes) -> list[str]:
+    """Read a names file once for each `content`, so that a notice about it is given once."""
+    return read_names(path)
 
 
 def write_names(paths: Iterable[Path], names: Sequence[str]) -> None:

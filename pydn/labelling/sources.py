@@ -41,13 +41,13 @@ def shelves_of(sources: Sequence[Path], project: Contents, notes: Notes, *, has_
     ]
     roots = [root for root in (*recorded, *named) if root.is_dir()]
     videos = [path for root in roots for path in listed(root, project).others if is_video_file(path)]
-    frames = _write_frames([*filter(is_video_file, sources), *videos], project.root, notes)
+    _write_frames([*filter(is_video_file, sources), *videos], project.root, notes)
+    if notes.videos and exists(project.root / _FRAMES):
+        roots.append(project.root / _FRAMES)
 
     faults = Faults()
     shelves: list[Shelf] = []
-    if has_boxes and project.data:
-        shelves.append(_own_shelf(project))
-    for root in _outermost([*roots, *filter(exists, [frames] if notes.videos else [])]):
+    for root in _outermost(roots, project.root):
         folder = listed(root, project, faults)
         unread = [path for path in folder.others if path.suffix.lower() in UNREADABLE_SUFFIXES]
         note_left_out(unread, "images of a kind that pydn does not read", faults)
@@ -55,6 +55,8 @@ def shelves_of(sources: Sequence[Path], project: Contents, notes: Notes, *, has_
             shelves.append(_folder_shelf(folder, project))
         elif not is_export(folder):
             shelves.append(_box_shelf(folder, project, recorded.get(root), shelves))
+    if has_boxes and project.data:
+        shelves.insert(0, _own_shelf(project, shelves))
     faults.notices += faults.errors
     faults.log_notices()
     return shelves
@@ -74,14 +76,17 @@ def is_export(folder: Folder) -> bool:
     return bool(folder.others) and read_export_in(folder, find_label_files(folder)) is not None
 
 
-def _outermost(roots: Sequence[Path]) -> list[Path]:
-    """A folder inside another is part of that set."""
-    unique = dict.fromkeys(roots)
-    return [root for root in unique if unique.keys().isdisjoint(root.parents)]
+def _outermost(roots: Sequence[Path], project: Path) -> list[Path]:
+    """A folder inside another is part of that set, unless the project's folder lies between the two."""
+
+    def holds(outer: Path, inner: Path) -> bool:
+        return outer in inner.parents and not (outer in project.parents and inner.is_relative_to(project))
+
+    return [root for root in dict.fromkeys(roots) if not any(holds(other, root) for other in roots)]
 
 
-def _write_frames(videos: Sequence[Path], project: Path, notes: Notes) -> Path:
-    """Write the frames of the videos that are new, and return their folder. One bad video stops no other."""
+def _write_frames(videos: Sequence[Path], project: Path, notes: Notes) -> None:
+    """Write the frames of the videos that are new. A bad one stops no other."""
     for video in videos:
         try:
             if (key := video_key(video)) not in notes.videos:
@@ -90,16 +95,17 @@ def _write_frames(videos: Sequence[Path], project: Path, notes: Notes) -> Path:
                 notes.save(project)
         except PydnError as error:
             log.warning("%s It is left out.", error)
-    return project / _FRAMES
 
 
-def _own_shelf(project: Contents) -> BoxShelf:
+def _own_shelf(project: Contents, sets: Sequence[Shelf]) -> BoxShelf:
     """The images that go by the project's own numbers: those that it converted, or a user listed by hand."""
     entries = [one for one in project.entries if one.state != "away" and (one.converted or not one.source)]
-    images = filter(exists, (project.place(entry.file) for entry in entries))
+    in_sets = {photo.path for shelf in sets for photo in shelf.photos} if entries else set()
+    files = (project.place(entry.file) for entry in entries)
+    images = [image for image in files if image not in in_sets and exists(image)]
     names_file = project.data and names_file_of(project.data)
     names_files = [names_file or project.root / f"{project.name}.names"]
-    shelf = BoxShelf(project.root, _photos(list(images)), names_files, is_source=False)
+    shelf = BoxShelf(project.root, _photos(images), names_files, is_source=False)
     _read_all(shelf)
     return shelf
 
@@ -111,16 +117,15 @@ def _box_shelf(
     if not label_files:
         refuse_other_forms(folder)
         _hint_at_classifier(folder)
-    taken = {photo.path for shelf in earlier for photo in shelf.photos}
-    taken |= {project.place(entry.path) for entry in project.entries if entry.converted}
-    images = [image for image in _with_own_label_files(folder) if image not in taken]
+    converted = {project.place(entry.path) for entry in project.entries if entry.converted}
+    images = [image for image in _with_own_label_files(folder) if image not in converted]
 
     names_files = _names_files(folder, {path.parent for path in label_files.values()})
     shelf = BoxShelf(folder.root, _photos(images), names_files or [folder.root / "classes.txt"])
-    if not names_files:
+    if not names_files or (source and source.is_in_place):
         shelf.implied = list(project.names)
     own = shelf.names()
-    known = list(dict.fromkeys(name for other in earlier for name in other.names()))
+    known = list(dict.fromkeys([*project.names, *(name for other in earlier for name in other.names())]))
     numbers = dict(zip(own, partners_by_name(own, known), strict=True)) | (source.aliases if source else {})
     spoken = {name: known[at] for name, at in numbers.items() if at is not None and at < len(known)}
     shelf.aliases = {name: spoken[name] for name in own if spoken.get(name, name) != name}

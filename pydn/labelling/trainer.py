@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -34,20 +35,23 @@ class Trainer:
         self.is_training = False
         self.rounds = 0
         self.has_edits = False  # in all of this session
-        self.changed: set[Photo] = set() if self.is_trained else set(collection.done)  # since the last round
+        self.changed = set(
+            collection.unlearnt if self.is_trained else collection.done
+        )  # since the last round
         self._collection, self._drafter, self._teaching = collection, drafter, teaching
         self._worker = Worker()
-        self._must_load = True
+        self._turn = threading.Lock()  # held during a round
         self._is_asked = False
         self._is_closed = threading.Event()
         self._in_hand: tuple[Photo, float] | None = None  # the image that is being edited, and since when
-        self._turn = threading.Lock()  # held during a round
-        self._last_round = ""
-        self._graded: int | None = None  # the round of the last score
+        self._last_round = ""  # the stamp of its weights
+        self._graded: int | None = None  # the round that was last scored
+        self._revision = 1  # counts the changes to the model and its classes
+        self._loaded = 0  # the revision that the drafter has
 
     @property
     def is_busy(self) -> bool:
-        return self._must_load or self._is_due() or self.is_training
+        return self._is_due() or self.is_training or self._loaded != self._revision
 
     def note_edit(self, photo: Photo) -> None:
         self._in_hand = photo, time.monotonic()
@@ -64,60 +68,44 @@ class Trainer:
         self._is_asked = True
 
     @contextmanager
-    def paused(self) -> Iterator[None]:
-        """Break off any round, to change the classes. The model then gets their new names."""
-        while not self._turn.acquire(blocking=False):
-            if self.is_training or self._is_closed.is_set():
-                self._worker.stop()
-            time.sleep(0.01)
-        try:
+    def changing_classes(self) -> Iterator[None]:
+        """Break off any round, since it reads the names. The model gets the new ones afterwards."""
+        with self._paused():
             yield
-        finally:
-            self._must_load = True
-            self._turn.release()
+            self.has_edits = True
+            self._revision += 1
 
     def intake(self) -> Intake:
-        """The sets that have labels, and the lots of their images."""
+        """The sets that have labels, the largest first, and the lots of their images."""
         collection = self._collection
         shelves = [shelf for shelf in collection.shelves if shelf.is_source]
-        counts = {shelf.root: sum(photo.stored.is_done for photo in shelf.photos) for shelf in shelves}
-        sources = sorted(filter(counts.get, counts), key=lambda root: -counts[root])
+        counts = Counter(shelf.root for shelf in shelves for photo in shelf.photos if photo.stored.is_done)
+        sources = [root for root, _ in counts.most_common()]
         lots = {photo.path: photo.lot for photo in collection.done if photo.lot}
         return Intake(collection.folder, sources, lots, self._teaching.from_)
 
     def run(self) -> None:
         """Work until `close` is called. This is for a thread of its own."""
         while not self._is_closed.wait(0.1):
+            if (revision := self._revision) != self._loaded:
+                with self._reporting():
+                    self._load()
+                self._loaded = revision
+                continue
             with self._turn:
-                if self._must_load:
-                    with self._reporting():
-                        self._load()
-                    self._must_load = False
-                elif self._is_due():
+                if self._is_due():
                     self._train()
 
     def close(self) -> None:
         self._is_closed.set()
-        with self.paused():
+        with self._paused():
             self._worker.stop()
 
-    def _load(self) -> None:
-        """Hand the drafter the best model so far, and score the project's if that is new."""
-        folder = self._collection.folder
-        if self._teaching.from_ and not self.rounds:
-            self._drafter.use(self._teaching.from_)
-        elif self.is_trained:
-            self._drafter.use(str(folder))
-        elif self._collection.has_boxes:
-            self._drafter.use(DEFAULT_DETECTOR if is_cached(MODELS[DEFAULT_DETECTOR]) else STARTER)
-        if self.is_trained and self._graded != self.rounds:
-            grade = self._worker.call(rounds.grade, folder)
-            self.grades += [grade] if grade else []
-            self._graded = self.rounds
-
     def _is_due(self) -> bool:
-        if self._is_closed.is_set() or self._is_asked:
-            return not self._is_closed.is_set()
+        if self._is_closed.is_set():
+            return False
+        if self._is_asked:
+            return True
         in_hand = self._in_hand
         is_editing = in_hand is not None and time.monotonic() < in_hand[1] + _PATIENCE_SECONDS
         if is_editing or not (self._teaching.trains and self.changed):
@@ -130,13 +118,36 @@ class Trainer:
         self._is_asked = False
         self.changed = set()
         with self._reporting():
-            self._last_round = self._worker.call(
-                rounds.train_round, self.intake(), self._teaching, self._last_round
-            )
+            arguments = self.intake(), self._teaching, self._last_round
+            self._last_round = self._worker.call(rounds.train_round, *arguments)
             self.is_trained = True
             self.rounds += 1
-            self._load()
+            self._revision += 1
         self.is_training = False
+
+    def _load(self) -> None:
+        """Hand the drafter the best model so far, and score the project's if that is new."""
+        folder = self._collection.folder
+        if self._teaching.from_ and not self.rounds:
+            self._drafter.use(self._teaching.from_)
+        elif self.is_trained:
+            self._drafter.use(str(folder))
+        elif self._collection.has_boxes:
+            self._drafter.use(DEFAULT_DETECTOR if is_cached(MODELS[DEFAULT_DETECTOR]) else STARTER)
+        if self.is_trained and self._graded != self.rounds:
+            self._graded = self.rounds
+            if grade := self._worker.call(rounds.grade, folder):
+                self.grades.append(grade)
+
+    @contextmanager
+    def _paused(self) -> Iterator[None]:
+        while not self._turn.acquire(timeout=0.01):
+            if self.is_training:
+                self._worker.stop()
+        try:
+            yield
+        finally:
+            self._turn.release()
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:

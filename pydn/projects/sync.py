@@ -68,11 +68,11 @@ def contents_of(home: Home, data: DataFile, *, is_trained: bool) -> Contents:
 
 
 def contents_in(folder: Path) -> Contents:
-    """The project in a folder, which need not have one yet."""
+    """The project in a folder, which need not have one yet. One without a record counts as trained."""
     if not is_project(folder):
         return no_contents(folder)
     data = find_project(folder).data
-    return contents_of(data.home or Home(folder), data, is_trained=False)
+    return contents_of(data.home or Home(folder), data, is_trained=True)
 
 
 def stage_data(change: Change, plan: Plan, files: DarknetFiles, name: str, *, start_is_trained: bool) -> None:

@@ -15,7 +15,7 @@ from pydn.labelling.session import labelling
 from pydn.models.project_folder import find_project
 from pydn.tasks import DETECTOR
 from tests import tiny_detector
-from tests.labelling.sets import CAT, CAT_ROW, DOG, finding, opened, without_processes, write_set
+from tests.labelling.sets import CAT, CAT_ROW, DOG, DOG_ROW, finding, opened, without_processes, write_set
 from tests.projects.world import CLASSIFIER_CFG, box_of, voc, write_photo
 
 
@@ -123,6 +123,23 @@ def test_a_class_that_is_renamed_keeps_its_labels_and_frees_its_name():
     assert pydn.load("set").names == ["cat", "dog"]
 
 
+@pytest.mark.parametrize("suffix", [".txt", ".xml"])
+def test_a_trained_project_goes_on_drafting_while_its_classes_change(suffix):
+    for number in range(5):
+        labels = f"0 {DOG_ROW}" if suffix == ".txt" else voc("dog", box_of(number))
+        write_photo(f"set/{number}.png", number).with_suffix(suffix).write_text(labels)
+    Path("set/classes.txt").write_text("dog\n")
+    pydn.Project.create("set", "project", from_="tiny").train(epochs=1)
+    with session_on("project", from_=None) as session:
+        assert not settled(session).is_behind
+        session.add_class("cat")
+        session.rename_class("dog", "wolf")
+        status = settled(session)
+        assert status.classes == [("wolf", 5), ("cat", 0)]
+        assert status.known_names[0] == "wolf"
+    assert pydn.load("project").names == ["wolf", "cat"]
+
+
 def test_the_project_takes_in_every_folder_at_the_end_and_stands_for_them():
     write_set("one", 7, ["cat", "dog"])
     write_set("two", 7, ["dog", "cat"], first=7)
@@ -133,6 +150,23 @@ def test_the_project_takes_in_every_folder_at_the_end_and_stands_for_them():
     again = opened("project")
     assert again.counts() == {"cat": 12}
     assert sorted(photo.path.name for photo in again.left) == ["0.png", "13.png"]
+
+
+@pytest.mark.parametrize("has_record", [True, False])
+def test_a_new_class_takes_no_number_that_only_the_project_names(has_record):
+    write_set(count=4, names=["cat"])
+    for number in range(4):
+        Path(f"set/{number}.txt").write_text(f"0 {CAT_ROW}")
+    pydn.Project.create("set", "project", from_="tiny")
+    Path("project/project.names").write_text("cat\neel\n")
+    Path("set/3.txt").write_text(f"1 {CAT_ROW}")
+    if not has_record:
+        Path("project/pydn.json").unlink()
+    with session_on("project", trains=False) as session:
+        session.add_class("dog")
+        session.save(session.photo(0), session.view(session.photo(0)).version, [DOG], is_done=True)
+    labels = listed("project", "train") | listed("project", "valid")
+    assert labels == {"0.png": ["dog"], "1.png": ["cat"], "2.png": ["cat"], "3.png": ["eel"]}
 
 
 def test_an_export_is_edited_in_its_project():

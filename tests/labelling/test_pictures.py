@@ -65,7 +65,7 @@ def write_video(path, frames):
     writer.release()
 
 
-def test_a_video_gives_its_distinct_frames_once(caplog):
+def test_a_video_gives_its_distinct_frames_once():
     scene, other = (cv2.resize(pixels(number), (320, 240)) for number in (0, 1))
     with_small_object = cv2.rectangle(scene.copy(), (104, 92), (116, 104), (255, 255, 255), -1)
     write_video("my clip.avi", [scene, scene, with_small_object, other, scene])
@@ -79,9 +79,10 @@ def test_a_video_gives_its_distinct_frames_once(caplog):
     assert len(opened(folder).photos) == 2
 
 
-def test_a_folder_gives_its_videos_too_and_names_a_bad_one(caplog):
+@pytest.mark.parametrize("out", ["set", "set/project", "project"])
+def test_a_folder_gives_its_videos_too_and_names_a_bad_one(caplog, out):
     write_set(count=1)
     write_video("set/clip.avi", [cv2.resize(pixels(5), (320, 240))])
     Path("set/broken.mp4").write_text("no video")
-    assert len(opened().photos) == 2
+    assert len(opened(out=out).photos) == 2
     assert "broken.mp4" in caplog.text

@@ -22,7 +22,8 @@
 
 /**
  * @typedef {object} Status
- * @property {string} project
+ * @property {string} name
+ * @property {string} project As it is typed in a command.
  * @property {boolean} has_boxes
  * @property {string} states A letter for each image.
  * @property {[name: string, labels: number][]} classes

@@ -26,6 +26,7 @@ const REPEATING = [
 ];
 
 let before = status;
+let isFetching = false;
 
 /**
  * A key as the table of commands writes it. Digits go by their place, since Shift changes their letter.
@@ -65,15 +66,23 @@ function click(event) {
 }
 
 async function followStatus() {
-  const hasSettled = before.is_busy && !status.is_busy;
-  const isOtherwise = hasSettled || before.rounds !== status.rounds;
-  const hasOtherLabels = String([before.states, before.classes]) !== String([status.states, status.classes]);
-  before = status;
   element("gone", HTMLDialogElement).close();
   drawPanel();
   drawClasses();
   drawStrip();
   saveAll();
+  if (isFetching) return;
+  isFetching = true;
+  await fetchNews().finally(() => {
+    isFetching = false;
+  });
+}
+
+async function fetchNews() {
+  const hasSettled = before.is_busy && !status.is_busy;
+  const isOtherwise = hasSettled || before.rounds !== status.rounds;
+  const hasOtherLabels = String([before.states, before.classes]) !== String([status.states, status.classes]);
+  before = status;
   if (mode !== "label") {
     if (isOtherwise || hasOtherLabels || (mode === "check" && status.is_busy)) await refreshGallery();
   } else if (!isDragging()) {

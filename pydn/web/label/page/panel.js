@@ -9,8 +9,8 @@ const STATES = ["done", "drafted", "skipped", "left"];
 const GRADES_SHOWN = 16;
 
 export function drawPanel() {
-  document.title = `${status.project} · pydn label`;
-  write("project", status.project);
+  document.title = `${status.name} · pydn label`;
+  write("project", status.name);
   write("total", status.states.length.toLocaleString("en"));
   const counts = STATES.map((state) => ({ state, count: imagesIn(state).length })).filter(
     ({ count }) => count,
@@ -63,7 +63,8 @@ export async function finish() {
   element("finish", HTMLDialogElement).showModal();
   await saveAll();
   await refreshStatus();
-  if (status.is_behind && status.first_round !== null) await post("train");
+  const hasEnough = status.is_trained || lacking() <= 0;
+  if (status.is_behind && status.first_round !== null && hasEnough) await post("train");
 }
 
 function score() {
@@ -77,14 +78,18 @@ function measure() {
   return images ? `${name} on ${counted(images, "held-out image")}` : "";
 }
 
+/** The images that are still to be labelled before the first round. */
+function lacking() {
+  return (status.first_round ?? 0) - imagesIn("done").length;
+}
+
 function activity() {
-  const lacking = (status.first_round ?? 0) - imagesIn("done").length;
   if (status.is_training) return `Training, round ${status.rounds + 1}`;
   if (status.is_trained)
     return status.is_behind ? "Some labels are new to it." : "It has learnt from all labels.";
   if (status.first_round === null) return "It trains when you tell it to.";
-  return lacking > 0
-    ? `It starts to learn after ${counted(lacking, "more image")}.`
+  return lacking() > 0
+    ? `It starts to learn after ${counted(lacking(), "more image")}.`
     : "It is about to learn.";
 }
 
@@ -96,8 +101,9 @@ function outcome() {
 function summary() {
   const labelled = `You have labelled ${imagesIn("done").length} of ${counted(status.states.length, "image")}.`;
   const graded = score() && `The model scores ${score()} (${measure()}).`;
+  const untrained = !(status.is_trained || status.is_training) && "No model has been trained on them yet.";
   const next = status.is_training ? "Wait for this round to end." : "Stop pydn with Ctrl-C in its terminal.";
-  return [labelled, graded, status.problem, next].filter(Boolean).join(" ");
+  return [labelled, graded, status.problem || untrained, next].filter(Boolean).join(" ");
 }
 
 /**

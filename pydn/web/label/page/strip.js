@@ -77,10 +77,11 @@ export function askAgain() {
     await saveAll();
     const asked = await post("upcoming", { image: sheet?.image, passed: passed() });
     upcoming = asked.filter((image) => !trail.includes(image));
-    drawStrip();
+    if (!sheet) return; // nothing is to compete with the first image
     for (const image of [...upcoming.slice(0, PRELOADED), neighbour(1)]) {
       if (image !== undefined) load(image);
     }
+    drawStrip();
   };
   asking = asking.then(ask, ask);
   return asking;
@@ -94,14 +95,15 @@ export async function refreshShown() {
 }
 
 export function drawStrip() {
+  if (!sheet) return;
   const all = [...trail, ...upcoming];
-  const place = sheet ? all.indexOf(sheet.image) : 0;
+  const place = all.indexOf(sheet.image);
   const images = all.slice(Math.max(place - SHOWN_AROUND, 0), place + SHOWN_AROUND + 1);
   const isSame = String(images) === String([...thumbnails.keys()]);
   thumbnails = new Map(images.map((image) => [image, thumbnails.get(image) ?? thumbnail(image)]));
   if (!isSame) element("strip").replaceChildren(...thumbnails.values());
   for (const [image, button] of thumbnails) {
-    const isCurrent = image === sheet?.image;
+    const isCurrent = image === sheet.image;
     if (isCurrent && !(isSame && button.classList.contains("current")))
       button.scrollIntoView({ inline: "center" });
     button.classList.toggle("current", isCurrent);
