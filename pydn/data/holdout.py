@@ -83,11 +83,6 @@ def _divide(
         held += sum(sides.get(image, False) for image in _images(scene))
 
 
-def is_drawn(name: str) -> bool:
-    """Whether a name falls in the fifth that is held out, unless the draw is overruled."""
-    return _draw(name) < _SHARE
-
-
 def _draw(name: str) -> float:
     """A number from 0 to 1 for a name, which is the same on every system."""
     digest = hashlib.sha256(os.fsencode(name)).digest()

@@ -4,9 +4,8 @@ An image keeps the side that it had, and all copies of an image have one side. A
 one that it was made from, or else goes where its set says, or else is drawn by `hold_out`.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 from pydn.data.dataset import SIDES, Dataset, Sample, Side
@@ -18,11 +17,6 @@ from pydn.data.scenes import Scene, scenes
 Wish = Side | Literal["any", "apart", "none"]
 """Where a set wants an image: on a side, on any, apart from its training images if it can be, or nowhere."""
 
-Lots = Mapping[Path, Side]
-"""The sides that were drawn for some images before they were labelled, so that no label could sway them."""
-
-NO_LOTS: Lots = MappingProxyType({})
-
 
 class Candidate(NamedTuple):
     """An image to be placed, or an earlier one that others may follow. Its sample has the side it had."""
@@ -31,7 +25,6 @@ class Candidate(NamedTuple):
     wish: Wish = "none"
     is_trained: bool = False
     is_present: bool = True
-    lot: Side | None = None
 
 
 def wishes(dataset: Dataset, *, is_first: bool) -> dict[Side | None, Wish]:
@@ -72,7 +65,6 @@ def split(candidates: Sequence[Candidate], likeness: Likeness, roots: Sequence[P
             sides[place] = photo_sides.get(followed[place]) or declared_sides.get(likeness.same[place])
 
     _set_apart(found, candidates, sides)
-    _follow_lots(found, candidates, sides)
     _draw(found, candidates, sides, roots)
     # What one of an image's files was given holds for them all.
     final = _by_group(likeness.same, sides)
@@ -112,14 +104,6 @@ def _set_apart(found: Sequence[Scene], candidates: Sequence[Candidate], sides: l
         for image in images:
             if sides[image] is None and candidates[image].wish == "apart":
                 sides[image] = side
-
-
-def _follow_lots(found: Sequence[Scene], candidates: Sequence[Candidate], sides: list[Side | None]) -> None:
-    """Give a photo the side of its lot. Related photos must stay together, so their lots do not count."""
-    for photo, *related in found:
-        if not related and all(sides[image] is None and candidates[image].wish == "any" for image in photo):
-            for image in photo:
-                sides[image] = candidates[photo[0]].lot
 
 
 def _draw(

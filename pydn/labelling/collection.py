@@ -11,7 +11,6 @@ from pathlib import Path
 
 import msgspec
 
-from pydn.data.holdout import is_drawn
 from pydn.errors import PydnError
 from pydn.files.text import refuse_web_page
 from pydn.files.writing import make_folder, numbered_folder
@@ -150,10 +149,8 @@ class Collection:
         self._save_notes()
 
     def _recall(self, photo: Photo) -> None:
-        """Draw an unlabelled image's lot, and take what the notes say of it out of them."""
+        """Take what the notes say of an image out of them."""
         written = self._written(photo.path)
-        if not photo.stored.is_done:
-            photo.lot = "valid" if is_drawn(written) else "train"
         if written in self._notes.skipped:
             self._notes.skipped.remove(written)
             self.skipped.add(photo)

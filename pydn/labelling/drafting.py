@@ -16,10 +16,9 @@ from pydn.tasks.detector.mistakes import SURE
 from pydn.tasks.detector.predict import Criteria, Detector
 from pydn.tasks.devices import Hardware
 from pydn.tasks.model import DARKNETS_THRESH, Model, Options, load_model
-from pydn.vision.boxes import Floats, Ranked
+from pydn.vision.boxes import Ranked
 from pydn.vision.images import ByteImage
 
-_FAINT = 0.05  # a box with a lower score is nothing to the model
 _MOST_BOXES = 1000
 _SAME_OBJECT = 0.5  # the IoU above which two boxes, of any classes, are two guesses at one object
 _LEAST_SIDE = 256
@@ -30,10 +29,9 @@ _model: Model | None = None
 class Seen(NamedTuple):
     """What is known of an image without its labels."""
 
-    look: Floats
+    look: ByteImage
     drafts: Sequence[Box] = ()
     sure: Sequence[tuple[Box, float]] = ()  # the boxes that may cast doubt on a label, with their scores
-    doubt: float = 0  # how far the model is from yes or no, summed over all that it sees
 
 
 def load(name: str, has_boxes: bool) -> list[str]:
@@ -54,29 +52,27 @@ def see(path: Path, names: Sequence[str]) -> Seen:
         return Seen(look_of(read_reduced(path, _LEAST_SIDE)))
     image = read_reduced(path, 2 * max(_model.graph.input_shape.sides))
     has_boxes = image_task_of(_model.graph).has_boxes
-    class_ids, scores, places = (_objects if has_boxes else _classes)(_model, image, list(ours))
+    class_ids, scores, places = (_objects if has_boxes else _best_class)(_model, image, list(ours))
     rows = zip(class_ids.tolist(), scores.tolist(), places.tolist(), strict=True)
     found = [(Box.of(ours[class_id], place, is_draft=True), score) for class_id, score, place in rows]
-    found = found if has_boxes else found[:1]
     # A young model has its best F1 where most of its boxes are false, and deleting those is work too.
     thresh = max(_model.thresh, DARKNETS_THRESH)
     return Seen(
         look_of(image),
         drafts=[box for box, score in found if score > thresh],
         sure=[(box, score) for box, score in found if score >= SURE],
-        doubt=float((scores * (1 - scores)).sum()),
     )
 
 
 def _objects(model: Model, image: ByteImage, classes: list[int]) -> Ranked:
     detector = Detector(model.network, model.names)
-    criteria = Criteria(_FAINT, _SAME_OBJECT, classes=classes, most=_MOST_BOXES)
+    criteria = Criteria(DARKNETS_THRESH, _SAME_OBJECT, classes=classes, most=_MOST_BOXES)
     candidates, _ = detector.candidates(detector.prepare(image), criteria)
     return detector.select(candidates, criteria)
 
 
-def _classes(model: Model, image: ByteImage, classes: list[int]) -> Ranked:
+def _best_class(model: Model, image: ByteImage, classes: list[int]) -> Ranked:
     classifier = Classifier(model.network)
     (scores,) = classifier.scores(classifier.outputs([classifier.prepare(image)]))
-    class_ids = np.array(sorted(classes, key=lambda class_id: -scores[class_id]))
-    return Ranked(class_ids, scores[class_ids], np.tile(WHOLE_IMAGE, (len(classes), 1)))
+    best = np.array([max(classes, key=lambda class_id: scores[class_id])])
+    return Ranked(best, scores[best], np.array([WHOLE_IMAGE]))

@@ -67,7 +67,7 @@ def open_collection(
         if NOT_UNICODE.search(str(path)):
             raise PydnError("this path is not Unicode, so no list can name it", path=path, fix="Rename it.")
     if exports := _new_exports(sources, contents_in(folder)):
-        take_in(Intake(folder, exports, {}, from_))
+        take_in(Intake(folder, exports, from_))
     has_boxes = not is_classifier
     if is_project(folder):
         task = image_task_of(load_graph(find_project(folder).cfg, quiet=True))

@@ -7,8 +7,6 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 
-from pydn.data.dataset import Side
-
 _SMALLEST = 1e-6  # that a label file can hold
 
 Share = Annotated[float, msgspec.Meta(ge=_SMALLEST, le=1)]
@@ -54,4 +52,3 @@ class Photo:
     path: Path
     stored: Stored = Stored()  # noqa: RUF009 (it is immutable)
     number: int = 0
-    lot: Side | None = None  # the side that was drawn for it, unless it came with its labels

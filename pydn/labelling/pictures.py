@@ -1,20 +1,22 @@
 """Images as a page shows them: upright, with the levels that training sees, and no larger than needed."""
 
 import math
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
-
 from pydn.errors import PydnError
 from pydn.labelling.photos import WHOLE_IMAGE
-from pydn.vision.boxes import Floats
 from pydn.vision.images import ByteImage, as_image, encode_image, read_image
 from pydn.vision.opencv import opencv
 
 _LARGEST = 16_000  # pixels across or down: browsers and JPEG have limits
 _LOOK_SIDE = 16
+_NOTICEABLE = 16  # levels: more than noise, and less than a small object that moves
+
+REMEMBERED = 256
+"""The most images that a new one is compared with."""
 
 
 def picture(path: Path, side: int, part: Sequence[float] = WHOLE_IMAGE) -> bytes:
@@ -42,11 +44,25 @@ def read_reduced(path: Path, side: int) -> ByteImage:
     return read_image(path)  # which also explains what is wrong with a file
 
 
-def look_of(image: ByteImage) -> Floats:
-    """A thumbnail as a vector. Those of near copies lie close together."""
+def look_of(image: ByteImage) -> ByteImage:
+    """A thumbnail by which near copies are told."""
     cv2 = opencv()
-    small = cv2.resize(image, (_LOOK_SIDE, _LOOK_SIDE), interpolation=cv2.INTER_AREA)
-    return small.ravel().astype(np.float32)
+    return cv2.resize(image, (_LOOK_SIDE, _LOOK_SIDE), interpolation=cv2.INTER_AREA)
+
+
+class Looks:
+    """The thumbnails of the last few hundred images."""
+
+    def __init__(self, earlier: Iterable[ByteImage] = ()) -> None:
+        self._kept = deque(earlier, maxlen=REMEMBERED)
+
+    def add_if_new(self, look: ByteImage) -> bool:
+        """Keep a thumbnail if some cell of it differs noticeably from each of the others. Say if it does."""
+        cv2 = opencv()
+        is_new = all(cv2.norm(look, other, cv2.NORM_INF) > _NOTICEABLE for other in self._kept)
+        if is_new:
+            self._kept.append(look)
+        return is_new
 
 
 def _cut(image: ByteImage, part: Sequence[float]) -> ByteImage:

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pydn.data.identity import file_stamp
-from pydn.data.split import Lots
 from pydn.errors import PydnError
 from pydn.models.choice import Choice, model_named
 from pydn.models.project_folder import find_project, is_project
@@ -44,7 +43,6 @@ class Intake(NamedTuple):
 
     folder: Path
     sources: Sequence[Path]
-    lots: Lots
     from_: str | None
 
 
@@ -57,18 +55,18 @@ class Grade(NamedTuple):
 
 def take_in(intake: Intake) -> None:
     """Make the project or update it, as `pydn new` does. Bad labels are left out: the page shows them."""
-    folder, sources, lots, from_ = intake
+    folder, sources, from_ = intake
     project = contents_in(folder)
     known = {project.place(path) for one in project.record.sources for path in (one.path, one.folder)}
     new = [source for source in sources if source not in known]
     if project.data:
-        update_project(folder, new.pop() if new else None, skips_bad=True, lots=lots)
+        update_project(folder, new.pop() if new else None, skips_bad=True)
     elif new:
-        new_project(new.pop(0), folder, Wanted(from_=from_, effort="quick"), skips_bad=True, lots=lots)
+        new_project(new.pop(0), folder, Wanted(from_=from_, effort="quick"), skips_bad=True)
     else:
         raise PydnError("no image has been labelled yet")
     for source in new:
-        update_project(folder, source, skips_bad=True, lots=lots)
+        update_project(folder, source, skips_bad=True)
 
 
 def train_round(intake: Intake, teaching: Teaching, last_round: str) -> str:

@@ -17,7 +17,7 @@ from pydn.files.reading import exists
 from pydn.labelling.collection import Collection
 from pydn.labelling.drafter import Drafter
 from pydn.labelling.opening import claiming, open_collection, project_folder
-from pydn.labelling.order import asking_order
+from pydn.labelling.order import Order
 from pydn.labelling.photos import Box, Photo
 from pydn.labelling.review import Doubt, doubts_about
 from pydn.labelling.rounds import Grade, Teaching, take_in
@@ -27,6 +27,7 @@ from pydn.models.project_folder import is_project
 log = logging.getLogger(__name__)
 
 _UPCOMING = 6
+_DRAFTED_AHEAD = 32
 
 State = Literal["done", "drafted", "skipped", "left"]
 _LETTERS: dict[State, str] = {"done": "D", "drafted": "d", "skipped": "s", "left": "."}
@@ -70,6 +71,7 @@ class Session:
         self.drafter = Drafter(collection)
         self.trainer = Trainer(collection, self.drafter, teaching)
         self._teaching = teaching
+        self._order = Order()
         self._lock = threading.Lock()
 
     def photo(self, image: int) -> Photo:
@@ -122,14 +124,13 @@ class Session:
             collection, here = self.collection, [current] if current else []
             left = [photo for photo in collection.left if photo is not current and photo not in passed]
             begun = [photo for photo in left if photo in collection.unfinished]
-            shown = list(dict.fromkeys([*collection.done, *collection.skipped, *here]))
-            chosen = asking_order(left, shown, self.drafter.seen, self.drafter.candidates)
-            photos = list(dict.fromkeys(islice(chain(begun, chosen), _UPCOMING)))
+            shown = [*collection.done, *collection.skipped, *here]
+            others = self._order.of(left, shown, self.drafter.seen)
+            photos = list(dict.fromkeys(islice(chain(begun, others), _DRAFTED_AHEAD)))
             self.drafter.want([*here, *photos])
-            self.drafter.review(False)
             if current:
                 self.trainer.note_visit(current)
-            return [photo.number for photo in photos]
+            return [photo.number for photo in photos[:_UPCOMING]]
 
     def add_class(self, name: str) -> None:
         with self._changing_classes(name):
@@ -149,7 +150,7 @@ class Session:
 
     def doubts(self) -> list[Doubt]:
         """The labels to check, the surest first. More come for as long as the session `is_busy`."""
-        self.drafter.review(True)
+        self.drafter.review()
         seen, dismissed = self.drafter.seen, self.collection.dismissed
         photos = [photo for photo in self.collection.done if photo in seen]
         doubts = []

@@ -76,13 +76,12 @@ class Trainer:
             self._revision += 1
 
     def intake(self) -> Intake:
-        """The sets that have labels, the largest first, and the lots of their images."""
+        """The sets that have labels, the largest first."""
         collection = self._collection
         shelves = [shelf for shelf in collection.shelves if shelf.is_source]
         counts = Counter(shelf.root for shelf in shelves for photo in shelf.photos if photo.stored.is_done)
         sources = [root for root, _ in counts.most_common()]
-        lots = {photo.path: photo.lot for photo in collection.done if photo.lot}
-        return Intake(collection.folder, sources, lots, self._teaching.from_)
+        return Intake(collection.folder, sources, self._teaching.from_)
 
     def run(self) -> None:
         """Work until `close` is called. This is for a thread of its own."""

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from pydn.data.dataset import SIDES, Sample, Side, renumber
 from pydn.data.identity import Likeness
 from pydn.data.record import Entry, State, packed
-from pydn.data.split import Candidate, Lots, Wish, split, wishes
+from pydn.data.split import Candidate, Wish, split, wishes
 from pydn.files.reading import exists
 from pydn.projects.classes import Classes
 from pydn.projects.contents import Contents
@@ -135,11 +135,11 @@ def _in_new_classes(entry: Entry, classes: Classes) -> Entry:
 
 
 def place_images(
-    old: Contents, images: Sequence[Planned], likeness: Likeness, readings: Sequence[Reading], lots: Lots
+    old: Contents, images: Sequence[Planned], likeness: Likeness, readings: Sequence[Reading]
 ) -> None:
     """Give each image its side and its state."""
     wanted = [wishes(reading.dataset, is_first=reading.is_first) for reading in readings]
-    candidates = [_candidate(old, image, wanted, lots) for image in images]
+    candidates = [_candidate(old, image, wanted) for image in images]
     sides = split(candidates, likeness, [reading.dataset.root for reading in reversed(readings)])
 
     # A further copy of an image is struck if one of its files is, and none is listed.
@@ -152,9 +152,7 @@ def place_images(
         image.notice = _notice(image, candidate)
 
 
-def _candidate(
-    old: Contents, image: Planned, wanted: Sequence[dict[Side | None, Wish]], lots: Lots
-) -> Candidate:
+def _candidate(old: Contents, image: Planned, wanted: Sequence[dict[Side | None, Wish]]) -> Candidate:
     """An image that was left out before stays out, until its set gives it a side."""
     entry, sample = image.entry, image.sample
     if sample is None:
@@ -163,10 +161,7 @@ def _candidate(
             entry.as_sample(old.place(entry.path)), wish, entry.is_trained, entry.state != "away"
         )
     wish = wanted[image.reading][sample.side] if sample.side or entry.state != "unused" else "none"
-    lot = lots.get(sample.image)
-    if lot and not sample.side:  # it is new, and was not left out of its set's lists on purpose
-        wish = "any"
-    return Candidate(entry.as_sample(sample.image), wish, entry.is_trained, lot=lot)
+    return Candidate(entry.as_sample(sample.image), wish, entry.is_trained)
 
 
 def _state(image: Planned, side: Side | None) -> State:

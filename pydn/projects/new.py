@@ -13,7 +13,6 @@ from pydn.data.data_file import read_data
 from pydn.data.dataset import Dataset, numbered_name
 from pydn.data.home import Home
 from pydn.data.record import Entry
-from pydn.data.split import NO_LOTS, Lots
 from pydn.errors import PydnError, argument
 from pydn.files.change import Change
 from pydn.files.reading import exists, missing
@@ -57,13 +56,7 @@ class NewProject(NamedTuple):
 
 
 def new_project(
-    source: Path,
-    out: Path | None,
-    wanted: Wanted,
-    *,
-    force: bool = False,
-    skips_bad: bool = False,
-    lots: Lots = NO_LOTS,
+    source: Path, out: Path | None, wanted: Wanted, *, force: bool = False, skips_bad: bool = False
 ) -> NewProject:
     """Make a project of a folder, a zip, or the file that describes a set.
 
@@ -76,10 +69,10 @@ def new_project(
         old = _earlier_project(folder, force=force)
         old = replace(old, entries=[*old.entries, *_inherited(old, wanted)])
         if source.resolve() == old.root and old.record.sources:  # it stands for all that it was made of
-            plan = make_plan(old, old.record.sources, None, None, skips_bad=skips_bad, lots=lots)
+            plan = make_plan(old, old.record.sources, None, None, skips_bad=skips_bad)
         else:
             named = with_named(old, source.resolve())[-1]
-            plan = make_plan(old, [named], named, None, skips_bad=skips_bad, lots=lots)
+            plan = make_plan(old, [named], named, None, skips_bad=skips_bad)
         report(plan)
         dataset = plan.dataset
         _check(dataset)

@@ -13,7 +13,6 @@ from pydn.data.faults import Faults
 from pydn.data.identity import Likeness, identified
 from pydn.data.labels import NextClassError
 from pydn.data.record import VERSION, Source
-from pydn.data.split import NO_LOTS, Lots
 from pydn.errors import PydnError
 from pydn.files.reading import exists
 from pydn.projects import migrations
@@ -51,13 +50,7 @@ class Plan:
 
 
 def make_plan(
-    old: Contents,
-    sources: Sequence[Source],
-    named: Source | None,
-    has_boxes: bool | None,
-    *,
-    skips_bad: bool,
-    lots: Lots = NO_LOTS,
+    old: Contents, sources: Sequence[Source], named: Source | None, has_boxes: bool | None, *, skips_bad: bool
 ) -> Plan:
     """Read the sources, and plan the project. Nothing is written but what a zip holds.
 
@@ -76,7 +69,7 @@ def make_plan(
         strangers := _strangers(known, readings, _with_known_images(matches, likeness), named)
     ):
         others = [source for source in sources if source not in strangers]
-        return make_plan(old, others, named, has_boxes, skips_bad=skips_bad, lots=lots)
+        return make_plan(old, others, named, has_boxes, skips_bad=skips_bad)
     if is_anew and not _with_known_images(matches, likeness):  # another set has other classes
         known = dataclasses.replace(known, names=[], record=replace(known.record, names=[]))
 
@@ -84,7 +77,7 @@ def make_plan(
     conversion = Conversion(known, classes.successors, keeps_edits=not is_anew)
     absent = {source.path for source in sources} - {reading.source.path for reading in readings}
     images = plan_images(known, readings, matches, likeness, classes, conversion, absent)
-    place_images(known, images, likeness, readings, lots)
+    place_images(known, images, likeness, readings)
     recorded = _recorded_sources(known, sources, readings, classes, images)
     return Plan(known, readings, recorded, classes, images, conversion, findings)
 

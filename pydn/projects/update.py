@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from pydn.data.dataset import SIDES, numbered_name
 from pydn.data.home import Home
 from pydn.data.paths import shortened
-from pydn.data.split import NO_LOTS, Lots
 from pydn.errors import PydnError
 from pydn.files.reading import exists, missing
 from pydn.models.project_folder import ProjectFolder, find_project
@@ -61,9 +60,7 @@ class Additions(NamedTuple):
         return not (any(self.images.values()) or self.classes or self.relabelled or self.removed)
 
 
-def update_project(
-    folder: Path, source: Path | None = None, *, skips_bad: bool = False, lots: Lots = NO_LOTS
-) -> Additions:
+def update_project(folder: Path, source: Path | None = None, *, skips_bad: bool = False) -> Additions:
     """Take into a project what its sources have gained, lost or changed. `source` is one more, or has moved.
 
     The cfg keeps all that does not depend on the classes. If anything is new, the last run is set aside, and
@@ -79,7 +76,7 @@ def update_project(
             last = home.place(home.record.sources[-1].path) if home.record and home.record.sources else folder
             return Additions(last, dict.fromkeys(SIDES, 0), [], 0, 0)
         with holding(project.data.folder("backup")):
-            plan = plan_update(project, load_graph(project.cfg), source, skips_bad=skips_bad, lots=lots)
+            plan = plan_update(project, load_graph(project.cfg), source, skips_bad=skips_bad)
             _require_training_images(plan, folder)
             report(plan)
             additions = _additions(plan, source)
@@ -92,9 +89,7 @@ def update_project(
     return additions
 
 
-def plan_update(
-    project: ProjectFolder, graph: Graph, source: Path | None, *, skips_bad: bool, lots: Lots = NO_LOTS
-) -> Plan:
+def plan_update(project: ProjectFolder, graph: Graph, source: Path | None, *, skips_bad: bool) -> Plan:
     """Plan an update without making it."""
     is_trained = False
     with suppress(PydnError):
@@ -105,7 +100,7 @@ def plan_update(
         old = dataclasses.replace(old, record=replace(old.record, names=names[: class_count(graph)]))
     sources = with_named(old, source and source.resolve())
     named = sources[-1] if source else None
-    return make_plan(old, sources, named, image_task_of(graph).has_boxes, skips_bad=skips_bad, lots=lots)
+    return make_plan(old, sources, named, image_task_of(graph).has_boxes, skips_bad=skips_bad)
 
 
 def _additions(plan: Plan, source: Path | None) -> Additions:

@@ -1,6 +1,5 @@
 """A script that labels a set through the requests of `pydn label`, as a person who knows the true labels."""
 
-import random
 import shutil
 import signal
 import subprocess
@@ -20,8 +19,7 @@ from pydn.data.dataset import Dataset
 from pydn.data.readers import read_dataset
 from pydn.vision.boxes import iou
 
-ROUNDS = (10, 20, 30, 40)  # after so many labelled images
-MORE_ROUNDS = (70, 100)  # for the random order, until it has caught up
+ROUNDS = (10, 20, 30, 40, 70)  # after so many labelled images
 EPOCHS = 60  # of a round. Its minutes would depend on the machine
 _MEANT = 0.3  # the IoU from which on a draft is about an object,
 _TIGHT = 0.7  # and that from which on it is left where it is
@@ -62,29 +60,24 @@ def labelling(*words: object) -> Iterator[Page]:
 
 
 def played_user(bench: Bench) -> None:
-    """Label Chess and Aquarium from nothing, in the order that is asked and in a random one."""
+    """Label Chess and Aquarium from nothing, and count the actions that the drafts save."""
+    figures = "Images", "Boxes", "Actions", "Test mAP@0.5", "On the page", "Held out"
+    tables.heading("Set", *figures)
     for folder in bench.sets or [bench.from_corpus(f"datasets/{name}") for name in ("chess", "aquarium")]:
-        figures = "Images", "Boxes", "Actions", "Test mAP@0.5", "On the page", "Held out"
-        tables.heading(f"{folder.name}: order", *figures)
-        rounds, more = ((4,), (6,)) if bench.quick else (ROUNDS, MORE_ROUNDS)
-        *_, (_, goal) = _play(bench, folder, "asked", rounds)
-        for count, tested in _play(bench, folder, "random", (*rounds, *more)):
-            if count >= rounds[-1] and tested >= goal:
-                break
+        _play(bench, folder, (4, 6) if bench.quick else ROUNDS)
 
 
-def _play(bench: Bench, folder: Path, order: str, rounds: Sequence[int]) -> Iterator[tuple[int, float]]:
-    """Print a row for each round, and yield its images and its mAP. Without drafts, each box is an action."""
+def _play(bench: Bench, folder: Path, rounds: Sequence[int]) -> None:
+    """Print a row for each round. Without drafts, each box would be an action."""
     dataset = read_dataset(folder, bench.workspace)
     truth = dataset.with_samples(sample for sample in dataset.samples if sample.side != "test")
     test_data = bench.workspace / "test.data"
     test_data.write_text(f"test = {dataset.lists['test']}\nnames = {dataset.names_file}\n")
-    photos = bench.workspace / f"{folder.name}-{order}"
+    photos = bench.workspace / folder.name
     photos.mkdir()
     for image in truth.images:
         shutil.copy(image, photos)
     true_boxes = _boxes_by_file(truth)
-    shuffled = random.Random(0).sample(range(len(truth.images)), len(truth.images))
 
     with labelling(photos, "-epochs", 1 if bench.quick else EPOCHS, "-dont_train") as page:
         for name in truth.names:
@@ -92,7 +85,7 @@ def _play(bench: Bench, folder: Path, order: str, rounds: Sequence[int]) -> Iter
         image, boxes, actions = None, 0, 0
         for count in range(1, rounds[-1] + 1):
             page.settled()
-            image = page.post("upcoming", image=image)[0] if order == "asked" else shuffled[count - 1]
+            image = page.post("upcoming", image=image)[0]
             page.post("upcoming", image=image)
             page.settled()
             view = page.get("view", image=image)
@@ -105,8 +98,7 @@ def _play(bench: Bench, folder: Path, order: str, rounds: Sequence[int]) -> Iter
                 score, held_out = (page.settled()["grades"] or [(np.nan, 0)])[-1]
                 tested = pydn.load(photos).score(test_data, list="test").map
                 cells = count, boxes, actions, f"{tested:.3f}", f"{score:.3f}", held_out
-                tables.row(order, *map(str, cells))
-                yield count, tested
+                tables.row(folder.name, *map(str, cells))
 
 
 def corrected(drafts: Sequence[Box], truths: Sequence[Box]) -> tuple[list[Box], int]:

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from pydn.labelling.drafting import Seen
 from pydn.labelling.opening import open_collection
 from pydn.labelling.photos import Box
+from pydn.labelling.pictures import look_of
+from pydn.vision.images import read_image
 from tests.projects.world import write_photo
 
 CAT = Box("cat", 0.25, 0.5, 0.2, 0.4)
@@ -47,7 +47,7 @@ def finding(monkeypatch, *boxes):
 
     def see(path, names):
         drafts = [drafted(box) for box in boxes if box.name in names]
-        return Seen(np.zeros(3), drafts, [(box, 0.9) for box in drafts])
+        return Seen(look_of(read_image(path)), drafts, [(box, 0.9) for box in drafts])
 
     without_processes(monkeypatch)
     monkeypatch.setattr("pydn.labelling.drafting.load", lambda *_: [box.name for box in boxes])

@@ -4,6 +4,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import pydn
@@ -14,9 +15,10 @@ from pydn.labelling.rounds import Teaching
 from pydn.labelling.session import labelling
 from pydn.models.project_folder import find_project
 from pydn.tasks import DETECTOR
+from pydn.vision.images import write_image
 from tests import tiny_detector
 from tests.labelling.sets import CAT, CAT_ROW, DOG, DOG_ROW, finding, opened, without_processes, write_set
-from tests.projects.world import CLASSIFIER_CFG, box_of, voc, write_photo
+from tests.projects.world import CLASSIFIER_CFG, box_of, pixels, voc, write_photo
 
 
 @pytest.fixture(autouse=True)
@@ -66,21 +68,33 @@ def test_a_model_drafts_the_classes_that_it_knows_by_name():
     assert drafting.see(photo, ["unicorn"]).drafts == ()
 
 
-def test_it_trains_after_ten_images_and_holds_out_just_those_that_were_drawn():
+def test_it_trains_after_ten_images_and_scores_on_those_that_are_held_out():
     write_set(count=14, names=["cat"])
     with session_on() as session:
         photos = session.collection.photos
-        held_out = [photo for photo in photos if photo.lot == "valid"][:1]
-        others = [photo for photo in photos if photo.lot == "train"][:9]
-        give(session, others, CAT)
+        give(session, photos[:9], CAT)
         assert not settled(session).is_trained
-        give(session, held_out, CAT)
+        give(session, photos[9:10], CAT)
         status = settled(session)
+    train, valid = listed("set", "train"), listed("set", "valid")
     assert status.rounds == 1
-    assert [grade.images for grade in status.grades] == [1]
-    assert set(listed("set", "valid")) == {photo.path.name for photo in held_out}
-    assert set(listed("set", "train")) == {photo.path.name for photo in others}
+    assert [grade.images for grade in status.grades] == [len(valid)]
+    assert sorted([*train, *valid]) == [f"{number}.png" for number in range(10)]
     assert pydn.load("set").names == ["cat"]
+
+
+def test_near_copies_are_asked_for_last():
+    for number in range(12):
+        noise = np.random.default_rng(number).integers(8, size=pixels(0).shape, dtype=np.uint8)
+        write_image(Path(f"set/{number % 3}-{number}.png"), pixels(number % 3) // 2 + noise)
+    with session_on() as session:
+        session.upcoming(None, set())
+        settled(session)
+        first = session.photo(session.upcoming(None, set())[0])
+        rest = list(map(session.photo, session.upcoming(first, set())))
+    scenes = [photo.path.name[0] for photo in (first, *rest)]
+    assert sorted(scenes[:3]) == ["0", "1", "2"]
+    assert len({first, *rest}) == 7
 
 
 def test_no_round_starts_while_an_image_may_be_half_labelled():

@@ -107,6 +107,7 @@ async function start() {
   if (image >= 0 && image < status.states.length) return show(image);
   if (await showNext()) return;
   await show(0);
+  await askAgain(); // which would end the review if it came later
   await setMode("check");
 }
 
