@@ -57,7 +57,7 @@ def detect(cfg, weights, names_file, photo_file):
     for row, class_id in zip(rows, class_ids, strict=True):
         x, y, width, height = boxes[row] * (photo_width, photo_height, photo_width, photo_height)
         place = f"{width:.0f}x{height:.0f} at {x - width / 2:.0f}, {y - height / 2:.0f}"
-        print(f"{names[class_id]}: {scores[row, class_id]:.0%}, {place}")  # noqa: T201
+        print(f"{names[class_id]}: {scores[row, class_id]:.0%}, {place}")
 
 
 if __name__ == "__main__":

@@ -57,7 +57,7 @@ def train(data_file, cfg, weights):
         rates = dict.fromkeys(gradients, settings.rate(iteration, rng))
         optimiser.update(rates, gradients, len(batch.x))
         network.seen += len(batch.x)
-        print(f"{iteration}: {loss:f}")  # noqa: T201
+        print(f"{iteration}: {loss:f}")
     network.save(weights)
 
 
