@@ -102,7 +102,7 @@ class Collection:
         """Stop asking for an image, until it is edited."""
         if not photo.stored.is_done:
             self.skipped.add(photo)
-            self._save_notes()
+            self.save_notes()
 
     def dismissed(self, photo: Photo) -> list[Box]:
         """The boxes with which the model was wrong to doubt an image's labels."""
@@ -110,7 +110,7 @@ class Collection:
 
     def dismiss(self, photo: Photo, box: Box) -> None:
         self._notes.dismissed[self._written(photo.path)] = [*self.dismissed(photo), box]
-        self._save_notes()
+        self.save_notes()
 
     def check_name(self, name: str) -> None:
         """Refuse a name for a class that is taken, or that would not be read back as it is."""
@@ -146,7 +146,16 @@ class Collection:
             photo.stored = photo.stored._replace(boxes=renamed(photo.stored.boxes))
         self.unfinished = {photo: renamed(boxes) for photo, boxes in self.unfinished.items()}
         self._notes.dismissed = {path: renamed(boxes) for path, boxes in self._notes.dismissed.items()}
-        self._save_notes()
+        self.save_notes()
+
+    def save_notes(self) -> None:
+        """Write the notes, which keep what they say of images that are away."""
+        skipped = {self._written(photo.path) for photo in self.skipped}
+        unfinished = {self._written(photo.path): boxes for photo, boxes in self.unfinished.items()}
+        notes = msgspec.structs.replace(
+            self._notes, skipped=self._notes.skipped | skipped, unfinished=self._notes.unfinished | unfinished
+        )
+        notes.save(self.folder)
 
     def _recall(self, photo: Photo) -> None:
         """Take what the notes say of an image out of them."""
@@ -165,16 +174,7 @@ class Collection:
         self.unfinished.pop(photo, None)
         if unfinished:
             self.unfinished[photo] = list(unfinished)
-        self._save_notes()
-
-    def _save_notes(self) -> None:
-        """The notes keep what they say of images that are not in this session."""
-        skipped = {self._written(photo.path) for photo in self.skipped}
-        unfinished = {self._written(photo.path): boxes for photo, boxes in self.unfinished.items()}
-        notes = msgspec.structs.replace(
-            self._notes, skipped=self._notes.skipped | skipped, unfinished=self._notes.unfinished | unfinished
-        )
-        notes.save(self.folder)
+        self.save_notes()
 
     def _keep_original(self, photo: Photo) -> None:
         """Copy the label file that an image came with, before it is first changed."""

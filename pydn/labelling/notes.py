@@ -14,9 +14,10 @@ VERSION = 1
 
 
 class Notes(msgspec.Struct):
-    """Images go by their paths from the project's folder."""
+    """Images and folders go by their paths from the project's folder."""
 
     version: int = VERSION
+    folders: set[str] = set()  # that were named. The project only knows those that have labels
     skipped: set[str] = set()
     unfinished: dict[str, list[Box]] = {}  # corrections to drafts, of which some are left
     dismissed: dict[str, list[Box]] = {}  # the model's doubts that were wrong

@@ -81,6 +81,10 @@ def open_collection(
     collection = Collection(project, shelves, notes, has_boxes=has_boxes)
     if not collection.photos:
         raise PydnError("there are no images here", path=shortened(sources[0]))
+    folders = {project.written(shelf.root) for shelf in shelves if shelf.root != project.root}
+    if not folders <= notes.folders:
+        notes.folders |= folders
+        collection.save_notes()
     if problems := [photo.stored.problem for photo in collection.photos if photo.stored.problem]:
         log.warning("%s The page shows each such fault (%s).", problems[0], f"{len(problems):,}")
     return collection

@@ -36,10 +36,9 @@ _FRAMES = "images"  # in the project's folder. A classifier takes no folder of t
 def shelves_of(sources: Sequence[Path], project: Contents, notes: Notes, *, has_boxes: bool) -> list[Shelf]:
     """The sets of the project and the `sources`, with their labels read. Videos become frames first."""
     recorded = {project.place(source.folder or source.path): source for source in project.record.sources}
-    named = [
-        source for source in sources if source.is_dir() and not (project.data and source == project.root)
-    ]
-    roots = [root for root in (*recorded, *named) if root.is_dir()]
+    named = [source for source in sources if not (project.data and source == project.root)]
+    earlier = map(project.place, sorted(notes.folders))
+    roots = [root for root in dict.fromkeys([*recorded, *named, *earlier]) if root.is_dir()]
     videos = [path for root in roots for path in listed(root, project).others if is_video_file(path)]
     _write_frames([*filter(is_video_file, sources), *videos], project.root, notes)
     if notes.videos and exists(project.root / _FRAMES):

@@ -109,13 +109,16 @@ def test_corrections_are_kept_but_are_no_labels_while_a_draft_is_left():
     assert opened().unfinished == {}
 
 
-def test_the_notes_keep_what_they_say_of_a_folder_that_is_not_open():
+def test_the_notes_remember_a_folder_without_labels_also_while_it_is_away():
     write_set("one", 1)
     write_set("two", 1, first=1)
-    for folder in ("one", "two"):
-        collection = opened(folder, out="project")
-        collection.skip(collection.photos[0])
-    assert len(opened("one", "two", out="project").skipped) == 2
+    collection = opened("one", out="project")
+    collection.skip(collection.photos[0])
+    Path("one").rename("away")
+    collection = opened("two", out="project")
+    collection.skip(collection.photos[0])
+    Path("away").rename("one")
+    assert len(opened("project").skipped) == 2
 
 
 @pytest.mark.parametrize(("content", "message"), [("{", "damaged"), ('{"version": 2}', "Upgrade")])

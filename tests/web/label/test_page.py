@@ -156,13 +156,13 @@ def test_edits_from_elsewhere_are_shown_and_never_overwritten_unseen(page, start
     drag(other, (0.15, 0.3), (0.35, 0.7))
     expect(page.locator(".box")).to_have_text("cat")
 
-    page.bring_to_front()
-    page.mouse.move(*on_screen(page, 0.1, 0.1))
-    page.mouse.down()
-    page.wait_for_timeout(100)  # for an answer that was on its way: during a drag the page asks for none
-    Path("set/0.txt").write_text(f"1 {DOG_ROW}")
-    page.mouse.move(*on_screen(page, 0.2, 0.2))
-    page.mouse.up()
+    def overtake(route):
+        Path("set/0.txt").write_text(f"1 {DOG_ROW}")
+        route.continue_()
+
+    other.close()
+    page.route("**/api/save", overtake, times=1)
+    drag(page, (0.1, 0.1), (0.2, 0.2))
     expect(page.locator("#notice")).to_contain_text("changed elsewhere")
     expect(page.locator(".box")).to_have_text("dog")
     assert saved(page) == f"1 {DOG_ROW}"

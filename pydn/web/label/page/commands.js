@@ -7,7 +7,7 @@
  * @typedef {object} Command
  * @property {string} keys As the help shows them. "1…0" and "Arrows" stand for all of those.
  * @property {string} help
- * @property {(event: KeyboardEvent) => unknown} run
+ * @property {(event: KeyboardEvent, keyName: string) => unknown} run
  * @property {() => boolean} [when]
  */
 
@@ -149,21 +149,22 @@ async function chooseByDigit({ code, shiftKey }) {
   if (name) await (editing() ? choose(name) : gallery.relabel(name));
 }
 
-/** Adding a class from its button changes no label. */
-async function chooseByName(/** @type {KeyboardEvent} */ event) {
-  const isByKey = event.type === "keydown";
+/**
+ * Adding a class from its button changes no label.
+ * @type {Command["run"]}
+ */
+async function chooseByName(_, keyName) {
+  const isByKey = keyName !== "";
   const name = await askForClass(isByKey ? "Which class?" : "Add a class");
   if (!name) return;
   if (!isByKey) setCurrentClass(name);
   else await (editing() ? choose(name) : gallery.relabel(name));
 }
 
-/** @param {KeyboardEvent} event */
-function turnClass({ key }) {
+/** @type {Command["run"]} */
+function turnClass(_, keyName) {
   const names = classNames();
-  const name = names.at(
-    (names.indexOf(currentClass()) + (key.toUpperCase() === "A" ? -1 : 1)) % names.length,
-  );
+  const name = names.at((names.indexOf(currentClass()) + (keyName === "A" ? -1 : 1)) % names.length);
   return name && choose(name);
 }
 
@@ -181,9 +182,12 @@ function arrow({ key, shiftKey, ctrlKey, metaKey, repeat }) {
   else if (x) showNeighbour(x > 0 ? 1 : -1);
 }
 
-/** @param {KeyboardEvent} event */
-function pan({ key }) {
-  const { x, y } = direction(key.toUpperCase(), ["J", "L", "I", "K"]);
+/**
+ * @param {KeyboardEvent} _
+ * @param {string} keyName
+ */
+function pan(_, keyName) {
+  const { x, y } = direction(keyName, ["J", "L", "I", "K"]);
   panBy(-80 * x, -80 * y);
 }
 

@@ -30,11 +30,13 @@ let isFetching = false;
 
 /**
  * A key as the table of commands writes it. Digits go by their place, since Shift changes their letter.
+ * So do the letters of another alphabet.
  * @param {KeyboardEvent} event
  */
 function keyName({ key, code, shiftKey, ctrlKey, metaKey }) {
   const isSign = /^[?+=-]$/.test(key);
   let name = key.length === 1 ? key.toUpperCase() : key;
+  if (code.startsWith("Key") && !/^[ -~]+$/.test(key)) name = code.slice(-1);
   if (/^(Digit|Numpad)\d$/.test(code) && !isSign) name = "1…0";
   if (key.startsWith("Arrow")) name = "Arrows";
   if (key === " ") name = "Space";
@@ -54,7 +56,7 @@ function pressKey(event) {
   event.preventDefault();
   const [command, { run }] = found;
   const mustWait = awaited !== undefined || (isDragging() && command !== "escape");
-  if (!mustWait && (!event.repeat || REPEATING.includes(command))) run(event);
+  if (!mustWait && (!event.repeat || REPEATING.includes(command))) run(event, name);
 }
 
 /** @param {MouseEvent} event */
@@ -62,7 +64,8 @@ function click(event) {
   const button = event.target instanceof Element ? event.target.closest("button") : null;
   if (event.detail) button?.blur(); // or else Enter would press it again
   const command = COMMANDS[button?.dataset.command ?? ""];
-  if (command && (command.when?.() ?? true) && awaited === undefined) command.run(new KeyboardEvent("click"));
+  if (command && (command.when?.() ?? true) && awaited === undefined)
+    command.run(new KeyboardEvent("click"), "");
 }
 
 async function followStatus() {
@@ -127,7 +130,7 @@ on(edits, "conflict", (image) => edit({ image }));
 on(classList, "choose", choose);
 on(gallery, "open", edit);
 addEventListener("keydown", pressKey);
-addEventListener("click", click);
+addEventListener("click", click, { capture: true });
 addEventListener("beforeunload", (event) => unsaved().length && event.preventDefault());
 addEventListener("unhandledrejection", (event) => {
   if (!(event.reason instanceof Refusal)) return;
