@@ -62,7 +62,9 @@ SUITES = {
     "scaling": scaling.on_many_cores,
     "gpu": gpu.against_pytorch,
     "accuracy": accuracy.at_the_defaults,
+    "tuning": accuracy.from_yolov8n,
 }
+_LONG_SUITES = ("accuracy", "tuning", "rounding", "labelling")  # which only run when they are named
 
 
 def main() -> None:
@@ -90,9 +92,7 @@ def main() -> None:
             corpus=_absolute(corpus) if corpus else None,
             detections=options.detections,
         )
-        for name in options.only or [
-            name for name in SUITES if name not in ("accuracy", "rounding", "labelling")
-        ]:
+        for name in options.only or [name for name in SUITES if name not in _LONG_SUITES]:
             try:
                 SUITES[name](bench)
             except MissingError as error:
