@@ -8,6 +8,11 @@ Edits = dict[int | None, dict[str, object]]
 """For the line of a section's heading, the keys to set there. A value of None removes its key."""
 
 
+def merged(first: Edits, second: Edits) -> Edits:
+    """Both sets of edits. Where they set the same key, the second counts."""
+    return {line: first.get(line, {}) | second.get(line, {}) for line in first | second}
+
+
 def edited(graph: Graph, edits: Edits, note: str | None = None) -> str:
     """The cfg's text, with its comments and its spelling: darknet reads `B1`, but not `b1`.
 

@@ -15,6 +15,9 @@ _POLICIES: dict[str, Fork | None] = {
 
 class Schedule(Keyed, training=True):
     max_batches: int = integer(0, "The last iteration.")
+    patience: int = integer(
+        0, "pydn's own: after so many scores in a row that gain under 1%, the schedule is cut short."
+    )
     learning_rate: float = real(0.001, "The rate that the policy starts from.", least=0)
     burn_in: int = integer(0, "Until this iteration t, the rate is scaled by (t/burn_in)^power instead.")
     policy: str = choice("constant", _POLICIES, "How the rate changes.")

@@ -18,6 +18,12 @@ class Updates(Keyed, training=True):
     b1: float = real(0.9, "Adam's β₁. darknet needs it spelt `B1`.", least=0, most=1 - 1e-9)
     b2: float = real(0.999, "Adam's β₂. darknet needs it spelt `B2`.", least=0, most=1 - 1e-9)
     eps: float = real(lambda dialect: dialect.adam_epsilon, "Adam's ε.", least=1e-30)
+    statistics_until: float = real(
+        1.0,
+        "pydn's own: the share of `max_batches` after which batch norm keeps to its rolling statistics.",
+        least=0,
+        most=1,
+    )
     bfloat16: bool = flag(False, "pydn's own: train in bfloat16 on a processor that has it.")
     clip: float = real(0.0, "The default for each layer's `clip`.", least=0, fork="pjreddie")
 

@@ -123,6 +123,7 @@ class Trainer:
         """This rank's cost and gradients. Returning, unlike raising, frees a failed attempt's tensors."""
         settings, x, seen = self.graph.settings, work.x, work.seen
         streams, cost, gradients = len(x) // settings.time_steps, 0.0, Gradients()
+        progress = work.iteration / settings.max_batches if settings.max_batches else 1.0
         for number, members in enumerate(self.mini_batches.members):
             chosen = (np.arange(settings.time_steps)[:, None] * streams + members).ravel()
             seen += len(chosen)
@@ -130,13 +131,14 @@ class Trainer:
                 self.backend,
                 Shape.of(x),
                 training=True,
+                fixed_statistics=min(progress, 1) > settings.statistics_until,
                 time_steps=settings.time_steps,
                 trained_time_steps=settings.time_steps,
                 runs=settings.track,
                 states=self.states.setdefault(number, {}),
                 rng=work.rng,
                 seen=seen,
-                progress=work.iteration / settings.max_batches if settings.max_batches else 1.0,
+                progress=progress,
             )
             part = slice(None) if len(chosen) == len(x) else chosen
             targets = {head: truth[part] for head, truth in work.truths.items()}
@@ -184,7 +186,8 @@ class Trainer:
             return Tape(layers, x, pass_for, blocks=blocks, earlier=earlier)
 
         # Mini-batches of two sizes would be recorded anew at each change of size.
-        self._tapes.expect(layers, (x.shape, frozen, list(learning)), self.mini_batches.are_equal)
+        setting = (x.shape, frozen, list(learning), run.fixed_statistics)
+        self._tapes.expect(layers, setting, self.mini_batches.are_equal)
         tape = self._tapes.forward(forward, x, gradients, Heads(list(truths), self.heads))
         losses = losses_of(run, tape.outputs, truths)
         tape.backward([(head.loss_source, losses[head].gradient) for head in self.heads])

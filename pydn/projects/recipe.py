@@ -5,22 +5,20 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from pydn.backends.reference import Backend
 from pydn.data.dataset import Dataset
 from pydn.data.home import STAMP
 from pydn.files.change import Change
 from pydn.models.project_folder import pretrained_path
-from pydn.network.cfg_edits import Edits, edited
+from pydn.network.cfg_edits import Edits, edited, merged
 from pydn.network.graph import Graph
 from pydn.network.network import Network
 from pydn.network.norms import lacking_norms, restore_norms
 from pydn.projects.mirroring import sided_classes
-from pydn.projects.start import Start, Wanted, choose_start, fitting_rate, known_classes, write_pretrained
+from pydn.projects.start import Start, Wanted, choose_start, known_classes, write_pretrained
 from pydn.tasks import ImageTask, task_of_labels
-from pydn.tasks.templates import Filled, schedule_edits
-from pydn.vision.boxes import Floats
+from pydn.tasks.templates import Filled, ImageSizes, schedule_edits
+from pydn.tasks.tuning import tuning_edits
 from pydn.vision.fitting import fit
 from pydn.vision.images import read_image
 from pydn.wording import counted, some_of
@@ -43,11 +41,13 @@ class Recipe(NamedTuple):
 def make_recipe(dataset: Dataset, wanted: Wanted) -> Recipe:
     """Choose the network, its size and its schedule for a set's training images."""
     task, train = task_of_labels(dataset), dataset.on("train")
-    image_size = _typical_size(train)
-    start = choose_start(task, wanted, image_size)
-    filled = task.fill_in(start.template, start.recipe, train, image_size, wanted.size)
+    images = ImageSizes.of(_some_images(train, _IMAGES_MEASURED))
+    start = choose_start(task, wanted, images.typical)
+    filled = task.fill_in(start.template, start.recipe, train, images, wanted.size)
     if start.source and start.recipe:
-        filled = filled._replace(edits=filled.edits | _restored_norms(start.source, filled.graph, train))
+        norms = _restored_norms(start.source, filled.graph, train)
+        tuning = tuning_edits(start.source)  # after the norms, which change the size of the weights
+        filled = filled._replace(edits=merged(filled.edits, merged(norms, tuning)))
     is_longer = wanted.is_full and not start.is_large
     iterations = filled.iterations * (_FULL_EFFORT if is_longer else 1)
     return Recipe(task, start, filled, iterations, wanted.any_way_up)
@@ -82,11 +82,9 @@ def _some_images(train: Dataset, count: int) -> Sequence[Path]:
 
 
 def _cfg_text(recipe: Recipe, train: Dataset) -> str:
-    graph, edits, start = recipe.filled.graph, dict(recipe.filled.edits), recipe.start
+    graph, edits = recipe.filled.graph, recipe.filled.edits
     net = graph.settings.section.line
-    keys = edits.get(net, {}) | schedule_edits(graph, recipe.filled.settings, recipe.iterations)
-    if start.source and start.recipe:
-        keys["learning_rate"] = fitting_rate(start.source)
+    keys = schedule_edits(graph, recipe.filled.settings, recipe.iterations) | edits.get(net, {})
     mirrors = keys.get("flip", graph.settings.flip)
     if mirrors and (sided := sided_classes(train)):
         log.info("Left and right differ for %s, so training will not mirror: flip=0.", some_of(sided))
@@ -94,11 +92,3 @@ def _cfg_text(recipe: Recipe, train: Dataset) -> str:
     if recipe.any_way_up:
         keys |= {"quarter_turns": 1, "vertical_flip": int(bool(mirrors))}  # a flip is a turned mirror image
     return edited(graph, edits | {net: keys}, STAMP)
-
-
-def _typical_size(train: Dataset) -> Floats:
-    """A width and a height: the median area of some images, in their mean proportions."""
-    sizes = [read_image(image).shape[1::-1] for image in _some_images(train, _IMAGES_MEASURED)]
-    logs = np.log(sizes)
-    typical: Floats = np.exp(logs.mean(0) - logs.mean() + np.median(logs.mean(1))).round()
-    return typical

@@ -9,8 +9,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from pydn.backends.cuda.cards import find_cards
 from pydn.backends.reference import Backend
 from pydn.data.partners import partners_by_name
@@ -41,7 +39,6 @@ EFFORTS = ("quick", "full")
 _LARGE = "cfg/large-detector.cfg"
 _PRETRAINED = ("cfg/pretrained-detector.cfg", "cfg/pretrained-classifier.cfg", "cfg/starter.cfg", _LARGE)
 _CONTRADICTIONS = (("pretrained", "scratch"), ("from_", "scratch"), ("from_", "template"))
-_RELATIVE_RATE = 0.025  # Adam's step, as a share of a typical weight
 _QUIET = 0.1  # of a fresh predictor's usual weights, so that a head starts from its anchors and biases
 
 
@@ -116,17 +113,6 @@ def trained_images(wanted: Wanted) -> Iterator[tuple[Path, Entry]]:
     project = project_of(wanted.model.weights) if wanted.model and wanted.model.weights else None
     if project and (home := project.data.home):
         yield from ((home.place(entry.path), entry) for entry in home.entries if entry.is_trained)
-
-
-def fitting_rate(source: Graph) -> float:
-    """A learning rate for a model. Adam's steps are as long as its rate, but weights differ tenfold.
-
-    Layers that are frozen, or slowed by a rate of their own, have no say.
-    """
-    layers = [layer for layer in source.layers[source.last_frozen() + 1 :] if layer.learning_rate >= 1]
-    parameters = [parameter for layer in layers for parameter in layer.parameters] or source.parameters
-    spreads = [parameter.value.std() for parameter in parameters if parameter.role is Role.WEIGHT]
-    return float(f"{_RELATIVE_RATE * np.median(spreads):.2g}")
 
 
 def known_classes(former: Sequence[str], names: Sequence[str]) -> dict[int, int]:

@@ -12,7 +12,7 @@ from pydn.models.choice import Choice
 from pydn.models.files import ModelFiles
 from pydn.tasks.model import Options
 from pydn.training.job import Job, Run
-from pydn.training.loop import FinishedError
+from pydn.training.loop import FinishedError, LevelledError
 
 log = logging.getLogger(__name__)
 
@@ -35,16 +35,19 @@ def job_for(train: MakeJob, choice: Choice, options: Options, run: Run) -> Itera
         choice = replace(choice, weights=str(weights))
     try:
         job = train(_trainable(choice.files(needs_weights=False)), options, data, run)
-        yield (
-            replace(job, feature_rate=_LATER_RATE)
-            if _is_later_round(choice, job, is_chosen=bool(project))
-            else job
-        )
+        if _is_later_round(choice, job, is_chosen=bool(project)):
+            job = replace(job, feature_rate=_LATER_RATE)
+        yield replace(job, scores_start=bool(project and project.start))
     except PydnError as error:  # advice on weights that the user has not named
         if project and isinstance(error, FinishedError) and error.path == project.checkpoint:
-            more = f"max_batches in {project.cfg}" if run.epochs is None else argument("epochs", None)
+            if isinstance(error, LevelledError):
+                more = f"set patience=0 in {project.cfg}"
+            elif run.epochs:
+                more = f"raise {argument('epochs', None)}"
+            else:
+                more = f"raise max_batches in {project.cfg}"
             error.fix = (
-                f"To go on, raise {more}, or give {argument('minutes', None)}. Or add {argument('clear')}"
+                f"To go on, {more}, or give {argument('minutes', None)}. Or add {argument('clear')}"
                 " to move this run to a numbered folder, and start a new one from"
                 f" {project.start or 'scratch'}."
             )

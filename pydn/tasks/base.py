@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from pydn.network.graph import Graph, Size
     from pydn.tasks.model import Model, Options
     from pydn.tasks.scoring import Score, ScoreSettings
-    from pydn.tasks.templates import Filled
+    from pydn.tasks.templates import Filled, ImageSizes
     from pydn.training.job import Job, Run
     from pydn.vision.boxes import Floats
 
@@ -57,9 +57,9 @@ class ImageTask(Task):
 
     @abstractmethod
     def fill_in(
-        self, template: Path, recipe: Path | None, train: Dataset, image: Floats, size: Size | None
+        self, template: Path, recipe: Path | None, train: Dataset, images: ImageSizes, size: Size | None
     ) -> Filled:
-        """Settle a template's keys for a new project's training images, of which `image` is a typical size.
+        """Settle a template's keys for a new project's training images.
 
         The way of training is that of `recipe`, if there is one. Without a `size`, the task chooses it.
         """

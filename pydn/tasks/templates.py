@@ -5,7 +5,10 @@ The recipe is the cfg that says how to train. It is the template itself, unless 
 
 import math
 from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
 
 from pydn.errors import PydnError
 from pydn.formats.cfg import Section
@@ -13,10 +16,27 @@ from pydn.network.cfg_edits import Edits
 from pydn.network.graph import Graph
 from pydn.network.settings import Settings
 from pydn.tasks.checks import check_channels
+from pydn.vision.boxes import Floats
+from pydn.vision.images import read_image
 
 _BATCH = {"batch": 64, "subdivisions": 16}  # for a template that was saved for testing, with batch=1
 _SHAPE = ("width", "height", "channels", "min_crop", "max_crop")  # the keys of [net] that a recipe leaves
 _SPELLINGS = {"b1": "B1", "b2": "B2"}  # darknet's
+_MOST = 80  # percent
+
+
+class ImageSizes(NamedTuple):
+    """Two widths and heights that describe a set's images."""
+
+    typical: Floats  # the median area, in the mean proportions
+    roomy: Floats  # what holds most of the images, upright or not, once each has that area
+
+    @classmethod
+    def of(cls, images: Iterable[Path]) -> "ImageSizes":
+        logs = np.log([read_image(image).shape[1::-1] for image in images])
+        sides = logs.mean(1, keepdims=True)
+        alike = logs - sides + np.median(sides)
+        return cls(np.exp(alike.mean(0)).round(), np.exp(np.percentile(alike, _MOST, axis=0)).round())
 
 
 class Filled(NamedTuple):

@@ -1,18 +1,23 @@
-"""Fitting a cfg's schedule to the epochs or the minutes that the user has to spend."""
+"""Fitting a cfg's schedule to the epochs or the minutes that the user has to spend, or else to the scores."""
 
+import logging
 import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
 
+from pydn.training.history import History
 from pydn.training.job import Job
+
+log = logging.getLogger(__name__)
 
 BUDGETS = (0.001, 1e6)
 """The least and the most epochs or minutes."""
 
 _FIRST_GUESS = 1000  # iterations, until one has been timed
 _MOST_BURN_IN = 0.25  # of a run
+_LEVELLED_SHARE = 0.75  # of a run that is cut short. The rest brings the rate down
 
 
 class Budget:
@@ -24,6 +29,8 @@ class Budget:
         self.deadline = job.run.minutes and job.run.asked + 60 * job.run.minutes
         self._first: tuple[int, float] | None = None  # iteration, and when it ended. It compiles, and is slow
         self._score_seconds = 0.0
+        self._evaluation = None if job.run.epochs or job.run.minutes else job.evaluation
+        self.is_cut_short = False
         if job.run.epochs:
             self._end_at(math.ceil(job.run.epochs * job.epoch / self._settings.rows))
         elif self.deadline:
@@ -43,6 +50,16 @@ class Budget:
             dearer = self._mean_work(done, last) / self._mean_work(first, done)
             more = math.ceil(left * (done - first) / (now - then) / dearer)
         self._end_at(done + self._team.gather(more)[0])
+
+    def follow_scores(self, history: History) -> None:
+        """End sooner if the scores have levelled, unless the user has said how long to train."""
+        if not (self._evaluation and self._own.patience) or self.is_cut_short:
+            return
+        levelled = history.levelled_at(self._own.patience, self._evaluation.higher_is_better)
+        if levelled and (last := math.ceil(levelled / _LEVELLED_SHARE)) < self._own.max_batches:
+            log.info("The score had levelled by iteration %d, so the run ends at %d.", levelled, last)
+            self._end_at(last)
+            self.is_cut_short = True
 
     @contextmanager
     def scoring(self) -> Iterator[None]:

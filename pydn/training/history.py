@@ -6,6 +6,7 @@ Point = tuple[int, float]
 """An iteration and a value."""
 
 _MOST_LOSSES = 2000
+_LEAST_GAIN = 0.01  # as a share of the score
 
 
 @dataclass
@@ -35,6 +36,24 @@ class History:
         if self.best is None or (score >= self.best[1] if higher_is_better else score <= self.best[1]):
             self.best = iteration, score
         return self.best
+
+    def levelled_at(self, patience: int, higher_is_better: bool) -> int | None:
+        """The first iteration by which `patience` scores in a row had not beaten the last clear gain.
+
+        A score of 0 has not levelled, but has yet to rise. That of the starting weights does not count.
+        """
+        sign = 1 if higher_is_better else -1
+        mark, misses = 0.0, 0
+        for iteration, score in self.scores:
+            if iteration == 0:
+                continue
+            if mark == 0 or sign * (score - mark) > _LEAST_GAIN * mark:
+                mark, misses = score, 0
+            else:
+                misses += 1
+            if misses == patience:
+                return iteration
+        return None
 
     def score_by(self, metric: str) -> None:
         """Name the coming scores. Those of another name are forgotten, since they cannot be compared."""

@@ -82,6 +82,7 @@ class Job:
     work: Callable[[int], float] = float  # of so many iterations from the start, in any unit
     names: Sequence[str] = ()  # of the classes, which stay with a run that is set aside
     feature_rate: float = 1  # the share of their rate at which the layers before the predictions learn
+    scores_start: bool = False  # the weights are scored before the first step too, and may stay the best
     on_start: Callable[[], None] = lambda: None  # called before the first step, with the backup folder held
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from pydn.backends.precision import Precision
 from pydn.errors import PydnError, argument
 from pydn.formats.checkpoint_names import CHART, base_name, chart_name
+from pydn.network.classes import predicting_layers
 from pydn.network.trainer import DivergedError
 from pydn.signals import catching_signals
 from pydn.training.average import Average
@@ -31,6 +32,10 @@ _CHART_SECONDS = 30  # between charts, which take a fifth of a second each
 
 class FinishedError(PydnError):
     """The weights have had all their iterations."""
+
+
+class LevelledError(FinishedError):
+    """They have had fewer than `max_batches`, since their score had stopped rising."""
 
 
 def train(
@@ -85,6 +90,8 @@ class _Loop:
         if job.evaluation:
             (job.evaluation.rehearse or job.evaluation.measure)()
             self.state.history.score_by(job.evaluation.name)
+            self.budget.follow_scores(self.state.history)
+            self._require_more_iterations()
         if self.team.leads:
             job.on_start()
             self.files.take_over(job.weights if self.iteration else None, self.state)
@@ -108,6 +115,13 @@ class _Loop:
         if (streams := self.network.streams) < self.team.size:
             cause = f"{self.team.size} ranks cannot share a batch of {streams}"
             raise self.settings.section.error(cause, key="batch", fix="Raise batch, or start fewer ranks.")
+        self._require_more_iterations()
+
+    def _require_more_iterations(self) -> None:
+        if self.is_finished and self.budget.is_cut_short:
+            cause = f"these weights have had {self.iteration} iterations, and their score has levelled"
+            fix = f"Add {argument('clear')} to train them again from iteration 0, or set patience=0."
+            raise LevelledError(cause, path=self.job.weights, fix=fix)
         if self.is_finished:
             last = self.settings.max_batches
             limit = argument("epochs", None) if self.job.run.epochs else "max_batches"
@@ -138,10 +152,9 @@ class _Loop:
         if share == 1:
             return
         graph = self.network.graph
-        learners = [layer for layer in graph.layers if layer.parameters]
-        predictors = {head.sources[0] for head in graph.detectors} or {learners[-1].index}
-        for layer in learners:
-            if layer.index not in predictors:
+        predictors = predicting_layers(graph)
+        for layer in graph.layers:
+            if layer not in predictors:
                 layer.learning_rate *= share
         log.info(
             "This is a later round, so the layers before the predictions learn at %g of their rate.", share
@@ -165,6 +178,9 @@ class _Loop:
 
     def until(self, stop: Callable[[], bool]) -> Outcome:
         try:
+            if self.job.evaluation and self.job.scores_start and not self.iteration:
+                with self.budget.scoring():
+                    self._evaluate(self.job.evaluation)
             with closing(self.job.batches(self.state.seed, self.iteration + 1)) as batches:
                 while True:
                     self._step(batches)
@@ -245,6 +261,7 @@ class _Loop:
                     self.files.save(self.files.best)
                     history.best = when, best
         self.report(Scored(self.iteration, evaluation.name, score, best, is_best))
+        self.budget.follow_scores(history)
 
     def _save_final(self) -> None:
         """Save the final weights. The rolling checkpoint must not say that the run is over before this."""
@@ -278,6 +295,9 @@ class _Loop:
     def _end(self) -> Outcome:
         weights = self.files.final if self.is_finished else self._save_to_resume()
         self._draw()
+        best = self.state.history.best
+        if self.is_finished and best and best[0] == 0:
+            log.warning("Training has not bettered the score of the starting weights, so they are the best.")
         return Outcome(self.iteration, self.is_finished, weights)
 
     def _save_to_resume(self) -> Path:

@@ -9,8 +9,11 @@ SHORT_RUN |= {"learning_rate": 0.002, "burn_in": 100, "power": 1, "max_batches":
 SHORT_RUN |= {"hue": 0.02, "saturation": 1.4, "exposure": 1.3, "mosaic": 1}
 # ResNet's weights are about 0.2, so Adam needs a high rate to move them, which would magnify a decay.
 TUNING: Keys = SHORT_RUN | {"decay": 0}
-RECIPE: Keys = TUNING | {"batch": 4, "learning_rate": 0.004, "burn_in": 50, "max_batches": 2400, "hue": 0.015}
-RECIPE |= {"mosaic_share": 1, "mosaic_until": 0.8, "window": 320, "last_window": 512, "bfloat16": 1}
+# What saves time in any project. Batches this small are noisy, so the last fifth keeps to rolling statistics.
+THRIFTY: Keys = {"bfloat16": 1, "patience": 2, "statistics_until": 0.8}
+RECIPE: Keys = TUNING | {"batch": 4, "learning_rate": 0.004, "burn_in": 50, "max_batches": 1900, "hue": 0.015}
+RECIPE |= {"mosaic_share": 1, "mosaic_until": 0.8, "window": 320, "last_window": 512}
+RECIPE |= THRIFTY
 
 
 def small_detector() -> Net:
@@ -80,7 +83,7 @@ def pretrained_detector() -> Net:
 def large_detector() -> Net:
     """DETR's weights are a tenth the size of timm's, so the backbone takes far shorter steps."""
     about = "A detector on all of ResNet-50, for `pydn new -effort full` to fill in and to tune."
-    net = Net(about, 320, RECIPE | {"max_batches": 3600})
+    net = Net(about, 320, RECIPE | {"max_batches": 2200})
     slow: Keys = {"learning_rate": 0.04}
     resnet_stem(net)
     bottleneck_stage(net, 64, 3, 1, {}, {})
@@ -94,16 +97,12 @@ def large_detector() -> Net:
 
 
 def pretrained_classifier() -> Net:
-    training = SHORT_RUN | {
-        "batch": 16,
-        "learning_rate": 0.001,
-        "burn_in": 50,
-        "max_batches": 1000,
-        "mosaic": 0,
-    }
+    """Crops that are smaller than the input show all of an image, whose ends a central square would hide."""
+    training = TUNING | {"batch": 16, "learning_rate": 0.006, "burn_in": 50, "max_batches": 1500, "mosaic": 0}
+    training |= {"min_crop": 128, "max_crop": 192, "aspect": 1.2, "angle": 10, "label_smooth_eps": 0.1}
     about = "A classifier on the bundled detector's backbone, for `pydn new` to fill in and to tune."
-    net = Net(about, 160, training | {"min_crop": 160, "max_crop": 200})
-    resnet_stages(net, rate=0.3, thaw=50)
+    net = Net(about, 192, training | THRIFTY | {"patience": 3})
+    resnet_stages(net, rate=1, thaw=50)
     net.title("Head")
     net.add("avgpool")
     net.predict(2)

@@ -205,7 +205,7 @@ def test_full_effort_starts_from_the_features_of_detrs_backbone_and_fetches_it_o
     save({f"model.backbone.conv_encoder.model.{name}": tensor for name, tensor in body.items()} | others)
     write_squares(Path("set"))
     for flags in (["-effort", "full"], ["-template", "large-detector", "-force"]):
-        assert "3600 iterations from DETR's ResNet-50" in cli("new", "set", *flags).out
+        assert "1100 iterations from DETR's ResNet-50" in cli("new", "set", *flags).out
     assert hub == [("facebook/detr-resnet-50", "model.safetensors")]
 
     usual = (model.image.T - MEAN) / STD * (0.229, 0.224, 0.225) + (0.485, 0.456, 0.406)

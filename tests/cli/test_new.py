@@ -154,10 +154,10 @@ def test_a_region_template_gets_anchors_in_cells(cli):
 
 
 @pytest.mark.parametrize(
-    ("side", "flags", "width", "flip"),
-    [(28, [], 28, False), (100, ["-scratch"], 64, True), (100, [], 160, True)],
+    ("side", "flags", "width", "crop", "flip"),
+    [(28, [], 28, 28, False), (100, ["-scratch"], 64, 64, True), (100, [], 192, 128, True)],
 )
-def test_a_folder_per_class_becomes_a_classifier(cli, side, flags, width, flip):
+def test_a_folder_per_class_becomes_a_classifier(cli, side, flags, width, crop, flip):
     classes = ["cat", "caterpillar", "train"]
     for number in range(15):
         write_image(SET / classes[number % 3] / f"{number}.png", np.full((side, side, 3), number, np.uint8))
@@ -167,7 +167,7 @@ def test_a_folder_per_class_becomes_a_classifier(cli, side, flags, width, flip):
     dataset = CLASSIFIER.check(project.data, graph, ["train", "valid"])
     assert (dataset.names, dataset.faults.errors) == (classes, [])
     assert (dataset.on("train").counts(), dataset.on("valid").counts()) == ([4, 4, 4], [1, 1, 1])
-    assert (graph.settings.width, graph.settings.min_crop, graph.settings.flip) == (width, width, flip)
+    assert (graph.settings.width, graph.settings.min_crop, graph.settings.flip) == (width, crop, flip)
 
 
 @pytest.mark.parametrize(

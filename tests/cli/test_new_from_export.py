@@ -71,5 +71,8 @@ def test_it_trains(networks, cli):
     cfg.write_text(re.sub(r"max_batches=\d+", "max_batches=3", cfg.read_text()))
     result = cli("train", SET)
     assert result.status == 0, result.err
-    trained = pydn.load(SET, device="numpy")._engine.graph
-    assert not np.array_equal(trained.parameters[1].value, networks[1].graph.parameters[1].value)
+    trained = pydn.load(cfg, SET / "backup/set_final.weights", device="numpy")._engine.graph
+    for before, after in zip(networks[1].graph.layers, trained.layers, strict=True):
+        pairs = zip(before.parameters, after.parameters, strict=True)
+        has_changed = any(not np.array_equal(old.value, new.value) for old, new in pairs)
+        assert has_changed == (after.has_parameters and after.index > trained.last_frozen())

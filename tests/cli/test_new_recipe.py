@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 import pydn
+from pydn.backends.reference import Backend
 from pydn.models.bundled import shipped
-from pydn.network.loading import load_graph
-from pydn.projects.start import fitting_rate
+from pydn.network.loading import load_graph, load_network
+from pydn.tasks.tuning import fitting_rate
 from pydn.vision.images import write_image
-from tests.squares import write_squares
+from tests.squares import write_cfg, write_squares
 from tests.tiny_detector import photo, write_model
 
 SET = Path("set")
@@ -103,7 +104,7 @@ def test_a_models_slowed_layers_do_not_set_the_rate():
     for layer in graph.layers:
         for parameter in layer.parameters:
             parameter.value = np.array([-1, 1]) * (0.02 if layer.index <= 74 else 0.16)
-    assert fitting_rate(graph) == 0.004
+    assert fitting_rate(graph) == 0.0012
 
 
 @pytest.mark.parametrize("model", ["tiny", "tiny.cfg", "tiny.weights"])
@@ -140,3 +141,70 @@ def test_a_start_that_cannot_be_had_is_an_error_and_nothing_is_written(cli, no_m
     before, result = sorted(SET.iterdir()), cli("new", SET, *flags)
     assert (result.status, sorted(SET.iterdir())) == (1, before)
     assert message in result.err
+
+
+def write_staged_model(stem, filters):
+    """A detector with random weights, whose layers are at strides 2, 4, 8, 16 and 32."""
+    stage = f"[conv]\nbatch_normalize=1\nfilters={filters}\nsize=3\nstride=2\npad=1\nactivation=leaky\n"
+    head = "[convolutional]\nfilters=6\nactivation=linear\n[yolo]\nanchors=30,30\nclasses=1\n"
+    Path(f"{stem}.cfg").write_text(f"[net]\nwidth=64\nheight=64\nchannels=3\nletter_box=1\n{stage * 5}{head}")
+    network = load_network(Path(f"{stem}.cfg"), None, Backend(), seed=0)
+    network.save(Path(f"{stem}.weights"))
+    return network.graph
+
+
+def write_photos(sizes, box=0.05):
+    rng = np.random.default_rng(0)
+    for number, (width, height) in enumerate(sizes):
+        coarse = rng.integers(256, size=(6, 6, 3), dtype=np.uint8)
+        write_image(SET / f"{number}.jpg", cv2.resize(coarse, (width, height)))
+        (SET / f"{number}.txt").write_text(f"0 0.5 0.5 {box} {box}")
+
+
+def test_a_named_model_keeps_its_finest_layers_and_learns_most_in_its_predictions(cli):
+    model = write_staged_model("light", 8)
+    write_photos([(640, 480)] * 2)
+    graph = made(cli, "-from", "light")
+    assert graph.last_frozen() == 1
+    assert [layer.learning_rate for layer in graph.layers if layer.parameters] == [1, 1, 1, 1, 1, 5]
+    spread = model.layers[3].projection.weights.value.std()
+    assert graph.settings.learning_rate == pytest.approx(0.0075 * spread, rel=0.15)
+
+
+def test_a_lighter_model_gets_a_larger_input_and_more_iterations(cli):
+    write_photos([(640, 480)] * 2)
+    write_staged_model("light", 8)
+    write_staged_model("heavy", 512)
+    usual = made(cli).settings
+    light = made(cli, "-from", "light").settings
+    heavy = made(cli, "-from", "heavy").settings
+    assert (light.window, usual.window, heavy.window) == (384, 320, 320)
+    assert light.width > usual.width == heavy.width
+    assert light.max_batches > usual.max_batches > heavy.max_batches
+
+
+def test_a_model_that_letterboxes_has_room_for_upright_and_flat_images(cli):
+    write_photos([(640, 480), (480, 640)] * 5, box=0.04)
+    write_staged_model("light", 8)
+    shape = made(cli, "-from", "light").input_shape
+    assert (shape.width, shape.height) == (736, 736)  # 640x640 pixels of each image
+
+
+def test_the_schedule_follows_the_size_of_the_set(cli):
+    write_photos([(64, 48)] * 10, box=0.5)
+    few = made(cli).settings.max_batches
+    write_photos([(64, 48)] * 200, box=0.5)
+    assert few < made(cli).settings.max_batches
+
+
+def test_training_that_only_harms_a_model_leaves_its_start_as_the_best(cli):
+    write_squares(SET)
+    cfg = made(cli, "-template", write_cfg(Path("net.cfg")), "-width", 32).path
+    assert cli("train", SET, "-epochs", 100, "-srand", 1).status == 0
+    start = SET / "set_pretrained.weights"
+    assert cli("partial", cfg, SET / "backup/set_best.weights", start, 4).status == 0
+
+    cfg.write_text(cfg.read_text().replace("learning_rate=0.02", "learning_rate=5"))
+    result = cli("train", SET, "-epochs", 2, "-clear", "-srand", 1)
+    assert "not bettered the score of the starting weights" in result.err
+    assert (SET / "backup/set_best.weights").read_bytes()[20:] == start.read_bytes()[20:]

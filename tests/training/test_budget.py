@@ -4,8 +4,8 @@ import pytest
 
 from pydn.training import budget
 from pydn.training.job import Evaluation, Run, Stepped
-from pydn.training.loop import train
-from tests.training.jobs import FINAL, LAST, iteration_of, job, run
+from pydn.training.loop import LevelledError, train
+from tests.training.jobs import FINAL, LAST, iteration_of, job, run, scripted, values
 
 STEPS = {"policy": "steps", "max_batches": 1000, "steps": "500,900", "scales": ".1,.1", "burn_in": 100}
 
@@ -70,3 +70,54 @@ def test_minutes_leave_a_dearer_ending_its_share_of_the_iterations(monkeypatch):
     monkeypatch.setattr(budget, "time", type("Clock", (), {"perf_counter": clock}))
     train(timed)
     assert (costs.count(0.5), costs.count(1.5), sum(costs)) == pytest.approx((69, 17, 60), abs=2)
+
+
+PATIENT = {"policy": "poly", "power": 1, "max_batches": 20, "patience": 2}
+LEVEL = [0.2, 0.5, 0.504, 0.3, *[0.9] * 6]  # for every second iteration
+
+
+@pytest.mark.parametrize(
+    ("scores", "higher_is_better", "last"),
+    [
+        (LEVEL, True, 11),
+        ([2, 1, 0.995, 3, *[0.1] * 6], False, 11),
+        ([0.5 * 1.007**step for step in range(10)], True, 20),  # small gains add up
+        ([0.0] * 8 + [0.1, 0.2], True, 20),
+    ],
+)
+def test_a_run_whose_score_has_levelled_brings_its_rate_down_and_ends(scores, higher_is_better, last):
+    taken = rates(run(scripted(job(net=PATIENT), scores, higher_is_better=higher_is_better)))
+    assert iteration_of(FINAL) == last
+    assert taken == sorted(taken, reverse=True)
+    assert taken[-1] == 0
+
+
+def test_a_levelled_run_resumes_to_the_same_end_and_is_then_finished():
+    run(scripted(job(net=PATIENT), LEVEL))
+    expected = values(FINAL)
+    run(scripted(job(net=PATIENT), LEVEL), until=9)
+    run(scripted(job(LAST, PATIENT), LEVEL))
+    assert values(FINAL).tolist() == expected.tolist()
+
+    with pytest.raises(LevelledError, match="patience=0"):
+        run(scripted(job(LAST, PATIENT), LEVEL))
+    run(scripted(job(LAST, PATIENT | {"patience": 0}), LEVEL))
+    assert iteration_of(FINAL) == 20
+
+
+def test_a_length_that_the_user_asks_for_is_not_cut_short():
+    run(scripted(job(net=PATIENT, run=Run(1, epochs=4), epoch=16), LEVEL))
+    assert iteration_of(FINAL) == 16
+
+
+def test_batch_norm_keeps_its_statistics_after_their_share_of_the_run():
+    def after(iterations):
+        settled = job(net={"statistics_until": 0.5})
+        run(settled, until=iterations)
+        norm = settled.network.graph.layers[0].projection.norm
+        return norm.mean.value.tolist(), norm.scale.value.tolist()
+
+    (early_mean, _), (mean, scale), (last_mean, last_scale) = map(after, (5, 6, 12))
+    assert early_mean != mean
+    assert last_mean == mean
+    assert last_scale != scale

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from pydn.tasks.classifier.results import ClassifierScore
     from pydn.tasks.model import Model, Options
     from pydn.tasks.scoring import ScoreSettings
-    from pydn.tasks.templates import Filled
+    from pydn.tasks.templates import Filled, ImageSizes
     from pydn.training.job import Job, Run
     from pydn.vision.boxes import Floats
 
@@ -57,11 +57,11 @@ class ClassifierTask(ImageTask):
         return is_photo(image)
 
     def fill_in(
-        self, template: Path, recipe: Path | None, train: Dataset, image: Floats, size: Size | None
+        self, template: Path, recipe: Path | None, train: Dataset, images: ImageSizes, size: Size | None
     ) -> Filled:
         from pydn.tasks.classifier.template import fill_in
 
-        return fill_in(template, recipe, train, image, size)
+        return fill_in(template, recipe, train, images, size)
 
     def read(self, data: DataFile, sides: Sequence[Side]) -> Dataset:
         from pydn.tasks.classifier.dataset import read

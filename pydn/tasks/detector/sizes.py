@@ -1,9 +1,11 @@
 """How much a detector sees in each iteration: input sizes under `random`, and windows on them."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from pydn.backends.geometry import Shape
 from pydn.layers.base import ShapeError
 from pydn.layers.heads.gridded import Gridded
 from pydn.network.graph import Graph, Size
@@ -89,6 +91,11 @@ def _factor_of(random: float) -> float:
     if random <= 0:
         return 0
     return _DEFAULT_FACTOR if random == 1 else max(random, 1 / random)
+
+
+def windows_in(shape: Shape, window: int) -> float:
+    """How many windows of this side an input holds. Without a `window`, that is 1."""
+    return math.prod(max(side / (window or side), 1) for side in shape.sides)
 
 
 def check_windows(graph: Graph) -> None:

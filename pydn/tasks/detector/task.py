@@ -19,9 +19,8 @@ if TYPE_CHECKING:
     from pydn.tasks.detector.results import DetectorScore
     from pydn.tasks.model import Model, Options
     from pydn.tasks.scoring import ScoreSettings
-    from pydn.tasks.templates import Filled
+    from pydn.tasks.templates import Filled, ImageSizes
     from pydn.training.job import Job, Run
-    from pydn.vision.boxes import Floats
 
 
 class DetectorTask(ImageTask):
@@ -42,11 +41,11 @@ class DetectorTask(ImageTask):
         return {"fit": fit, "nms_kind": graph.detectors[-1].nms_kind}
 
     def fill_in(
-        self, template: Path, recipe: Path | None, train: Dataset, image: Floats, size: Size | None
+        self, template: Path, recipe: Path | None, train: Dataset, images: ImageSizes, size: Size | None
     ) -> Filled:
         from pydn.tasks.detector.template import fill_in
 
-        return fill_in(template, recipe, train, image, size)
+        return fill_in(template, recipe, train, images, size)
 
     def read(self, data: DataFile, sides: Sequence[Side]) -> Dataset:
         from pydn.tasks.detector.dataset import read

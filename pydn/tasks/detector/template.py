@@ -18,9 +18,20 @@ from pydn.network.classes import SILENT, ClassLayer, class_layer
 from pydn.network.graph import Graph, Size
 from pydn.network.loading import load_graph
 from pydn.network.settings import Settings
+from pydn.tasks.detector import letterboxes
 from pydn.tasks.detector.anchors import fit_anchors, sort_into_masks
 from pydn.tasks.detector.dataset import no_boxes
-from pydn.tasks.templates import Filled, as_written, epoch_length, in_hundreds, listed, require_template
+from pydn.tasks.detector.sizes import windows_in
+from pydn.tasks.templates import (
+    Filled,
+    ImageSizes,
+    as_written,
+    epoch_length,
+    in_hundreds,
+    listed,
+    require_template,
+)
+from pydn.tasks.tuning import allowance
 from pydn.vision.boxes import Floats
 
 _STEP = 32  # of a detector's input size
@@ -28,16 +39,20 @@ _SMALL_BOX = 12  # pixels: the input grows until nine boxes in ten are this larg
 _MOST_GROWTH = 1.5  # but its sides by no more than this
 # Training on windows costs the same at any size. There, the input grows until small boxes have so many
 # pixels, as far as this side, and with the image magnified by no more than this.
-_GOALS = ((28, 640, 1), (20, 1024, 2))
-_SMALL_SET = 250  # images: a detector's own schedule is for up to this many
+_GOALS = ((28, 640, 1.25), (20, 1024, 2))
+_USUAL_VIEWS = 250  # images, or windows on them, for which a detector's own schedule is meant
+_LEAST_SHARE = 0.5  # of that schedule, for a smaller set
+_LEAST_EPOCHS = 10
 
 # The keys of a head that another model takes from pydn's recipe.
 _AUGMENTING = ("jitter", "resize", "random")
 _ALIGNING = ("aligned_cells", "iou_normalizer", "obj_normalizer", "cls_normalizer")
 
 
-def fill_in(template: Path, recipe: Path | None, train: Dataset, image: Floats, size: Size | None) -> Filled:
-    """Settle the keys for these training images. `image` is a typical one's width and height."""
+def fill_in(
+    template: Path, recipe: Path | None, train: Dataset, images: ImageSizes, size: Size | None
+) -> Filled:
+    """Settle the keys for these training images."""
     labels = train.labels
     if not len(labels):
         raise no_boxes(train.root)
@@ -46,36 +61,46 @@ def fill_in(template: Path, recipe: Path | None, train: Dataset, image: Floats, 
     fix = "Images with label files need a detector with [yolo], [region], [anchor_free] or [yolox] heads."
     require_template(graph, fits=fits, fix=fix)
     borrowed = load_graph(recipe) if recipe else None
+    settings = (borrowed or graph).settings
+    # A model that is lighter than the recipe's own spends what it saves on iterations and on pixels alike.
+    length = allowance(graph, borrowed, per_pixel=True) if borrowed else 1
+    zoom = math.sqrt(max(length, 1))
+    window = _in_steps(graph, settings.window * zoom) if recipe else settings.window
     if size is None:
-        graph = load_graph(template, size=input_size(graph, (borrowed or graph).settings, image, labels))
+        scale = _side(settings, window, zoom, images.typical, labels) / math.sqrt(images.typical.prod())
+        width, height = scale * (images.roomy if letterboxes(graph) else images.typical)
+        graph = load_graph(template, size=(_in_steps(graph, width), _in_steps(graph, height)))
 
     # A trained model's boxes are measured from its own anchors, and task-aligned heads need only rough ones.
     keeps_anchors = borrowed is not None or is_aligned(graph.detectors[-1])
     crowd = max(len(sample.labels) for sample in train.samples)
-    edits = _edits(
-        graph, borrowed or graph, len(train.names), crowd, None if keeps_anchors else labels[:, 3:]
-    )
-    settings = (borrowed or graph).settings
-    return Filled(graph, settings, edits, _iterations(settings, len(train.samples), len(train.names)))
+    boxes = None if keeps_anchors else labels[:, 3:]
+    edits = _edits(graph, borrowed or graph, len(train.names), crowd, boxes)
+    if recipe:
+        edits[graph.settings.section.line] = {"window": window}
+    views = len(train.samples) * windows_in(graph.input_shape, window)
+    return Filled(graph, settings, edits, _iterations(settings, length, views, train))
 
 
-def input_size(graph: Graph, recipe: Settings, image: Floats, labels: Labels) -> Size:
-    """The recipe's area in the proportions of a typical image: more for small boxes, less for small images.
+def _side(recipe: Settings, window: int, zoom: float, image: Floats, labels: Labels) -> float:
+    """The square root of the input's area: the recipe's, but more for small boxes and less for small images.
 
-    `image` is a width and a height in pixels. A side below is the square root of an area.
+    `image` is a width and a height in pixels, and `zoom` multiplies the pixels that small boxes should have.
     """
     own, native = math.sqrt(recipe.width * recipe.height), math.sqrt(image.prod())
     sizes = np.sqrt(labels[:, 3:].prod(1))
-    if recipe.window:
-        small, large = _percentile(sizes, labels, 15), _percentile(labels[:, 3:].max(1), labels, 90)
-        wanted = max(min(pixels / small, most, zoom * native) for pixels, most, zoom in _GOALS)
-        side = max(min(wanted, recipe.window / large), min(own, native))  # a window must hold a large box
-    else:
-        side = min(np.clip(_SMALL_BOX / np.percentile(sizes, 10), own, _MOST_GROWTH * own), native)
+    if not window:
+        return min(float(np.clip(_SMALL_BOX / np.percentile(sizes, 10), own, _MOST_GROWTH * own)), native)
+    small, large = _percentile(sizes, labels, 15), _percentile(labels[:, 3:].max(1), labels, 90)
+    wanted = max(min(zoom * pixels / small, most, growth * native) for pixels, most, growth in _GOALS)
+    return max(min(wanted, window / large), min(own, native))  # a window must hold a large box
+
+
+def _in_steps(graph: Graph, side: float) -> int:
+    """The nearest side that a network can take, with at least two of its coarsest cells."""
     coarsest = min(graph.inputs_of(head)[0].width for head in graph.detectors)
     step = max(_STEP, graph.input_shape.width // coarsest)
-    width, height = (max(round(side / native * length / step), 2) * step for length in image)
-    return width, height
+    return max(round(side / step), 2) * step
 
 
 def _percentile(values: Floats, labels: Labels, percent: float) -> float:
@@ -142,10 +167,16 @@ def _fitted(graph: Graph, boxes: Floats, count: int) -> list[tuple[dict[str, obj
     return [(keys(*own), len(own[-1])) for own in zip(graph.detectors, grids, masks, strict=True)]
 
 
-def _iterations(settings: Settings, images: int, classes: int) -> int:
-    """A short schedule grows with the square root of the set. A long one is cut to darknet's usual length."""
-    grown = (settings.max_batches or math.inf) * math.sqrt(max(images / _SMALL_SET, 1))
-    return in_hundreds(max(min(grown, max(2000 * classes, 6000)), 10 * epoch_length(settings, images)))
+def _iterations(recipe: Settings, length: float, views: float, train: Dataset) -> int:
+    """A short schedule follows the square root of the set. A long one is cut to darknet's usual length.
+
+    `length` multiplies the recipe's, and `views` counts the windows that the images hold.
+    """
+    least = _LEAST_SHARE if recipe.window else 1  # a network that starts from nothing needs it all
+    share = max(math.sqrt(views / _USUAL_VIEWS), least)
+    usual = max(2000 * len(train.names), 6000)
+    iterations = length * min((recipe.max_batches or math.inf) * share, usual)
+    return in_hundreds(max(iterations, _LEAST_EPOCHS * epoch_length(recipe, len(train.samples))))
 
 
 def _pairs(anchors: Floats) -> str:

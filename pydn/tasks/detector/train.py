@@ -2,7 +2,6 @@
 
 import itertools
 import logging
-import math
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -26,7 +25,7 @@ from pydn.tasks.detector.predict import Detector
 from pydn.tasks.detector.results import DetectorScore
 from pydn.tasks.detector.score import mean_average_precision
 from pydn.tasks.detector.sequences import SequenceBatches
-from pydn.tasks.detector.sizes import Sizes
+from pydn.tasks.detector.sizes import Sizes, windows_in
 from pydn.tasks.model import Options, load_model
 from pydn.training.checkpoints import may_fail
 from pydn.training.job import Batch, Evaluation, Job, Run
@@ -91,7 +90,7 @@ def train(
     if run.scores and not data.valid:
         log.warning("%s names no valid list, so the mAP is that of the training images.", data.path)
     held_out = dataset.on("valid").samples or samples
-    windows = math.prod(max(side / (settings.window or side), 1) for side in graph.input_shape.sides)
+    windows = windows_in(graph.input_shape, settings.window)
     evaluation = Evaluation(
         f"mAP@{iou_thresh:.2f}{':0.95' if is_strict else ''}",
         mean_ap,
