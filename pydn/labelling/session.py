@@ -108,10 +108,9 @@ class Session:
     def save(self, photo: Photo, version: int, boxes: Sequence[Box], *, is_done: bool) -> View:
         """Store an edit, unless the labels are no longer of the `version` that it was made to."""
         with self._lock:
-            was_done = photo.stored.is_done
-            self.collection.save(photo, version, boxes, is_done=is_done)
-            if is_done or was_done:
+            if is_done or photo.stored.is_done:
                 self.trainer.note_edit(photo)
+            self.collection.save(photo, version, boxes, is_done=is_done)
             return self._view(photo)
 
     def skip(self, photo: Photo) -> None:

@@ -54,6 +54,7 @@ class Trainer:
         return self._is_due() or self.is_training or self._loaded != self._revision
 
     def note_edit(self, photo: Photo) -> None:
+        """An image's labels are about to be changed."""
         self._in_hand = photo, time.monotonic()
         self.changed.add(photo)
         self.has_edits = True
@@ -105,12 +106,12 @@ class Trainer:
             return False
         if self._is_asked:
             return True
-        in_hand = self._in_hand
-        is_editing = in_hand is not None and time.monotonic() < in_hand[1] + _PATIENCE_SECONDS
-        if is_editing or not (self._teaching.trains and self.changed):
+        if not (self._teaching.trains and self.changed):
             return False
         done = len(self._collection.done)
-        return done >= FIRST_ROUND and len(self.changed) >= _LEAST_CHANGE * done
+        in_hand = self._in_hand  # after the count, so that it is no older than the last edit which that saw
+        is_editing = in_hand is not None and time.monotonic() < in_hand[1] + _PATIENCE_SECONDS
+        return done >= FIRST_ROUND and len(self.changed) >= _LEAST_CHANGE * done and not is_editing
 
     def _train(self) -> None:
         self.is_training = True

@@ -1,5 +1,6 @@
 """How labels become a project and a model, and the model's boxes drafts."""
 
+import math
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -97,7 +98,8 @@ def test_near_copies_are_asked_for_last():
     assert len({first, *rest}) == 7
 
 
-def test_no_round_starts_while_an_image_may_be_half_labelled():
+def test_no_round_starts_while_an_image_may_be_half_labelled(monkeypatch):
+    monkeypatch.setattr("pydn.labelling.trainer._PATIENCE_SECONDS", math.inf)
     write_set(count=11, names=["cat"])
     with session_on() as session:
         for photo in session.collection.photos[:10]:
