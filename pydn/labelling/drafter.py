@@ -15,6 +15,8 @@ from pydn.labelling.worker import Worker
 
 log = logging.getLogger(__name__)
 
+_IDLE_SECONDS = 0.2  # between looks for work: an image may get labels without a word to the drafter
+
 
 class Drafter:
     """Keeps `seen` up to date. What an earlier model saw stays there until the new one has looked."""
@@ -61,12 +63,12 @@ class Drafter:
 
     def run(self) -> None:
         """Work until `close` is called. This is for a thread of its own."""
-        while True:
+        while not self._is_closed:
             with self._changed:
-                photo = self._changed.wait_for(lambda: self._is_closed or self._next_image())
+                photo = self._changed.wait_for(self._next_image, _IDLE_SECONDS)
                 fresh = self._fresh  # which is replaced if the model changes meanwhile
-            if not isinstance(photo, Photo):
-                return
+            if photo is None or self._is_closed:
+                continue
             try:
                 self.seen[photo] = self._worker.call(drafting.see, photo.path, self._collection.names)
             except PydnError as error:  # the page says what is wrong with an image when it is shown
@@ -74,9 +76,7 @@ class Drafter:
             fresh.add(photo)
 
     def close(self) -> None:
-        with self._changed:
-            self._is_closed = True
-            self._changed.notify()
+        self._is_closed = True
         self._worker.stop()
 
     def _next_image(self) -> Photo | None:

@@ -51,6 +51,7 @@ class Grade(NamedTuple):
 
     score: float
     images: int
+    classes: int
 
 
 def take_in(intake: Intake) -> None:
@@ -100,7 +101,7 @@ def grade(folder: Path) -> Grade | None:
         return None
     score = task.score(model, dataset, ScoreSettings(project.data, quick=True), lambda error: None)
     figures = [figure for _, figure in score.class_figures() if figure is not None]
-    return Grade(statistics.mean(figures), len(dataset.samples)) if figures else None
+    return Grade(statistics.mean(figures), len(dataset.samples), len(figures)) if figures else None
 
 
 def weights_stamp(folder: Path) -> str:

@@ -19,7 +19,7 @@ from pydn.data.dataset import Dataset
 from pydn.data.readers import read_dataset
 from pydn.vision.boxes import iou
 
-ROUNDS = (10, 20, 30, 40, 70)  # after so many labelled images
+ROUNDS = (10, 20, 30, 40)  # after so many labelled images
 EPOCHS = 60  # of a round. Its minutes would depend on the machine
 _MEANT = 0.3  # the IoU from which on a draft is about an object,
 _TIGHT = 0.7  # and that from which on it is left where it is
@@ -95,7 +95,7 @@ def _play(bench: Bench, folder: Path, rounds: Sequence[int]) -> None:
             actions += cost
             if count in rounds:
                 page.post("train")
-                score, held_out = (page.settled()["grades"] or [(np.nan, 0)])[-1]
+                score, held_out, *_ = (page.settled()["grades"] or [(np.nan, 0)])[-1]
                 tested = pydn.load(photos).score(test_data, list="test").map
                 cells = count, boxes, actions, f"{tested:.3f}", f"{score:.3f}", held_out
                 tables.row(folder.name, *map(str, cells))

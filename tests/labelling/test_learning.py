@@ -70,7 +70,7 @@ def test_a_model_drafts_the_classes_that_it_knows_by_name():
 
 
 def test_it_trains_after_ten_images_and_scores_on_those_that_are_held_out():
-    write_set(count=14, names=["cat"])
+    write_set(count=14, names=["cat", "dog"])
     with session_on() as session:
         photos = session.collection.photos
         give(session, photos[:9], CAT)
@@ -79,9 +79,9 @@ def test_it_trains_after_ten_images_and_scores_on_those_that_are_held_out():
         status = settled(session)
     train, valid = listed("set", "train"), listed("set", "valid")
     assert status.rounds == 1
-    assert [grade.images for grade in status.grades] == [len(valid)]
+    assert [(grade.images, grade.classes) for grade in status.grades] == [(len(valid), 1)]
     assert sorted([*train, *valid]) == [f"{number}.png" for number in range(10)]
-    assert pydn.load("set").names == ["cat"]
+    assert pydn.load("set").names == ["cat", "dog"]
 
 
 def test_near_copies_are_asked_for_last():

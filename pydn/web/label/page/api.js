@@ -34,7 +34,7 @@
  * @property {boolean} is_training
  * @property {boolean} is_busy
  * @property {boolean} is_behind
- * @property {[score: number, images: number][]} grades
+ * @property {[score: number, images: number, classes: number][]} grades
  * @property {string} problem
  */
 

@@ -73,9 +73,11 @@ function score() {
 }
 
 function measure() {
-  const [, images] = status.grades.at(-1) ?? [];
+  const [, images = 0, classes = 0] = status.grades.at(-1) ?? [];
+  const all = status.classes.length;
+  const scope = classes < all ? `, which have only ${classes} of the ${all} classes` : "";
   const name = status.has_boxes ? "mAP@0.5" : "Mean recall";
-  return images ? `${name} on ${counted(images, "held-out image")}` : "";
+  return images ? `${name} on ${counted(images, "held-out image")}${scope}` : "";
 }
 
 /** The images that are still to be labelled before the first round. */
