@@ -34,8 +34,12 @@ class Recipe(NamedTuple):
     task: ImageTask
     start: Start
     filled: Filled
-    iterations: int
+    effort: int  # times the iterations, and the patience
     any_way_up: bool
+
+    @property
+    def iterations(self) -> int:
+        return self.effort * self.filled.iterations
 
 
 def make_recipe(dataset: Dataset, wanted: Wanted) -> Recipe:
@@ -49,8 +53,7 @@ def make_recipe(dataset: Dataset, wanted: Wanted) -> Recipe:
         tuning = tuning_edits(start.source)  # after the norms, which change the size of the weights
         filled = filled._replace(edits=merged(filled.edits, merged(norms, tuning)))
     is_longer = wanted.is_full and not start.is_large
-    iterations = filled.iterations * (_FULL_EFFORT if is_longer else 1)
-    return Recipe(task, start, filled, iterations, wanted.any_way_up)
+    return Recipe(task, start, filled, _FULL_EFFORT if is_longer else 1, wanted.any_way_up)
 
 
 def stage_model(change: Change, cfg: Path, recipe: Recipe, dataset: Dataset) -> None:
@@ -85,6 +88,8 @@ def _cfg_text(recipe: Recipe, train: Dataset) -> str:
     graph, edits = recipe.filled.graph, recipe.filled.edits
     net = graph.settings.section.line
     keys = schedule_edits(graph, recipe.filled.settings, recipe.iterations) | edits.get(net, {})
+    if patience := recipe.filled.settings.patience:
+        keys["patience"] = recipe.effort * patience
     mirrors = keys.get("flip", graph.settings.flip)
     if mirrors and (sided := sided_classes(train)):
         log.info("Left and right differ for %s, so training will not mirror: flip=0.", some_of(sided))

@@ -34,7 +34,8 @@ def last_frozen(model: Graph) -> int:
         return model.last_frozen()
     predictors = predicting_layers(model)
     for layer in model.layers:
-        is_coarse = model.shapes[layer.index].width < model.input_shape.width // _FROZEN_STRIDE
+        # A map of one pixel has no stride: it is a classifier's end, or a squeeze of a finer map.
+        is_coarse = 1 < model.shapes[layer.index].width < model.input_shape.width // _FROZEN_STRIDE
         if is_coarse and layer.parameters:
             return -1 if layer in predictors else layer.index - 1
     return -1

@@ -96,6 +96,7 @@ def test_full_effort_trains_a_smaller_network_for_longer(cli, no_models, flags, 
     result = cli("new", SET, "-force", "-effort", "full", *flags)
     full = load_graph(SET / "set.cfg")
     assert (full.shapes, full.settings.max_batches) == (quick.shapes, 4 * quick.settings.max_batches)
+    assert full.settings.patience == 4 * quick.settings.patience
     assert ("bundled network stands in for ResNet-50: " in result.err) == stands_in
 
 
