@@ -36,8 +36,10 @@ def job_for(train: MakeJob, choice: Choice, options: Options, run: Run) -> Itera
     try:
         job = train(_trainable(choice.files(needs_weights=False)), options, data, run)
         if _is_later_round(choice, job, is_chosen=bool(project)):
-            job = replace(job, feature_rate=_LATER_RATE)
-        yield replace(job, scores_start=bool(project and project.start))
+            # Its start never stays the best: a few valid images could then keep new labels from being learnt.
+            yield replace(job, feature_rate=_LATER_RATE)
+        else:
+            yield replace(job, scores_start=bool(project and project.start))
     except PydnError as error:  # advice on weights that the user has not named
         if project and isinstance(error, FinishedError) and error.path == project.checkpoint:
             if isinstance(error, LevelledError):

@@ -209,3 +209,8 @@ def test_training_that_only_harms_a_model_leaves_its_start_as_the_best(cli):
     result = cli("train", SET, "-epochs", 2, "-clear", "-srand", 1)
     assert "not bettered the score of the starting weights" in result.err
     assert (SET / "backup/set_best.weights").read_bytes()[20:] == start.read_bytes()[20:]
+
+    write_squares(SET, 14)
+    assert cli("new", SET, "-update").status == 0
+    assert cli("train", SET, "-epochs", 2, "-srand", 1).status == 0
+    assert (SET / "backup/set_best.weights").read_bytes()[20:] != start.read_bytes()[20:]
