@@ -11,12 +11,14 @@ from pydn.errors import PydnError
 from pydn.files.change import Change
 from pydn.files.reading import exists
 from pydn.files.writing import next_numbered
-from pydn.formats.checkpoint_names import PLAIN, run_files
+from pydn.formats.checkpoint_names import PLAIN, THRESHOLDS, run_files
 from pydn.models.project_folder import ProjectFolder, pretrained_path
+from pydn.models.thresholds import best_threshold, keep_threshold
 from pydn.network import storage
 from pydn.network.cfg_edits import edited
 from pydn.network.classes import carried_values, class_edits
 from pydn.network.loading import load_graph, load_network
+from pydn.network.network import Network
 from pydn.projects.plan import Plan
 from pydn.training.runs import earlier_run
 
@@ -35,7 +37,9 @@ def stage_next_round(change: Change, project: ProjectFolder, plan: Plan, *, is_n
         return record.start_is_trained
 
     weights, backend = trained or project.start, Backend()
-    graph = load_network(cfg, weights, backend, seed=0).graph if weights else load_graph(cfg)
+    network = load_network(cfg, weights, backend, seed=0) if weights else None
+    thresh = best_threshold(weights, network) if weights and network else None
+    graph = network.graph if network else load_graph(cfg)
     if changes_classes:
         staged = change.write(cfg, edited(graph, class_edits(graph, origins)).encode())
         if weights:
@@ -43,7 +47,10 @@ def stage_next_round(change: Change, project: ProjectFolder, plan: Plan, *, is_n
             storage.assign(graph, carried_values(old, graph, origins), backend, seed=0)
     if weights:
         set_model_aside(change, cfg, [project.data.folder("backup").resolve()], record.names)
-        storage.save(graph, backend, 0, change.staged(pretrained_path(cfg)))
+        start = pretrained_path(cfg)
+        storage.save(graph, backend, 0, change.staged(start))
+        if thresh:
+            keep_threshold(change.staged(start.with_suffix(THRESHOLDS)), Network(graph, backend), thresh)
     return trained is not None
 
 

@@ -67,3 +67,20 @@ def test_a_damaged_file_of_thresholds_gets_a_notice(train, cli):
         run = cli("test", "obj.data", "net.cfg", BEST)
         assert run.status == 0
         assert "net.thresholds cannot be read" in run.err
+
+
+def test_an_update_carries_the_threshold_over_with_the_weights(cli):
+    def threshold():
+        assert cli("test", "p", "-out", "score.json").status == 0
+        return json.loads(Path("score.json").read_text())["thresh"]
+
+    write_squares(Path("set"), 20)
+    assert cli("new", "set", "-out", "p", "-template", write_cfg(), "-width", 32).status == 0
+    assert cli("train", "p", "-epochs", 30, "-srand", 1).status == 0
+    trained = threshold()
+    assert trained != 0.25
+
+    write_squares(Path("set"), 4, first=20)
+    assert cli("new", "p", "-update").status == 0
+    assert not Path("p/backup/p_best.weights").exists()
+    assert threshold() == trained
