@@ -123,6 +123,7 @@ def test_all_of_a_set_is_labelled_by_keys(page, start):
     press(page, "e")
     skipped = expect_to_leave(page, empty)
     press(page, "s")
+    expect(page.locator("#summary")).to_be_visible()
     expect(page.locator("#summary")).to_contain_text("2 of 3 images")
     assert saved(page, f"set/{empty}.txt") == ""
     assert saved(page, f"set/{skipped}.txt") is None
