@@ -31,7 +31,7 @@ _TEXT_SNIFFED = 4096  # bytes of a .txt file. In the others, boxes may come afte
 _EXPORTS = {".json", ".xml", ".csv", ".tsv", ".yaml", ".yml"}
 _OTHER_LABELS = {*_BOXES, ".mat", ".parquet", ".record", ".tfrecord", ".xls", ".xlsx"}
 _NOT_IMAGES = {*_BOXES, "", ".list", ".md", ".yaml", ".yml", ".log", ".py", ".ini", ".db", ".cache", ".html"}
-_NOT_IMAGES |= {".data", ".cfg", ".names", ".weights", ".state", ".backup"}
+_NOT_IMAGES |= {".data", ".cfg", ".names", ".weights", ".state", ".backup", ".thresholds"}
 _WHERE_BOXES_GO = "The boxes of a.jpg go in a.txt, beside it or in labels/, as `class cx cy w h`"
 
 
