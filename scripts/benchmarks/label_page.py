@@ -20,11 +20,12 @@ LABELLED = 10  # at the start, so that training begins at once. They are distinc
 PAUSES = (1, 0.3)  # seconds that the user spends on an image
 _QUIET = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
 
-# From a key to the end of the first frame that is drawn with another image.
+# From a key to the end of the first frame that is drawn with another image, or null after two seconds.
 _STOPWATCH = """() => {
   const stage = document.querySelector("#stage"), before = stage.dataset.image;
   window.waited = new Promise((resolve) => addEventListener("keydown", ({ timeStamp }) => {
     const stop = () => requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - timeStamp)));
+    setTimeout(() => resolve(null), 2000);
     new MutationObserver((_, observer) => {
       if (stage.dataset.image !== before) stop(observer.disconnect());
     }).observe(stage, { attributes: true });
@@ -46,16 +47,18 @@ def page_speed(bench: Bench) -> None:
         with labelling(folder, "-minutes", 10) as page:
             tab.goto(page.address)
             tab.wait_for_selector("#stage[data-image]")
-            tables.heading("pydn label", "Median, ms", "Longest, ms")
-            tables.row(
-                "From the command to the first image", f"{1000 * (time.perf_counter() - started):.0f}", ""
-            )
+            tables.heading("pydn label", "Median, ms", "Longest, ms", "Keys without effect")
+            opening = 1000 * (time.perf_counter() - started)
+            tables.row("From the command to the first image", f"{opening:.0f}", "", "")
             while not (folder / "pydn.json").exists():
                 time.sleep(0.2)
             for pause in PAUSES:
-                waits = [_next_image(tab, pause) for _ in range(turns)]
+                attempts = [_next_image(tab, pause) for _ in range(turns)]
+                waits = [wait for wait in attempts if wait is not None]
                 title = f"From Enter to the next image, after {pause} s on each"
-                tables.row(title, f"{statistics.median(waits):.0f}", f"{max(waits):.0f}")
+                tables.row(
+                    title, f"{statistics.median(waits):.0f}", f"{max(waits):.0f}", str(turns - len(waits))
+                )
             if not page.get("status")["is_training"]:
                 raise RuntimeError("the model was not training")
 
@@ -75,8 +78,11 @@ def write_photos(folder: Path, count: int) -> None:
             path.hardlink_to(folder / f"{number % LABELLED}.jpg")
 
 
-def _next_image(tab: Any, pause: float) -> float:
-    """Add a box, go on after a pause, and return the milliseconds until the next image is drawn."""
+def _next_image(tab: Any, pause: float) -> float | None:
+    """Add a box, go on after a pause, and return the milliseconds until the next image is drawn.
+
+    The page does not go on if drafts have only just appeared, since the user cannot have seen them.
+    """
     tab.keyboard.press("b")
     tab.evaluate(_STOPWATCH)
     tab.wait_for_timeout(1000 * pause)
