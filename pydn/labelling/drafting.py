@@ -51,8 +51,8 @@ def see(path: Path, names: Sequence[str]) -> Seen:
     if not (_model and ours):
         return Seen(look_of(read_reduced(path, _LEAST_SIDE)))
     image = read_reduced(path, 2 * max(_model.graph.input_shape.sides))
-    has_boxes = image_task_of(_model.graph).has_boxes
-    class_ids, scores, places = (_objects if has_boxes else _best_class)(_model, image, list(ours))
+    predict = _objects if image_task_of(_model.graph).has_boxes else _best_class
+    class_ids, scores, places = predict(_model, image, list(ours))
     rows = zip(class_ids.tolist(), scores.tolist(), places.tolist(), strict=True)
     found = [(Box.of(ours[class_id], place, is_draft=True), score) for class_id, score, place in rows]
     # A young model has its best F1 where most of its boxes are false, and deleting those is work too.

@@ -25,7 +25,8 @@ class Box(msgspec.Struct, frozen=True):
     @classmethod
     def of(cls, name: str, place: Sequence[float], *, is_draft: bool = False) -> "Box":
         """A box from four numbers of any precision."""
-        x, y, width, height = (min(max(round(float(value), 6), _SMALLEST), 1) for value in place)
+        rounded = (round(float(value), 6) for value in place)
+        x, y, width, height = (min(max(value, _SMALLEST), 1) for value in rounded)
         return cls(name, x, y, width, height, is_draft)
 
     @property

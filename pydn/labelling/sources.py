@@ -178,10 +178,13 @@ def _hint_at_classifier(folder: Folder) -> None:
 def _folder_shelf(folder: Folder, project: Contents) -> FolderShelf:
     if label_file := next(iter(find_label_files(folder).values()), None):
         raise PydnError("a classifier's images cannot have label files", path=label_file)
-    images, names, names_file = folder.images, [], None
+    images = folder.images
+    names: list[str] = []
+    names_file = None
     if any(can_be_class(name) for parts in set(map(folder.folders_to, images)) for name in parts):
         dataset = read_class_folders(folder, may_have_one=True)
-        images, names, names_file = [*dataset.images, *dataset.unlabelled], dataset.names, dataset.names_file
+        images = [*dataset.images, *dataset.unlabelled]
+        names, names_file = dataset.names, dataset.names_file
     for inner in sorted(folder.root.glob("[!.]*")):
         is_empty = inner.is_dir() and not any(inner.iterdir())
         if is_empty and can_be_class(inner.name) and not project.own_files(inner):

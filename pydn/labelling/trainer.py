@@ -34,10 +34,9 @@ class Trainer:
         self.is_trained = bool(rounds.weights_stamp(collection.folder))
         self.is_training = False
         self.rounds = 0
-        self.has_edits = False  # in all of this session
-        self.changed = set(
-            collection.unlearnt if self.is_trained else collection.done
-        )  # since the last round
+        self.has_edits = False  # since the command started
+        unlearnt = collection.unlearnt if self.is_trained else collection.done
+        self.changed = set(unlearnt)  # since the last round
         self._collection, self._drafter, self._teaching = collection, drafter, teaching
         self._worker = Worker()
         self._turn = threading.Lock()  # held during a round

@@ -137,7 +137,9 @@ def _sort(words: Sequence[str], needs_image: bool) -> tuple[ModelFiles, str | No
         fix = "For example: pydn nightmare data/cat.jpg"
         raise PydnError(f"nightmare takes one image and at most one layer, but got {given}", fix=fix)
     files = bundled_model() if arguments.names_no_model else arguments.files()
-    return files, images[0] if images else None, int(numbers[0]) if numbers else None
+    image = images[0] if images else None
+    layer = int(numbers[0]) if numbers else None
+    return files, image, layer
 
 
 def _described(model: Model, settings: Dream) -> str:

@@ -63,4 +63,5 @@ def _edits(graph: Graph, settings: Settings, classes: int, image: Floats) -> Edi
 def _iterations(settings: Settings, length: float, images: int) -> int:
     """`length` times the template's, but from 4 to 60 epochs, and enough to get past the burn-in."""
     epoch = epoch_length(settings, images)
-    return in_hundreds(max(min(length * settings.max_batches or math.inf, 60 * epoch), 4 * epoch, 300))
+    wanted = length * (settings.max_batches or math.inf)
+    return in_hundreds(max(min(wanted, 60 * epoch), 4 * epoch, 300))

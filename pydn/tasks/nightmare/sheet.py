@@ -25,10 +25,12 @@ _GAP = 2
 def sheet(network: Network, image: ByteImage, settings: Dream, rng: np.random.Generator) -> ByteImage:
     """A grid of small dreams on an image, each with its number in a corner."""
     if settings.channel is None:
-        noun, area, numbers = "layer", _LAYER_AREA, _layers(network, settings)
+        noun, area = "layer", _LAYER_AREA
+        numbers = _layers(network, settings)
     else:
+        noun, area = "channel", _CHANNEL_AREA
         count = channel_count(network, settings.layer, settings.channel)
-        noun, area, numbers = "channel", _CHANNEL_AREA, list(range(settings.channel, count))[: settings.cells]
+        numbers = list(range(settings.channel, count))[: settings.cells]
 
     height, width, _ = image.shape
     small = as_bytes(scaled(as_floats(image), math.sqrt(area / (width * height)), "antialiased"))
