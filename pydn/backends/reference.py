@@ -60,9 +60,22 @@ class Screen(NamedTuple):
     least: float
 
 
+class Affine(NamedTuple):
+    """x·matrixᵀ + bias."""
+
+    matrix: Array
+    bias: Array
+
+
 class LstmRun(NamedTuple):
     h: Array  # the first state, then each step's output, as rows
     c: Array  # after the last step
+    backward: Callable[[Array], Array]  # from the outputs' gradient to that of the gates' sums, once
+
+
+class GruRun(NamedTuple):
+    h: Array  # the first state, then each step's output, as rows
+    reset: Array  # r·h at each step
     backward: Callable[[Array], Array]  # from the outputs' gradient to that of the gates' sums, once
 
 
@@ -290,11 +303,15 @@ class Backend:
         """A function from (rows, inputs) to (rows, outputs), for a matrix that is used many times."""
         return lambda rows: rows @ matrix.T + bias
 
-    def lstm(self, drives: Array, matrix: Array, bias: Array, h: Array, c: Array) -> LstmRun | None:
+    def lstm(self, drives: Array, recurring: Affine, h: Array, c: Array) -> LstmRun | None:
         """A plain LSTM's whole loop over time, if that is faster than its layer's steps, which define it.
 
-        `drives` has the gates side by side, and may be overwritten.
+        Each array is a matrix. `drives` has the gates side by side, and may be overwritten.
         """
+        return None
+
+    def gru(self, drives: Array, gates: Affine, candidate: Affine, h: Array, tanh: bool) -> GruRun | None:
+        """A GRU's whole loop over time, likewise."""
         return None
 
     def convolve(self, x: Array, weights: Array, window: Window) -> Array:

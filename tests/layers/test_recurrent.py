@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
+from pydn.backends.cpu.backend import CpuBackend
 from pydn.backends.devices import backend_for
+from pydn.backends.precision import Precision
 from pydn.errors import PydnError
 from tests.networks import batch, infer, make, record, scrambled, trace
 
@@ -126,13 +128,24 @@ def test_convolutions_must_keep_the_size(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "layer", ["lstm output=21", "lstm output=70", "gru output=21", "rnn output=21 hidden=9"]
+    "layer",
+    [
+        "lstm output=21",
+        "lstm output=70",
+        "gru output=21",
+        "gru output=70 tanh=1",
+        "gru output=2",
+        "rnn output=21 hidden=9",
+    ],
 )
 @pytest.mark.parametrize("threads", [1, 3])
-def test_the_tuned_backend_gives_the_references_outputs_and_gradients(tmp_path, layer, threads):
+@pytest.mark.parametrize(("precision", "tolerance"), [(Precision.FLOAT32, 1e-4), (Precision.BFLOAT16, 5e-2)])
+def test_the_tuned_backend_gives_the_references_outputs_and_gradients(
+    tmp_path, layer, threads, precision, tolerance
+):
     results = []
-    for backend in (backend_for("numpy"), backend_for("cpu", threads)):
-        network = scrambled(make(tmp_path, f"inputs=11 time_steps=5 | {layer}", backend=backend))
+    for backend in (backend_for("numpy"), CpuBackend(threads, precision)):
+        network = scrambled(make(tmp_path, f"inputs=12 time_steps=5 | {layer}", backend=backend))
         network.trace(batch(network, 35, seed=3))  # a state to start from
         gradients = {}
         tape = record(network, batch(network, 35), training=True, states=network.states, gradients=gradients)
@@ -140,4 +153,4 @@ def test_the_tuned_backend_gives_the_references_outputs_and_gradients(tmp_path, 
         dx = tape.backward([(0, np.cos(7 * y))])
         results.append([y, dx, *network.states[0], *(gradients[p] for p in network.graph.parameters)])
     for want, got in zip(*results, strict=True):
-        np.testing.assert_allclose(got, want, atol=1e-4 * abs(want).max())
+        np.testing.assert_allclose(got, want, atol=tolerance * abs(want).max())

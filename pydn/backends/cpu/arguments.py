@@ -205,15 +205,31 @@ class Interpolation(NamedTuple):
     target: Pointer
 
 
-class LstmLoop(NamedTuple):
-    gates: Pointer  # [step][stream][f, i, g, o][unit]
-    h: Pointer  # [step][stream][unit]
-    c: Pointer  # the same, with one more step
-    packed: Packed
+class Loop(NamedTuple):
+    """What the loops over time of an LSTM and a GRU share."""
+
+    gates: Pointer  # [step][stream][gate][unit]
+    h: Pointer  # [step][stream][unit], with the first state before the steps
+    dy: Pointer  # [step][stream][unit], on the way back
     steps: int
     streams: int
     units: int
     block: int  # streams in each item
+    tile: int  # the address of `multiply_pairs` in bfloat16, and else 0
+
+
+class LstmLoop(NamedTuple):
+    loop: Loop  # its gates are f, i, g and o
+    c: Pointer  # like h
+    packed: Packed
+
+
+class GruLoop(NamedTuple):
+    loop: Loop  # its gates are z, r and h̃
+    reset: Pointer  # r·h, as [step][stream][unit]
+    for_gates: Packed
+    for_candidate: Packed
+    tanh: int
 
 
 class Descent(NamedTuple):

@@ -10,24 +10,24 @@ from numpy.typing import NDArray
 from pydn.backends.cores import usable_cores
 from pydn.backends.cpu import (
     attention,
-    convolution,
     elementwise,
     gradients,
-    lstm,
     normalization,
+    recurrence,
     resizing,
     sparse,
 )
-from pydn.backends.cpu.arguments import ACTIVATIONS, Descent, Epilogue, Tensor
+from pydn.backends.cpu.affine import affine
+from pydn.backends.cpu.arguments import ACTIVATIONS, Descent
 from pydn.backends.cpu.chains import chain_times, chained
 from pydn.backends.cpu.elementwise import ITEM_VALUES
 from pydn.backends.cpu.launcher import Launcher
-from pydn.backends.cpu.layout import View, aligned_empty
+from pydn.backends.cpu.layout import aligned_empty
 from pydn.backends.cpu.program import Launch, Program, Programs, run
 from pydn.backends.cpu.target import INSTRUCTIONS, runs_bfloat16
 from pydn.backends.geometry import Array, Neighbours, Shape, Window, pixel_stride
 from pydn.backends.precision import Precision
-from pydn.backends.reference import Backend, LstmRun, NormTerms, Op, Step, Update
+from pydn.backends.reference import Affine, Backend, GruRun, LstmRun, NormTerms, Op, Step, Update
 
 _LEAST_VALUES = 4096
 
@@ -133,28 +133,24 @@ class CpuBackend(Backend):
         return gradient
 
     def affine(self, matrix: Array, bias: Array) -> Callable[[Array], Array]:
-        """The matrix is packed once, and lives as long as the function does."""
-        (outputs, inputs), window, programs = matrix.shape, Window.square(1), Programs(self.threads)
-        packed, packing = convolution.pack(View.of(matrix[:, :, None, None]), window, inputs, bias=bias)
-        run(self.threads, packing)
-
-        def product(threads: int, x: View, y: View) -> list[Launch]:
-            return [convolution.convolve(Tensor.of(x), window, packed, Epilogue(Tensor.of(y)), threads)]
-
-        def look_up(threads: int, x: View, y: View) -> list[Launch]:
-            return sparse.product(threads, packed, x, y)
+        product = affine(matrix, bias, self.threads, self._half)
 
         def apply(rows: Array) -> Array:
-            x, y = _readable(rows[:, None, None]), self.empty(len(rows), 1, 1, outputs)
-            programs.run(look_up if sparse.looks_one_hot(x) else product, (x, y))
+            y = self.empty(len(rows), 1, 1, len(matrix))
+            product(_readable(rows[:, None, None]), y)
             return y[:, 0, 0]
 
         return apply
 
-    def lstm(self, drives: Array, matrix: Array, bias: Array, h: Array, c: Array) -> LstmRun | None:
-        if matrix.size > lstm.MAX_WEIGHTS:
+    def lstm(self, drives: Array, recurring: Affine, h: Array, c: Array) -> LstmRun | None:
+        if recurring.matrix.size > recurrence.MAX_WEIGHTS:
             return None
-        return lstm.lstm(_dense(drives[:, 0, 0]), matrix, bias, h[:, 0, 0], c[:, 0, 0], self.threads)
+        return recurrence.lstm(_dense(drives), recurring, h, c, self.threads, self._half)
+
+    def gru(self, drives: Array, gates: Affine, candidate: Affine, h: Array, tanh: bool) -> GruRun | None:
+        if gates.matrix.size + candidate.matrix.size > recurrence.MAX_WEIGHTS:
+            return None
+        return recurrence.gru(_dense(drives), gates, candidate, h, tanh, self.threads, self._half)
 
     def max_pool(self, x: Array, window: Window) -> Array:
         y = self.empty(len(x), *window.output(Shape.of(x)).sides, x.shape[-1])

@@ -62,7 +62,8 @@ _SETS = [
     *_FOR_BFLOAT16,
     *_FOR_INT8,
     [_unit(sparse="sparse_product sparse_gradient")],
-    [_unit(lstm="lstm lstm_gradient")],
+    [_unit(recurrence="lstm lstm_gradient")],
+    [_unit(recurrence="gru gru_gradient")],
     [
         _unit(
             weight_gradient="dense_gradient depthwise_gradient unpack", winograd_gradient="winograd_gradient"

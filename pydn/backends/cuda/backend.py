@@ -23,7 +23,7 @@ from pydn.backends.cuda.unfolding import Unfolder
 from pydn.backends.geometry import Array, Neighbours, Shape, Window, parts_like
 from pydn.backends.loss_scale import LossScale
 from pydn.backends.precision import Precision
-from pydn.backends.reference import Backend, Descent, LstmRun, NormTerms, Screen, Step
+from pydn.backends.reference import Affine, Backend, Descent, LstmRun, NormTerms, Screen, Step
 from pydn.errors import PydnError, argument
 
 _OUT_OF_MEMORY = 2  # the status in the runtime and in the driver alike
@@ -225,11 +225,9 @@ class CudaBackend(Backend):
         weights, window = self._dense(matrix)[:, :, None, None], Window.square(1)
         return lambda rows: self.convolve(rows[:, None, None], weights, window)[:, 0, 0] + bias
 
-    def lstm(self, drives: Array, matrix: Array, bias: Array, h: Array, c: Array) -> LstmRun:
-        tf32 = precision_for(len(h) * matrix.size, self.precision) is not Precision.FLOAT32
-        return lstm.lstm(
-            self.xp, self._kernels, self._blas, tf32, drives, matrix, bias, h[:, 0, 0], c[:, 0, 0]
-        )
+    def lstm(self, drives: Array, recurring: Affine, h: Array, c: Array) -> LstmRun:
+        tf32 = precision_for(len(h) * recurring.matrix.size, self.precision) is not Precision.FLOAT32
+        return lstm.lstm(self.xp, self._kernels, self._blas, tf32, drives, *recurring, h, c)
 
     def convolve(self, x: Array, weights: Array, window: Window) -> Array:
         y = self.empty(len(x), *window.output(Shape.of(x)).sides, len(weights))

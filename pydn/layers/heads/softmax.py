@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pydn.backends.activations import logistic, softmax
+from pydn.backends.activations import logistic
 from pydn.backends.geometry import Array, Shape, flatten, unflatten
 from pydn.files.reading import locate_companion
 from pydn.formats.keys import flag, integer, real, string
@@ -44,7 +44,7 @@ class Softmax(Head):
     def forward(self, run: Pass, *inputs: Array) -> tuple[Array, Backprop]:
         shape, xp, tree = Shape.of(inputs[0]), run.xp, self.tree
         z = self._distributions(inputs[0]) / self.temperature
-        p = tree_softmax(xp, z, tree) if tree else softmax(xp, z)
+        p = tree_softmax(xp, z, tree) if tree else run.backend.softmax(z)
 
         def restore(values: Array) -> Array:
             return values if self._is_per_pixel else unflatten(values, shape)
@@ -64,7 +64,7 @@ class Softmax(Head):
         """With each distribution along the last axis."""
         if self._is_per_pixel:
             return x
-        return flatten(x) if self.tree else flatten(x).reshape(len(x), self.groups, -1)
+        return flatten(x) if self.tree else flatten(x).reshape(len(x), 1, self.groups, -1)
 
     @property
     def has_loss(self) -> bool:
@@ -78,7 +78,9 @@ class Softmax(Head):
             on_path = over_siblings(np.maximum, flatten(target), self.tree, run.xp) > 0
             gradient = gradient * unflatten(on_path, Shape.of(y))
         # darknet reports -Σ ln p over the non-zero targets. This is the same, and suits soft ones too.
-        return Loss(float(-(target * run.xp.log(run.xp.maximum(y, 1e-30))).sum()), gradient)
+        is_wanted = target != 0
+        surprises = -run.xp.log(run.xp.maximum(y[is_wanted], 1e-30))
+        return Loss(float((target[is_wanted] * surprises).sum()), gradient)
 
 
 class Logistic(Head):

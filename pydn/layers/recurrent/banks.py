@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from pydn.backends.geometry import Array, Shape, Window, flatten, unflatten
+from pydn.backends.reference import Affine
 from pydn.layers.context import Pass
 from pydn.layers.projections import Backward, Dense, Projection
 
@@ -54,6 +55,10 @@ class DenseBank(Bank):
             scale, self.bias = map(run.xp.concatenate, terms)
             self.matrix *= scale[:, None]
         self._uses: list[tuple[Array, Array]] = []
+
+    @property
+    def affine(self) -> Affine:
+        return Affine(self.matrix, self.bias)
 
     @cached_property
     def _product(self) -> Callable[[Array], Array]:

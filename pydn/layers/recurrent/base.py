@@ -13,7 +13,7 @@ from pydn.layers.connected import Connecting
 from pydn.layers.context import Lowering, Pass, State
 from pydn.layers.convolutional import Convolving
 from pydn.layers.projections import Backward, Convolution, Dense, Projection
-from pydn.layers.recurrent.banks import Bank, bank
+from pydn.layers.recurrent.banks import Bank, DenseBank, bank
 from pydn.layers.strided import MAX_SIDE
 
 StepBackprop = Callable[[Array, State], tuple[Sequence[Array], State]]
@@ -149,6 +149,11 @@ class OverVectors(Medium, Connecting):
 
     def inner_shape(self, shape: Shape, channels: int) -> Shape:
         return Shape(1, 1, channels)
+
+    def for_whole_loop(self, run: Pass, banks: Sequence[Bank]) -> list[DenseBank]:
+        """The banks, if a backend may do all the steps in one go: batch norm must not look at each one."""
+        matrices = [bank for bank in banks if isinstance(bank, DenseBank) and bank.is_folded]
+        return matrices if run.time_steps > 1 else []
 
 
 class OverMaps(Medium, Convolving):

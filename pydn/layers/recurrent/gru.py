@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from pydn.backends.geometry import Array, Shape
+from pydn.backends.geometry import Array, Shape, flatten
 from pydn.formats.dialect import Layout
 from pydn.formats.keys import flag
 from pydn.layers.base import Layer
 from pydn.layers.context import Pass, State
 from pydn.layers.projections import Projection
 from pydn.layers.recurrent.banks import Bank
-from pydn.layers.recurrent.base import OverVectors, Recurrent, StepResult
+from pydn.layers.recurrent.base import OverVectors, Recurred, Recurrent, StepResult
 
 
 class Gru(Recurrent, OverVectors):
@@ -49,3 +49,21 @@ class Gru(Recurrent, OverVectors):
             return [d_z, d_r, d_candidate], (dh * z + d_reset_h * r + gates_backward([d_z, d_r]),)
 
         return h, (h,), backprop
+
+    def recur(self, run: Pass, banks: Sequence[Bank], drives: Sequence[Array], state: State) -> Recurred:
+        if not (matrices := self.for_whole_loop(run, banks)):
+            return super().recur(run, banks, drives, state)
+        (gates, candidate), h = matrices, flatten(state[0])
+        sums = flatten(gates.joined(drives))
+        if not (whole := run.backend.gru(sums, gates.affine, candidate.affine, h, self.tanh)):
+            return super().recur(run, banks, drives, state)
+        streams = len(h)
+
+        def backward(d_outputs: Array) -> Sequence[Array]:
+            d_sums = whole.backward(flatten(d_outputs))
+            gates.note_use(whole.h[:-streams], d_sums[:, : -self.output])
+            candidate.note_use(whole.reset, d_sums[:, -self.output :])
+            return gates.parts(d_sums[:, None, None])
+
+        outputs = whole.h[streams:, None, None]
+        return outputs, (outputs[-streams:].copy(),), backward

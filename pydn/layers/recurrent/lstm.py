@@ -4,13 +4,13 @@ import math
 from collections.abc import Callable, Sequence
 from typing import ClassVar
 
-from pydn.backends.geometry import Array, Shape
+from pydn.backends.geometry import Array, Shape, flatten
 from pydn.formats.dialect import Layout
 from pydn.formats.keys import flag, real
 from pydn.layers.base import Layer, activation_key
 from pydn.layers.context import Pass, State
 from pydn.layers.projections import Backward, Projection
-from pydn.layers.recurrent.banks import Bank, DenseBank
+from pydn.layers.recurrent.banks import Bank
 from pydn.layers.recurrent.base import Medium, OverMaps, OverVectors, Recurred, Recurrent, StepResult
 
 GATES = "figo"
@@ -85,15 +85,15 @@ class Lstm(LstmRecurrence, OverVectors):
     sections = ("lstm",)
 
     def recur(self, run: Pass, banks: Sequence[Bank], drives: Sequence[Array], state: State) -> Recurred:
-        """Unless batch norm must look at each step, a backend may do them all in one go."""
-        (bank,), streams = banks, len(state[0])
-        if not (run.time_steps > 1 and isinstance(bank, DenseBank) and bank.is_folded):
+        if not (matrices := self.for_whole_loop(run, banks)):
             return super().recur(run, banks, drives, state)
-        if not (whole := run.backend.lstm(bank.joined(drives), bank.matrix, bank.bias, *state)):
+        (bank,), (h, c) = matrices, map(flatten, state)
+        if not (whole := run.backend.lstm(flatten(bank.joined(drives)), bank.affine, h, c)):
             return super().recur(run, banks, drives, state)
+        streams = len(h)
 
         def backward(d_outputs: Array) -> Sequence[Array]:
-            d_sums = whole.backward(d_outputs[:, 0, 0])
+            d_sums = whole.backward(flatten(d_outputs))
             bank.note_use(whole.h[:-streams], d_sums)
             return bank.parts(d_sums[:, None, None])
 

@@ -10,7 +10,7 @@ from pydn.backends.cpu.kernels.epilogue import (
     output_pixel,
 )
 from pydn.backends.cpu.kernels.packing import chunk_at, panel_filters, panels_of
-from pydn.backends.cpu.kernels.products import Product, Rows, Walk, multiply_for, raw, straight
+from pydn.backends.cpu.kernels.products import Product, Rows, Walk, multiply_with, raw, straight
 from pydn.backends.cpu.kernels.strips import copy_as_pairs, load_block
 from pydn.backends.cpu.target import PANEL
 
@@ -39,7 +39,7 @@ def pointwise(job: ConvolutionJob, item: int, sums: Pointer) -> None:
             is_final = fused and channel + depth == packed.channels
             output = finished(job.epilogue, pixel, first) if is_final else raw(sums)
             a = Rows(seen + channel, inputs.step)
-            multiply_for(job, Product(a, straight(depth), b, width, start, output, b + depth * PANEL), pixels)
+            multiply_with(job.tile, Product(a, straight(depth), b, width, start, output, b + depth * PANEL), pixels)
             start, channel = output.rows, channel + depth
         if not fused:
             finish(job.epilogue, sums, PANEL, pixel, pixels, first, width)
@@ -69,7 +69,7 @@ def windowed(job: ConvolutionJob, item: int, strip: Pointer) -> None:
                 if fused and channel + depth == packed.channels:
                     output = finished(job.epilogue, output_pixel(job.epilogue, row, top + line, 0), first)
                 ahead = b + (lines + line) * depth * packed.taps // lines * PANEL  # a share of the next chunk
-                multiply_for(job, Product(a, walk, b, width, start, output, ahead), length)
+                multiply_with(job.tile, Product(a, walk, b, width, start, output, ahead), length)
             channel += depth
         if not fused:
             finish_rectangle(job.epilogue, sums, length, row, top, 0, lines, length, first, width)

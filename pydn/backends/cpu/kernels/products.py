@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from pydn.backends.cpu.arguments import ConvolutionJob, Pointer, WeightGradient
+from pydn.backends.cpu.arguments import Pointer
 from pydn.backends.cpu.kernels.jit import inline
 from pydn.backends.cpu.kernels.simd import call_with_record, external
 from pydn.backends.cpu.target import PANEL
@@ -56,17 +56,18 @@ multiply_transposed = external("multiply_transposed")
 
 
 @inline
-def multiply_for(job: ConvolutionJob, product: Product, rows: int) -> None:
-    if job.tile:
-        call_with_record(job.tile, product, rows)
+def multiply_with(tile: int, product: Product, rows: int) -> None:
+    """By the function at the address `tile`, or in float32 if that is 0."""
+    if tile:
+        call_with_record(tile, product, rows)
     else:
         multiply(product, rows)
 
 
 @inline
-def multiply_transposed_for(job: WeightGradient, product: Product, rows: int) -> None:
-    if job.tile:
-        call_with_record(job.tile, product, rows)
+def multiply_transposed_with(tile: int, product: Product, rows: int) -> None:
+    if tile:
+        call_with_record(tile, product, rows)
     else:
         multiply_transposed(product, rows)
 

@@ -4,7 +4,7 @@ from pydn.backends.cpu.arguments import Pointer, Unpacking, WeightGradient
 from pydn.backends.cpu.kernels.addresses import pixel_at
 from pydn.backends.cpu.kernels.bfloat16 import fold
 from pydn.backends.cpu.kernels.packing import chunk_at, panel_filters
-from pydn.backends.cpu.kernels.products import Product, Rows, Walk, multiply_transposed_for, raw
+from pydn.backends.cpu.kernels.products import Product, Rows, Walk, multiply_transposed_with, raw
 from pydn.backends.cpu.kernels.simd import load, load_first, scatter, splat, store
 from pydn.backends.cpu.kernels.strips import copy, load_block
 from pydn.backends.cpu.target import LANES, PANEL
@@ -48,7 +48,7 @@ def dense_gradient(job: WeightGradient, item: int, strip: Pointer) -> None:
                     )
                     output, ahead = raw(sums), sums + joined * channels * PANEL
                     product = Product(Rows(a, 1), walk, b, width, output.rows, output, ahead)
-                    multiply_transposed_for(job, product, joined * channels)
+                    multiply_transposed_with(job.tile, product, joined * channels)
                     sums += joined * channels * PANEL
 
 

@@ -15,7 +15,7 @@ from pydn.backends.cpu.kernels.addresses import clear
 from pydn.backends.cpu.kernels.epilogue import finish_rectangle, finished, fits_registers, output_pixel
 from pydn.backends.cpu.kernels.jit import function, inline
 from pydn.backends.cpu.kernels.packing import chunk_at, panel_filters, panels_of
-from pydn.backends.cpu.kernels.products import Product, Rows, multiply_for, raw, straight
+from pydn.backends.cpu.kernels.products import Product, Rows, multiply_with, raw, straight
 from pydn.backends.cpu.kernels.simd import Vector, load, prefetch, store, store_first
 from pydn.backends.cpu.kernels.winograd_tiles import (
     Six,
@@ -175,7 +175,7 @@ def winograd_with(
                     output = raw(sums + point * SUM_PLANE)
                     start = output.rows if k else Rows(zeros, 0)
                     product = Product(a, straight(depth), b, width, start, output, a.data + INPUT_PLANE)
-                    multiply_for(job, product, tiles)
+                    multiply_with(job.tile, product, tiles)
             for tile in range(tiles):
                 _store_tile(job, first_tile + tile, panel, sums + tile * PANEL, spare)
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pydn.backends.cpu.arguments import Pointer, Tensor, WeightGradient
 from pydn.backends.cpu.kernels.addresses import clear, pixel_at
 from pydn.backends.cpu.kernels.jit import function, inline
-from pydn.backends.cpu.kernels.products import Product, Rows, Walk, multiply_transposed_for, raw
+from pydn.backends.cpu.kernels.products import Product, Rows, Walk, multiply_transposed_with, raw
 from pydn.backends.cpu.kernels.simd import load, prefetch, store
 from pydn.backends.cpu.kernels.winograd_tiles import (
     Six,
@@ -149,7 +149,7 @@ def winograd_gradient(job: WeightGradient, item: int, inputs: Pointer) -> None:
                 output = raw(sums + (panel * 36 + point) * PART_SUM_PLANE)
                 start = output.rows if first > begin else Rows(zeros, 0)
                 product = Product(a, walk, b, narrow.channels, start, output, a.data + PART_PLANE)
-                multiply_transposed_for(job, product, x.channels)
+                multiply_transposed_with(job.tile, product, x.channels)
         first = stop
 
     tap = job.x.channels * PANEL
