@@ -64,7 +64,7 @@ def no_gpu_unasked(request, monkeypatch):
 def no_plots_unasked(request, monkeypatch):
     """A tiny network trains in less time than its chart and its report take."""
     if not request.node.get_closest_marker("plots"):
-        monkeypatch.setattr("pydn.training.loop.draw_chart", lambda *_: np.zeros((1, 1, 3), np.uint8))
+        monkeypatch.setattr("pydn.training.charting.draw_chart", lambda *_: np.zeros((1, 1, 3), np.uint8))
         for caller in ("pydn.cli.support.image_training", "pydn.api.project"):
             monkeypatch.setattr(f"{caller}.report_on_run", lambda *_: None)
 

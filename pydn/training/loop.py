@@ -11,23 +11,19 @@ from pathlib import Path
 
 from pydn.backends.precision import Precision
 from pydn.errors import PydnError, argument
-from pydn.formats.checkpoint_names import CHART, base_name, chart_name
 from pydn.network.classes import predicting_layers
 from pydn.network.trainer import DivergedError
 from pydn.signals import catching_signals
 from pydn.training.average import Average
 from pydn.training.budget import Budget
-from pydn.training.chart import draw_chart
+from pydn.training.charting import Charting
 from pydn.training.checkpoints import Checkpoints, may_fail
 from pydn.training.history import History
 from pydn.training.job import Batch, Evaluation, Event, Job, Outcome, Scored, Stepped
 from pydn.training.runs import holding
 from pydn.training.state import TrainingState, from_leader
-from pydn.vision.images import write_image
 
 log = logging.getLogger(__name__)
-
-_CHART_SECONDS = 30  # between charts, which take a fifth of a second each
 
 
 class FinishedError(PydnError):
@@ -95,9 +91,9 @@ class _Loop:
         if self.team.leads:
             job.on_start()
             self.files.take_over(job.weights if self.iteration else None, self.state)
-        self.first = self.saved = self.drawn = self.iteration
-        self.started = self.drawn_at = time.perf_counter()
-        self.has_chart = self.team.leads
+        self.first = self.saved = self.iteration
+        self.started = time.perf_counter()
+        self.charting = Charting(job, self.state.history, self.first)
 
     @property
     def iteration(self) -> int:
@@ -243,8 +239,8 @@ class _Loop:
         if is_scored or self.iteration % naming.rolling_period < len(done) or self.is_finished:
             with may_fail():
                 self._save_rolling()
-        if time.perf_counter() - self.drawn_at >= _CHART_SECONDS:
-            self._draw()
+        if self.charting.is_due:
+            self.charting.draw(self.iteration)
 
     def _evaluate(self, evaluation: Evaluation) -> None:
         with self.state.average.applied():
@@ -278,23 +274,9 @@ class _Loop:
             with self.state.average.applied():
                 self.files.save(self.files.average)
 
-    def _draw(self) -> None:
-        """Draw the chart. It is not worth a run, so a failure is only reported, and once."""
-        if self.drawn == self.iteration or not self.has_chart:
-            return
-        name, self.drawn = base_name(self.network.graph.path), self.iteration
-        try:
-            chart = draw_chart(name, self.state.history, self.iteration, self.settings, self.job.evaluation)
-            for file in (CHART, chart_name(self.network.graph.path)):
-                write_image(self.job.run.folder / file, chart)
-        except Exception as error:
-            log.warning("%s. Training goes on without a chart.", str(error).rstrip("."))
-            self.has_chart = False
-        self.drawn_at = time.perf_counter()
-
     def _end(self) -> Outcome:
         weights = self.files.final if self.is_finished else self._save_to_resume()
-        self._draw()
+        self.charting.draw(self.iteration)
         best = self.state.history.best
         if self.is_finished and best and best[0] == 0:
             log.warning("Training has not bettered the score of the starting weights, so they are the best.")
@@ -314,7 +296,7 @@ class _Loop:
         if not (self.first or self.saved):
             with suppress(PydnError):
                 self._save_rolling()
-        self._draw()
+        self.charting.draw(self.iteration)
         fix = "Lower learning_rate, or raise burn_in."
         if self.saved > self.first:
             fix += f" The last good weights, of iteration {self.saved}, are in {self.files.rolling}."

@@ -231,8 +231,8 @@ def test_the_chart_of_a_resumed_run_is_that_of_a_whole_one():
 @pytest.mark.parametrize(("seconds", "charts"), [(0, 12), (1e9, 1)])
 def test_the_chart_is_drawn_by_the_clock_and_at_the_end(monkeypatch, seconds, charts):
     written = []
-    monkeypatch.setattr("pydn.training.loop._CHART_SECONDS", seconds)
-    monkeypatch.setattr("pydn.training.loop.write_image", lambda path, _: written.append(path.name))
+    monkeypatch.setattr("pydn.training.charting._SECONDS", seconds)
+    monkeypatch.setattr("pydn.training.charting.write_image", lambda path, _: written.append(path.name))
     run(scripted(job(), [0.5] * 6))
     assert written.count("chart.png") == charts
 
