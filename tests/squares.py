@@ -82,3 +82,14 @@ def read_samples(list_path, classes):
 
 def write_squares(folder, count=10, labels=None, first=0):
     return [write_square(folder / f"{n}.png", n, labels) for n in range(first, first + count)]
+
+
+def write_data(train, valid):
+    """obj.data in the working directory, with its names, and lists of so many squares."""
+    for side, count, first in (("train", train, 0), ("valid", valid, train)):
+        images = write_squares(Path("set"), count, first=first)
+        Path(f"{side}.txt").write_text("".join(f"{image}\n" for image in images))
+    Path("obj.names").write_text("red\ngreen\n")
+    Path("obj.data").write_text(
+        "classes=2\ntrain=train.txt\nvalid=valid.txt\nnames=obj.names\nbackup=backup/\n"
+    )

@@ -5,17 +5,14 @@ from pathlib import Path
 import pytest
 
 import pydn
-from tests.squares import write_cfg, write_squares
+from tests.squares import write_cfg, write_data, write_squares
 
 BEST = "backup/net_best.weights"
 
 
 @pytest.fixture
 def train(cli):
-    Path("train.txt").write_text("".join(f"{path}\n" for path in write_squares(Path("set"), 20)))
-    Path("valid.txt").write_text("".join(f"{path}\n" for path in write_squares(Path("set"), 6, first=20)))
-    Path("obj.names").write_text("red\ngreen\n")
-    Path("obj.data").write_text("classes=2\ntrain=train.txt\nvalid=valid.txt\nnames=obj.names\nbackup=backup")
+    write_data(train=20, valid=6)
     write_cfg(max_batches=60, batch=8)
     return lambda seed=1: cli("detector", "train", "obj.data", "net.cfg", "-map", "-srand", seed)
 

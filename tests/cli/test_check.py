@@ -4,15 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.squares import write_cfg, write_square, write_squares
+from tests.squares import write_cfg, write_data, write_square
 
 
 @pytest.fixture
 def check(cli):
-    Path("train.txt").write_text("".join(f"{path}\n" for path in write_squares(Path("set"), 7)))
-    Path("valid.txt").write_text("".join(f"{path}\n" for path in write_squares(Path("set"), 2, first=7)))
-    Path("obj.names").write_text("red\ngreen\n")
-    Path("obj.data").write_text("classes=2\ntrain=train.txt\nvalid=valid.txt\nnames=obj.names\n")
+    write_data(train=7, valid=2)
     write_cfg(width=96, height=64)
     return lambda *words: cli("check", *(words or ["obj.data", "net.cfg"]))
 

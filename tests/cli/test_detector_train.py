@@ -6,19 +6,14 @@ import pytest
 
 from pydn.formats.weights import open_weights
 from pydn.training.history import History
-from tests.squares import write_cfg, write_square, write_squares
+from tests.squares import write_cfg, write_data, write_square
 
 FINAL = Path("backup/net_final.weights")
 
 
 @pytest.fixture
 def train(cli):
-    Path("train.txt").write_text("".join(f"{path}\n" for path in write_squares(Path("set"), 20)))
-    Path("valid.txt").write_text("".join(f"{path}\n" for path in write_squares(Path("set"), 6, first=20)))
-    Path("obj.names").write_text("red\ngreen\n")
-    Path("obj.data").write_text(
-        "classes=2\ntrain=train.txt\nvalid=valid.txt\nnames=obj.names\nbackup=backup/\n"
-    )
+    write_data(train=20, valid=6)
     write_cfg()
     return lambda *words: cli("detector", "train", "obj.data", "net.cfg", *words, "-srand", 1)
 
