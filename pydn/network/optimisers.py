@@ -30,6 +30,8 @@ class Optimiser(ABC):
                     self.backend.zeros(*parameter.shape) for _ in range(self.buffers_per_parameter)
                 ]
             self.updates[parameter] = self.updates.get(parameter, 0) + 1
+            if self.settings.decoupled_decay and parameter.role is Role.WEIGHT:
+                parameter.value *= 1 - rate * self.settings.decoupled_decay  # Loshchilov and Hutter, 2019
             gradient = gradients.get(parameter, 0.0)
             step = self._step(parameter, rate, rows)
             descents.append(Descent(parameter.value, gradient, self.buffers[parameter], step))

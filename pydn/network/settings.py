@@ -14,6 +14,11 @@ class Updates(Keyed, training=True):
     subdivisions: int = integer(1, "The batch is run as this many mini-batches.", least=1)
     momentum: float = real(0.9, "The momentum of stochastic gradient descent.", least=0, most=1)
     decay: float = real(0.0001, "Weight decay.", least=0)
+    decoupled_decay: float = real(
+        0.0,
+        "pydn's own: as in AdamW, an update shrinks each weight by a share of this times the rate.",
+        least=0,
+    )
     adam: bool = flag(False, "Update with Adam.")
     b1: float = real(0.9, "Adam's β₁. darknet needs it spelt `B1`.", least=0, most=1 - 1e-9)
     b2: float = real(0.999, "Adam's β₂. darknet needs it spelt `B2`.", least=0, most=1 - 1e-9)

@@ -54,6 +54,17 @@ def test_adam(tmp_path):
     assert_linear_values(network, expected)
 
 
+@pytest.mark.parametrize("adam", [0, 1])
+def test_decoupled_decay_shrinks_the_weights_beside_their_step(tmp_path, adam):
+    net = f"inputs=3 batch=4 adam={adam} learning_rate=.1 decay=0"
+    plain, decaying = (scrambled(make(tmp_path, f"{net} decoupled_decay={d} | {LINEAR}")) for d in (0, 0.5))
+    x, (first_w, _) = batch(plain, 4), linear_values(plain)
+    plain.train_step(x, TRUTH)
+    decaying.train_step(x, TRUTH)
+    w, b = linear_values(plain)
+    assert_linear_values(decaying, [w - 0.1 * 0.5 * first_w, b])
+
+
 def three_layers(folder, middle="", net="decay=0", **options):
     conv = "conv filters=2 batch_normalize=1 activation=tanh"
     layers = f"{conv} | {conv} {middle} | {conv} | avgpool | cost"

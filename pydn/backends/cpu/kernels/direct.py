@@ -39,7 +39,8 @@ def pointwise(job: ConvolutionJob, item: int, sums: Pointer) -> None:
             is_final = fused and channel + depth == packed.channels
             output = finished(job.epilogue, pixel, first) if is_final else raw(sums)
             a = Rows(seen + channel, inputs.step)
-            multiply_with(job.tile, Product(a, straight(depth), b, width, start, output, b + depth * PANEL), pixels)
+            product = Product(a, straight(depth), b, width, start, output, b + depth * PANEL)
+            multiply_with(job.tile, product, pixels)
             start, channel = output.rows, channel + depth
         if not fused:
             finish(job.epilogue, sums, PANEL, pixel, pixels, first, width)

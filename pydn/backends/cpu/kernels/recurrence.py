@@ -132,7 +132,7 @@ def gru(job: GruLoop, item: int, pairs: Pointer) -> None:
 def gru_gradient(job: GruLoop, item: int, scratch: Pointer) -> None:
     """z, r and h̃ become the gradients of their sums. Both matrices are transposed.
 
-    Scratch: the gradient that h gets from later steps and that of r·h, each as [stream][unit], then the pairs.
+    Scratch: the gradients of h, from later steps, and of r·h, each as [stream][unit], and then the pairs.
     """
     loop = job.loop
     n, streams = loop.units, _streams_of(loop, item)
