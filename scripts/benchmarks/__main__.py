@@ -54,7 +54,7 @@ SUITES = {
     "onnx_step": imported.training_steps,
     "onnx_photo": imported.one_photo,
     "generate": text.generate,
-    "lstm": text.lstm_step,
+    "recurrent": text.training_steps,
     "projects": projects.new_and_update,
     "label_page": label_page.page_speed,
     "labelling": labelling.played_user,

@@ -2,18 +2,26 @@
 
 import re
 import sys
+from collections.abc import Callable
 
 import numpy as np
 
 from benchmarks import tables
 from benchmarks.bench import PYDN, Bench
 from benchmarks.commands import Command, median_costs, output
-from benchmarks.contenders import race, worker
+from benchmarks.contenders import Entry, race, worker
 from benchmarks.models import write_cfg
+from benchmarks.precisions import TOLERANCES
+from pydn.backends.cpu.target import HAS_BFLOAT16
 from pydn.backends.devices import backend_for
 from pydn.formats.dialect import PJREDDIE
-from pydn.layers.recurrent.lstm import GATES
+from pydn.layers.connected import Connected
+from pydn.layers.dropout import Dropout
+from pydn.layers.recurrent.gru import Gru
+from pydn.layers.recurrent.lstm import GATES, Lstm
 from pydn.models.bundled import shipped
+from pydn.models.finding import SHAKESPEARE
+from pydn.network.graph import Graph
 from pydn.network.loading import load_network
 
 SYMBOLS = 1500
@@ -55,34 +63,89 @@ def generate(bench: Bench) -> None:
         tables.row(title, f"{ours:.3f}", f"{theirs:.3f}", tables.ratio(theirs, ours))
 
 
-def lstm_step(bench: Bench) -> None:
-    """A training step of cfg/lstm.cfg with Adam, against PyTorch's nn.LSTM."""
+def training_steps(bench: Bench) -> None:
+    """A training step of each shipped LSTM and GRU with Adam, against PyTorch's nn.LSTM and nn.GRU."""
+    precisions = {"float32": {}}
+    if HAS_BFLOAT16:
+        precisions["bfloat16"] = {"half": True}
+    titles = (f"{title} in {precision}" for precision in precisions for title in ("pydn, ms,", "pytorch"))
+    tables.heading("A training step", *titles)
+    for name in ("lstm", "gru", SHAKESPEARE):
+        entry = _entries(bench, name)
+        entries = {
+            engine if precision == "float32" else f"{engine} -half": entry(engine, **flags)
+            for precision, flags in precisions.items()
+            for engine in ("pydn", "pytorch")
+        }
+        times = [result.milliseconds for result in race(bench, entries).values()]
+        cells = []
+        for ours, theirs in zip(times[::2], times[1::2], strict=True):
+            cells += [f"{ours:.1f}", f"{theirs:.1f} ({tables.ratio(theirs, ours)})"]
+        tables.row(f"{name}.cfg", *cells)
+
+
+def _entries(bench: Bench, name: str) -> Callable[..., Entry]:
+    """A function from an engine, and `half`, to its worker."""
     cfg, weights, arrays, batch = (
-        bench.workspace / f"lstm.{end}" for end in ("cfg", "weights", "npz", "x.npz")
+        bench.workspace / f"{name}.{end}" for end in ("cfg", "weights", "npz", "x.npz")
     )
-    write_cfg(cfg, shipped("cfg/lstm.cfg"), **({"batch": 2, "time_steps": 4} if bench.quick else {}))
+    smaller = {"batch": 2, "time_steps": 4} if bench.quick else {}
+    write_cfg(cfg, shipped(f"cfg/{name}.cfg"), bfloat16=0, **smaller)
     network = load_network(cfg, None, backend_for("numpy"), seed=0)
+    layers, state = _for_pytorch(network.graph)
     network.save(weights)
+    np.savez(arrays, **state)
 
-    (lstm, connected, _), steps = network.graph.layers, network.graph.settings.time_steps
-    named = {
-        "linear.weight": connected.projection.weights.value,
-        "linear.bias": connected.projection.bias.value,
-    }
-    for side, projections in (("ih", lstm.driving), ("hh", lstm.recurring)):
-        gates = [projections[GATES.index(gate)] for gate in "ifgo"]  # PyTorch's order
-        named[f"lstm.weight_{side}_l0"] = np.concatenate([gate.weights.value for gate in gates])
-        named[f"lstm.bias_{side}_l0"] = np.concatenate([gate.bias.value for gate in gates])
-    np.savez(arrays, **named)
-
-    rows, size = network.graph.settings.rows, network.graph.input_shape.size
-    x, truth = np.eye(size, dtype=np.float32)[np.random.default_rng(0).integers(size, size=(2, rows))]
+    settings, size = network.graph.settings, network.graph.input_shape.size
+    symbols = np.random.default_rng(0).integers(size, size=(2, settings.rows))
+    x, truth = np.eye(size, dtype=np.float32)[symbols]
     np.savez(batch, x=x, truth=truth)
-    entries = {
-        "pydn": worker(bench, "pydn", "train", cfg=cfg, weights=weights, batch=batch),
-        "pytorch": worker(bench, "pytorch", "train_lstm", weights=arrays, batch=batch, steps=steps),
-    }
-    ours, theirs = (result.milliseconds for result in race(bench, entries).values())
-    tables.heading("A training step", "pydn, ms", "pytorch, ms", "Time, × pydn's")
-    title = f"LSTM of {lstm.output}, {rows // steps} streams of {steps} steps"
-    tables.row(title, f"{ours:.1f}", f"{theirs:.1f}", tables.ratio(theirs, ours))
+
+    def entry(engine: str, **flags: bool) -> Entry:
+        if engine == "pydn":
+            made = worker(bench, engine, "train", cfg=cfg, weights=weights, batch=batch, **flags)
+        else:
+            files = {"weights": arrays, "batch": batch}
+            made = worker(
+                bench, engine, "train_text", layers=layers, steps=settings.time_steps, **files, **flags
+            )
+        return made._replace(tolerance=TOLERANCES["half"]) if flags else made
+
+    return entry
+
+
+def _for_pytorch(graph: Graph) -> tuple[list[tuple[str, list[float]]], dict[str, np.ndarray]]:
+    """The name and the arguments of PyTorch's module for each layer before the softmax, and their weights.
+
+    PyTorch's GRU applies r after the candidate's matrix, and darknet's before it. They agree if that matrix
+    is diagonal, which costs the same, so the graph's is made so.
+    """
+    modules: list[tuple[str, list[float]]] = []
+    state = {}
+    for layer in graph.layers[:-1]:
+        inputs = graph.shapes[layer.sources[0]].size
+        match layer:
+            case Dropout():
+                modules.append(("Dropout", [layer.probability]))
+            case Connected():
+                modules.append(("Linear", [inputs, layer.output]))
+                state[f"{layer.index}.weight"] = layer.projection.weights.value
+                state[f"{layer.index}.bias"] = layer.projection.bias.value
+            case Lstm():
+                modules.append(("LSTM", [inputs, layer.output]))
+                state |= _gates(layer, [GATES.index(gate) for gate in "ifgo"])
+            case Gru():
+                modules.append(("GRU", [inputs, layer.output]))
+                layer.recurring[2].weights.value *= np.eye(layer.output, dtype=np.float32)
+                state |= _gates(layer, [1, 0, 2])
+    return modules, state
+
+
+def _gates(layer: Lstm | Gru, order: list[int]) -> dict[str, np.ndarray]:
+    """A recurrent layer's weights under PyTorch's names, with the gates in its order."""
+    state = {}
+    for side, projections in (("ih", layer.driving), ("hh", layer.recurring)):
+        gates = [projections[number] for number in order]
+        state[f"{layer.index}.weight_{side}_l0"] = np.concatenate([gate.weights.value for gate in gates])
+        state[f"{layer.index}.bias_{side}_l0"] = np.concatenate([gate.bias.value for gate in gates])
+    return state

@@ -31,7 +31,7 @@ from tests.backends.problems import (
 
 pytestmark = pytest.mark.usefixtures("exact_scratch", "guarded_outputs")
 
-activations = st.sampled_from([*ACTIVATIONS, "tanh"])
+activations = st.sampled_from([*ACTIVATIONS, "elu"])
 
 
 def check(op, inputs, thread_count):

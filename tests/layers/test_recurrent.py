@@ -18,6 +18,7 @@ LAYERS = [
     "history history_size=3",
 ]
 STACKS = [
+    "connected output=4 | gru output=5 tanh=1 | gru output=5 tanh=1 | shortcut from=-2 | connected output=3",
     "rnn output=5 hidden=5 activation=leaky | rnn output=5 hidden=5 | rnn output=5 hidden=5 shortcut=1",
     "crnn output=2 hidden=2 pad=1 | crnn output=2 hidden=2 pad=1 xnor=1 | route layers=0,1",
 ]

@@ -34,7 +34,7 @@ class Tensor(NamedTuple):
 NO_TENSOR = Tensor(None, 0, 0, 0, 0, 0)
 
 
-PIECEWISE, LOGISTIC, SWISH, MISH = range(4)
+PIECEWISE, LOGISTIC, TANH, SWISH, MISH = range(5)
 
 
 class KernelActivation(NamedTuple):
@@ -51,6 +51,7 @@ ACTIVATIONS = {
     "revleaky": KernelActivation(PIECEWISE, 0.1),
     "relie": KernelActivation(PIECEWISE, 0.01),
     "logistic": KernelActivation(LOGISTIC),
+    "tanh": KernelActivation(TANH),
     "swish": KernelActivation(SWISH),
     "mish": KernelActivation(MISH),
 }

@@ -10,7 +10,7 @@ from pydn.backends.ops import Call, Node
 from pydn.formats.keys import integer
 from pydn.layers.base import Backprop, Layer
 from pydn.layers.connected import Connecting
-from pydn.layers.context import Lowering, Pass, State
+from pydn.layers.context import Carried, Lowering, Pass, State
 from pydn.layers.convolutional import Convolving
 from pydn.layers.projections import Backward, Convolution, Dense, Projection
 from pydn.layers.recurrent.banks import Bank, DenseBank, bank
@@ -23,6 +23,9 @@ StepResult = tuple[Array, State, StepBackprop]
 
 Recurred = tuple[Array, State, Callable[[Array], Sequence[Array]]]
 """The outputs of all steps, the last state, and the way from the outputs' gradient to the drives'."""
+
+LoweredStep = tuple[Node, Carried]
+"""A step's output, and its state."""
 
 
 class Recurrent(Layer):
@@ -57,7 +60,15 @@ class Recurrent(Layer):
     def forward(self, run: Pass, *inputs: Array) -> tuple[Array, Backprop]:
         return self._unroll(run, self._banks(run), inputs[0])
 
+    def lower_step(self, lowering: Lowering, x: Node) -> LoweredStep | None:
+        """One time step as plain ops, if it can be, so that a symbol needs no Python between its layers."""
+        return None
+
     def lower(self, lowering: Lowering, *inputs: Node) -> Node:
+        carried = lowering.carried if lowering.run.time_steps == 1 else None
+        if carried is not None and (step := self.lower_step(lowering, inputs[0])):
+            y, carried[self.index] = step
+            return y
         banks = self._banks(lowering.run)
         call = Call(lambda x: self._unroll(lowering.run, banks, x)[0])
         return Node(call, inputs, self.output_shape(inputs[0].shape))

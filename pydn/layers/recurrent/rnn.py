@@ -11,7 +11,7 @@ from pydn.layers.base import Layer, activation_key
 from pydn.layers.context import Carried, Lowering, Pass, State
 from pydn.layers.projections import Backward, Projection
 from pydn.layers.recurrent.banks import Bank
-from pydn.layers.recurrent.base import Medium, OverMaps, OverVectors, Recurrent, StepResult
+from pydn.layers.recurrent.base import LoweredStep, Medium, OverMaps, OverVectors, Recurrent, StepResult
 
 
 class PlainRecurrence(Recurrent, Medium):
@@ -55,17 +55,13 @@ class PlainRecurrence(Recurrent, Medium):
         (y,), backward = banks[1].forward(outputs, time_steps)
         return y, lambda dy: backward([dy])
 
-    def lower(self, lowering: Lowering, *inputs: Node) -> Node:
-        """A single time step is plain ops, so that a symbol or a frame needs no Python between its layers."""
-        if lowering.run.time_steps > 1 or lowering.carried is None:
-            return super().lower(lowering, *inputs)
-        drive = self.admitting.lower(lowering, inputs[0])
+    def lower_step(self, lowering: Lowering, x: Node) -> LoweredStep:
+        drive = self.admitting.lower(lowering, x)
         old = Node(None, (), drive.shape)
         new = Node(Add(), (drive, self.recurring.lower(lowering, old)), old.shape)
         if self.shortcut:
             new = Node(Add(), (new, old), old.shape)
-        lowering.carried[self.index] = Carried(old, new)
-        return self.emitting.lower(lowering, new)
+        return self.emitting.lower(lowering, new), Carried(old, new)
 
 
 class Rnn(PlainRecurrence, OverVectors):

@@ -148,24 +148,32 @@ def _on_gpu(net: Darknet) -> Darknet:
     return net.cuda().to(memory_format=torch.channels_last)
 
 
-def train_lstm(weights: str, batch: str, steps: int, threads: int) -> Task:
+def train_text(
+    layers: list[tuple[str, list[float]]],
+    weights: str,
+    batch: str,
+    steps: int,
+    threads: int,
+    half: bool = False,
+) -> Task:
+    """`layers` has the name and the arguments of each module."""
     torch.set_num_threads(threads)
-    state, given = (
-        {name: torch.from_numpy(values) for name, values in np.load(weights).items()},
-        np.load(batch),
-    )
-    size, hidden = state["linear.weight"].shape
-    net = nn.ModuleDict({"lstm": nn.LSTM(size, hidden), "linear": nn.Linear(hidden, size)})
-    net.load_state_dict(state)
-    x, targets = (
-        torch.from_numpy(given["x"]).view(steps, -1, size),
-        torch.from_numpy(given["truth"].argmax(1)),
-    )
+    net = nn.ModuleList(getattr(nn, name)(*arguments) for name, arguments in layers)
+    net.load_state_dict({name: torch.from_numpy(values) for name, values in np.load(weights).items()})
+    given = np.load(batch)
+    x = torch.from_numpy(given["x"]).unflatten(0, (steps, -1))
+    targets = torch.from_numpy(given["truth"].argmax(1))
 
+    @torch.autocast("cpu", torch.bfloat16, enabled=half)
     def logits() -> Tensor:
-        return net.linear(net.lstm(x)[0]).flatten(0, 1)
+        y = x
+        for module in net:
+            y = module(y)[0] if isinstance(module, nn.RNNBase) else module(y)
+        return y.flatten(0, 1).float()
 
+    net.eval()
     outputs = numbered([logits().softmax(1).detach().numpy()])
+    net.train()
     optimiser = torch.optim.Adam(net.parameters(), 1e-3, weight_decay=1e-5, fused=True)
     return Task(_stepper(optimiser, lambda: functional.cross_entropy(logits(), targets)), outputs)
 

@@ -1,6 +1,6 @@
 """Activations on vectors."""
 
-from pydn.backends.cpu.arguments import LOGISTIC, PIECEWISE, SWISH, KernelActivation
+from pydn.backends.cpu.arguments import LOGISTIC, PIECEWISE, SWISH, TANH, KernelActivation
 from pydn.backends.cpu.kernels.jit import inline
 from pydn.backends.cpu.kernels.simd import Vector, if_greater, maximum, power_of_two
 
@@ -31,6 +31,16 @@ def over_logistic(x: Vector) -> Vector:
 
 
 @inline
+def logistic(x: Vector) -> Vector:
+    return 1 / over_logistic(x)
+
+
+@inline
+def tanh(x: Vector) -> Vector:
+    return 2 * logistic(2 * x) - 1
+
+
+@inline
 def piecewise(x: Vector, activation: KernelActivation) -> Vector:
     y = maximum(x * activation.slope, x)
     return if_greater(y, activation.ceiling, activation.ceiling, y)
@@ -43,7 +53,9 @@ def activate(x: Vector, activation: KernelActivation) -> Vector:
     if activation.kind == SWISH:
         return x / over_logistic(x)
     if activation.kind == LOGISTIC:
-        return 1 / over_logistic(x)
+        return logistic(x)
+    if activation.kind == TANH:
+        return tanh(x)
     e = exp(x)
     n = e * (e + 2)  # mish: tanh(ln(1 + eˣ)) = n / (n + 2)
     return x * (n / (n + 2))

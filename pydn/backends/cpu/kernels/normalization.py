@@ -3,8 +3,16 @@
 Only x is kept for the backward pass. Computing the rest again is cheaper than reading it back from memory.
 """
 
-from pydn.backends.cpu.arguments import LOGISTIC, PIECEWISE, SWISH, KernelActivation, Normalization, Pointer
-from pydn.backends.cpu.kernels.activations import activate, exp
+from pydn.backends.cpu.arguments import (
+    LOGISTIC,
+    PIECEWISE,
+    SWISH,
+    TANH,
+    KernelActivation,
+    Normalization,
+    Pointer,
+)
+from pydn.backends.cpu.kernels.activations import activate, exp, tanh
 from pydn.backends.cpu.kernels.addresses import clear, stream_in, stream_out
 from pydn.backends.cpu.kernels.jit import inline
 from pydn.backends.cpu.kernels.simd import Vector, if_greater, load, splat, store
@@ -18,6 +26,9 @@ _RUN = 8  # pixels whose sums stay in registers
 def _slope(z: Vector, activation: KernelActivation) -> Vector:
     if activation.kind == PIECEWISE:
         return if_greater(z, 0, if_greater(activation.ceiling, z, 1, 0), activation.slope)
+    if activation.kind == TANH:
+        y = tanh(z)
+        return 1 - y * y
     e = exp(z)
     complement = 1 / (e + 1)
     sigma = e * complement

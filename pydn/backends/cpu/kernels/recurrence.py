@@ -3,24 +3,14 @@
 import math
 
 from pydn.backends.cpu.arguments import GruLoop, Loop, LstmLoop, Packed, Pointer
-from pydn.backends.cpu.kernels.activations import exp
+from pydn.backends.cpu.kernels.activations import logistic, tanh
 from pydn.backends.cpu.kernels.addresses import clear
 from pydn.backends.cpu.kernels.jit import function, inline
 from pydn.backends.cpu.kernels.packing import chunk_at, panel_filters
 from pydn.backends.cpu.kernels.products import WITH_ADDEND, Output, Product, Rows, multiply_with, straight
-from pydn.backends.cpu.kernels.simd import Vector, load_first, splat, store_first
+from pydn.backends.cpu.kernels.simd import load_first, splat, store_first
 from pydn.backends.cpu.kernels.strips import copy_as_pairs
 from pydn.backends.cpu.target import LANES, PANEL
-
-
-@inline
-def _logistic(x: Vector) -> Vector:
-    return 1 / (1 + exp(0 - x))
-
-
-@inline
-def _tanh(x: Vector) -> Vector:
-    return 2 * _logistic(2 * x) - 1
 
 
 @inline
@@ -57,13 +47,13 @@ def lstm(job: LstmLoop, item: int, pairs: Pointer) -> None:
         for row in range(first, first + streams):
             for unit in range(0, n, LANES):
                 gates, at, count = loop.gates + (row * 4 * n + unit), row * n + unit, n - unit
-                f = _logistic(load_first(gates, count))
-                i = _logistic(load_first(gates + n, count))
-                g = _tanh(load_first(gates + 2 * n, count))
-                o = _logistic(load_first(gates + 3 * n, count))
+                f = logistic(load_first(gates, count))
+                i = logistic(load_first(gates + n, count))
+                g = tanh(load_first(gates + 2 * n, count))
+                o = logistic(load_first(gates + 3 * n, count))
                 c = f * load_first(job.c + at, count) + i * g
                 store_first(job.c + (at + later), c, count)
-                store_first(loop.h + (at + later), o * _tanh(c), count)
+                store_first(loop.h + (at + later), o * tanh(c), count)
                 store_first(gates, f, count)
                 store_first(gates + n, i, count)
                 store_first(gates + 2 * n, g, count)
@@ -87,7 +77,7 @@ def lstm_gradient(job: LstmLoop, item: int, scratch: Pointer) -> None:
                 own = at - first * n
                 f, i = load_first(gates, count), load_first(gates + n, count)
                 g, o = load_first(gates + 2 * n, count), load_first(gates + 3 * n, count)
-                squashed = _tanh(load_first(job.c + (at + later), count))
+                squashed = tanh(load_first(job.c + (at + later), count))
                 dh = load_first(d_hs + own, count) + load_first(loop.dy + at, count)
                 dc = load_first(d_cs + own, count) + dh * o * (1 - squashed * squashed)
                 store_first(d_hs + own, splat(0), count)
@@ -111,7 +101,7 @@ def gru(job: GruLoop, item: int, pairs: Pointer) -> None:
         for row in range(first, first + streams):
             for unit in range(0, n, LANES):
                 gates, at, count = loop.gates + (row * 3 * n + unit), row * n + unit, n - unit
-                r = _logistic(load_first(gates + n, count))
+                r = logistic(load_first(gates + n, count))
                 store_first(gates + n, r, count)
                 store_first(job.reset + at, r * load_first(loop.h + at, count), count)
 
@@ -120,9 +110,9 @@ def gru(job: GruLoop, item: int, pairs: Pointer) -> None:
         for row in range(first, first + streams):
             for unit in range(0, n, LANES):
                 gates, at, count = loop.gates + (row * 3 * n + unit), row * n + unit, n - unit
-                z = _logistic(load_first(gates, count))
+                z = logistic(load_first(gates, count))
                 total = load_first(gates + 2 * n, count)
-                candidate = _tanh(total) if job.tanh else _logistic(total)
+                candidate = tanh(total) if job.tanh else logistic(total)
                 h = z * load_first(loop.h + at, count) + (1 - z) * candidate
                 store_first(loop.h + (at + later), h, count)
                 store_first(gates, z, count)
