@@ -12,6 +12,7 @@ from pydn.formats.conventions import CONVENTIONS, Conventions
 from pydn.formats.dialect import ALEXEYAB, Dialect, Fork
 from pydn.models.files import ModelFiles
 from pydn.models.finding import weights_beside
+from pydn.models.migration import with_former_network
 from pydn.models.names import checked_names, guessed_names, own_names
 from pydn.models.thresholds import best_threshold
 from pydn.network.graph import Graph, Size
@@ -156,6 +157,7 @@ def load_model(
     `fine_tune` accepts weights for other classes. `trains`, `passes` and `timed` describe the work, by which
     the device `auto` is chosen.
     """
+    files = with_former_network(files)
     with files.blaming_source():
         network = load_network(
             files.cfg,

@@ -13,7 +13,9 @@ import pytest
 import pydn
 from pydn.backends.reference import Backend
 from pydn.errors import printable, quoted
-from pydn.network.loading import load_network
+from pydn.layers.dropout import Dropout
+from pydn.layers.parameters import Role
+from pydn.network.loading import load_graph, load_network
 from pydn.tasks.text import recipe
 from pydn.tasks.text.generate import TextModel
 from pydn.tasks.text.score import loss
@@ -138,8 +140,8 @@ def test_a_text_gets_a_model_of_its_name_and_ends_with_a_sample_and_a_command(cl
 def test_a_cfg_that_is_sized_anew_goes_with_its_weights(cli, law, monkeypatch):
     law()
     first = pydn.load("law").generate(length=20, seed=1)
-    monkeypatch.setattr(recipe, "plan", lambda length, run: (recipe.SIZES[1], 300))
-    assert "a GRU of 192 units" in law().err
+    monkeypatch.setattr(recipe, "plan", lambda length, run: recipe.Plan(recipe.SIZES[1], 300, 1))
+    assert "GRUs of 192 units" in law().err
     assert pydn.load("backup/run-1/law_final.weights").generate(length=20, seed=1) == first
 
 
@@ -149,7 +151,7 @@ def test_an_edited_cfg_is_kept_and_used(law):
     Path("law.cfg").write_text(edited)
     assert "law.cfg is used as it is" in law().err
     assert Path("law.cfg").read_text() == edited
-    assert Path("backup/law_final.weights").stat().st_size < 100_000
+    assert Path("backup/law_final.weights").stat().st_size < recipe.SIZES[0].weights  # under a quarter
 
 
 def test_a_text_that_cannot_be_learnt_leaves_no_files(cli):
@@ -162,17 +164,69 @@ def test_a_text_that_cannot_be_learnt_leaves_no_files(cli):
     ("length", "budget", "units", "iterations"),
     [
         (2_000, {}, 128, 300),
-        (100_000, {}, 256, 1954),
-        (100_000, {"minutes": 600}, 256, 1954),
-        (1_000_000, {"minutes": 0.5}, 192, 2385),
-        (1_000_000, {}, 512, 2794),
+        (100_000, {}, 192, 2930),
+        (100_000, {"minutes": 600}, 192, 2930),
+        (1_000_000, {"minutes": 0.5}, 192, 4499),
+        (1_000_000, {}, 384, 6444),
         (1_000_000, {"epochs": 1}, 128, 977),
-        (100_000_000, {"minutes": 60}, 1024, 10478),
+        (100_000_000, {"minutes": 60}, 768, 20673),
     ],
 )
 def test_the_size_suits_the_text_and_the_budget(length, budget, units, iterations):
-    size, planned = recipe.plan(length, Run(**budget))
-    assert (size.units, planned) == (units, iterations)
+    planned = recipe.plan(length, Run(**budget))
+    assert (planned.size.units, planned.iterations) == (units, iterations)
+
+
+def sized(length, **budget):
+    recipe.write_cfg(Path("law.cfg"), length, Run(**budget), Path("backup"))
+    return load_graph(Path("law.cfg"))
+
+
+def dropouts(graph):
+    return [layer.probability for layer in graph.layers if isinstance(layer, Dropout)]
+
+
+def test_a_text_like_the_bundled_models_gets_its_recipe(cli):
+    own, bundled = sized(1_049_000, epochs=30), load_graph(ROOT / "cfg/shakespeare.cfg")
+    assert own.shapes == bundled.shapes
+    assert dropouts(own) == dropouts(bundled)
+    assert own.settings.learning_rate == bundled.settings.learning_rate
+    assert own.settings.decoupled_decay == bundled.settings.decoupled_decay
+    assert own.settings.ema_alpha == bundled.settings.ema_alpha
+    weights = sum(parameter.size for parameter in own.parameters if parameter.role is Role.WEIGHT)
+    assert recipe.plan(1_049_000, Run(epochs=30)).size.weights == weights
+
+
+def test_a_quarter_of_the_passes_gets_half_the_dropout_and_decay(cli):
+    long, short = sized(10**6, epochs=30), sized(10**6, epochs=7.5)
+    assert dropouts(short) == pytest.approx([share / 2 for share in dropouts(long)], abs=0.006)
+    assert short.settings.decoupled_decay == long.settings.decoupled_decay / 2
+
+
+def test_a_cfg_that_an_editor_has_only_saved_is_sized_anew(cli):
+    first = sized(2_000)
+    text = Path("law.cfg").read_text()
+    Path("law.cfg").write_bytes(f"{text}\n".replace("\n", "\r\n").encode("utf-8-sig"))
+    assert sized(10**6).shapes != first.shapes
+
+
+@pytest.mark.parametrize("model", [[], ["shakespeare"], ["cfg/shakespeare.cfg"]])
+def test_weights_that_were_trained_on_the_former_default_network_still_open(cli, model):
+    former, weights = ROOT / "cfg/0.2.0/shakespeare.cfg", "backup/shakespeare_best.weights"
+    Path("backup").mkdir()
+    pydn.load(former, device="numpy", seed=1).save(weights)
+    text = pydn.load(former, weights, device="numpy").generate(length=20, seed=1)
+    assert pydn.load("shakespeare", weights, device="numpy").generate(length=20, seed=1) == text
+
+    result = cli("rnn", "valid", *model, weights, *FAST, stdin="some text")
+    assert result.status == 0
+    assert result.out == cli("rnn", "valid", former, weights, *FAST, stdin="some text").out
+
+
+def test_the_bundled_models_vectors_tell_words_apart(cli):
+    lines = cli("rnn", "vec", *FAST, stdin="king\nqueen\n").out.splitlines()
+    king, queen = (np.array(line.split(",")[1:], float) for line in lines)
+    assert np.abs(king - queen).max() > 0.1
 
 
 def iterations_of(path):
@@ -216,7 +270,7 @@ def test_the_bundled_model_writes_words_and_repeats_with_srand(cli, device):
     assert first.out == again.out != other.out
     assert len(first.out) == 2 + 400 + 1
     assert len({"the", "and", "I", "to", "of", "you", "my", "that", "not"} & set(first.out.split())) >= 4
-    assert (ROOT / "data/shakespeare.weights").stat().st_size <= 5_000_000
+    assert (ROOT / "data/shakespeare.weights").stat().st_size <= 10_000_000
 
 
 def test_the_bundled_model_on_text_that_it_never_saw(corpus):

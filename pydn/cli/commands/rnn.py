@@ -128,7 +128,7 @@ def valid(
 def vec(words: Sequence[str], options: Options, seed: str | None) -> None:
     """[MODEL] [WEIGHTS]
 
-    Print a vector for each line of stdin: the first layer's output after reading it.
+    Print a vector for each line of stdin: the first recurrent layer's output after reading it.
     """
     model = load_text_model(Arguments.alone(words), options)
     vectors = model.line_vectors(stdin_lines(), as_typed(seed), console.fail)

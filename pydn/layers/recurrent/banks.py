@@ -53,7 +53,8 @@ class DenseBank(Bank):
         if self.is_folded:
             terms = zip(*(p.folded(run.backend) for p in projections), strict=True)
             scale, self.bias = map(run.xp.concatenate, terms)
-            self.matrix *= scale[:, None]
+            if projections[0].norm:
+                self.matrix *= scale[:, None]
         self._uses: list[tuple[Array, Array]] = []
 
     @property

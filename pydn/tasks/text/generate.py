@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pydn.backends.geometry import unflatten
 from pydn.errors import OnError, PydnError
 from pydn.formats.symbols import Alphabet, Ids, Symbols, plain_lines
+from pydn.layers.recurrent.base import Recurrent
 from pydn.network.network import Network
 from pydn.network.trainer import DivergedError
 from pydn.tasks.text import next_symbol_head
@@ -48,9 +49,10 @@ class TextModel:
             yield symbol
 
     def vector(self, symbols: Symbols) -> NDArray[np.float32]:
-        """The first layer's output after these symbols alone."""
+        """The first recurrent layer's output after these symbols alone. Any before it only see the last."""
+        recurrent = (layer.index for layer in self.network.graph.layers if isinstance(layer, Recurrent))
         self.forget()
-        *_, outputs = self.outputs(symbols[:, None], 0)
+        *_, outputs = self.outputs(symbols[:, None], next(recurrent, 0))
         return outputs[-1, 0]
 
     def line_vectors(

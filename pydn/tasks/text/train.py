@@ -1,6 +1,7 @@
 """Training a text model on the shared loop."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -42,8 +43,10 @@ def train(
     size = SYMBOLS if files is None else classes(graph_in(files.cfg, options))
     alphabet = Ids(size) if tokenized else Alphabet(size)
     text, held_out = split_text(alphabet.read(source), holdout, source)
+    naming = options.conventions.text_naming
     if files is None:
         files = ModelFiles(cfg_path(source))
+        naming = replace(naming, rolling_period=_PERIOD)  # darknet's would take a tenth of the run
         if options.team.leads:
             write_cfg(files.cfg, len(text), run, BACKUP)
         options.team.gather(None)  # the others wait for the cfg
@@ -55,7 +58,7 @@ def train(
         log.warning("%s: with time_steps=1 no gradient goes back in time. Try time_steps=64.", graph.path)
     # A [cost] after the softmax would mix its squared error into a loss that is read as nats per symbol.
     model.network.trainer.reported = [model.softmax]
-    jump_chance, naming = options.conventions.text_jump_chance, options.conventions.text_naming
+    jump_chance = options.conventions.text_jump_chance
     streams = TextStreams(text, graph.input_shape, model.network.streams, steps, jump_chance, team)
     evaluation = _held_out_loss(model, held_out) if len(held_out) else None
     return Job(
