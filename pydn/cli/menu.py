@@ -54,7 +54,12 @@ _CLASSIFIER = Menu(
 )
 _RNN = Menu(
     "Generate text; train and score text models.",
-    {name: f"rnn:{name}" for name in ("generate", "train", "valid", "vec")},
+    {
+        "generate": "rnn.run:generate",
+        "train": "rnn.train:train",
+        "valid": "rnn.run:valid",
+        "vec": "rnn.run:vec",
+    },
     ("generatetactic", "validtactic"),
 )
 _TOOLS = "partial average denormalize normalize reset rgbgr rescale statistics visualize"

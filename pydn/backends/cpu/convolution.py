@@ -85,7 +85,8 @@ def direct(job: ConvolutionJob, threads: int) -> Launch:
 
 
 def _work(job: ConvolutionJob) -> int:
-    return job.grid.pixels * job.grid.channels * job.packed.channels * job.packed.taps
+    """In multiply-adds. Fewer pixels than a tile's take as long, since the weights must still be fetched."""
+    return max(job.grid.pixels, TILE_ROWS) * job.grid.channels * job.packed.channels * job.packed.taps
 
 
 def items_for(work: int, threads: int) -> int:

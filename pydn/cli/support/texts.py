@@ -1,4 +1,4 @@
-"""Loading and scoring a text model, and printing darknet's lines."""
+"""What the commands for text models share: flags, loading, and scoring in darknet's lines."""
 
 import logging
 import os
@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pydn.cli.support.arguments import Arguments
+from pydn.cli.support.flags import Decorator, ignored, switch
 from pydn.cli.support.lines import lines_for
 from pydn.errors import PydnError
 from pydn.files.reading import locate
@@ -16,6 +17,13 @@ from pydn.tasks.text.generate import TextModel
 from pydn.tasks.text.score import running_score
 
 log = logging.getLogger(__name__)
+
+tokenized_flag = switch("-tokenized", "Texts are token ids between white space, not bytes.")
+
+
+def for_other_commands(usages: str) -> Decorator:
+    """darknet takes every rnn flag in every rnn command."""
+    return ignored("it is for another of the rnn commands", usages)
 
 
 def load_text_model(arguments: Arguments, options: Options) -> TextModel:

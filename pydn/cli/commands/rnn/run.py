@@ -1,4 +1,4 @@
-"""`rnn generate`, `train`, `valid` and `vec`."""
+"""`rnn generate`, `valid` and `vec`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,30 +6,22 @@ from itertools import chain
 
 from pydn.cli.support import console, streams
 from pydn.cli.support.arguments import Arguments
-from pydn.cli.support.flags import COUNT, SEED, Decorator, Number, command, ignored, option, switch
+from pydn.cli.support.flags import COUNT, SEED, Number, command, option
 from pydn.cli.support.loading import loading_flags
-from pydn.cli.support.text_training import DARKNET_TEXT, train_on_text
 from pydn.cli.support.texts import (
     as_typed,
+    for_other_commands,
     load_text_model,
     score_text,
     stdin_lines,
+    tokenized_flag,
 )
-from pydn.cli.support.training import training_flags
 from pydn.files.reading import locate
 from pydn.formats.symbols import read_tokens
 from pydn.tasks.model import Options
 from pydn.tasks.text.generate import TEMPERATURE
-from pydn.tasks.text.train import HOLDOUT
-from pydn.training.job import Run
 
 _seed = option("-seed TEXT", str, "The text to start from.  [default: two newlines]")
-_tokenized = switch("-tokenized", "Texts are token ids between white space, not bytes.")
-
-
-def _unused(usages: str) -> Decorator:
-    """darknet takes every rnn flag in every rnn command."""
-    return ignored("it is for another of the rnn commands", usages)
 
 
 @command(
@@ -45,9 +37,9 @@ def _unused(usages: str) -> Decorator:
     ),
     option("-srand N", SEED, "The random seed, which makes a run repeatable."),
     option("-tokens FILE", str, "A file with each id's token, one on each line."),
-    _tokenized,
+    tokenized_flag,
     loading_flags,
-    _unused("-clear, -file F"),
+    for_other_commands("-clear, -file F"),
 )
 def generate(
     words: Sequence[str],
@@ -77,40 +69,12 @@ def generate(
 
 
 @command(
-    "train",
-    option("-file FILE", str, f"The text.  [default: {DARKNET_TEXT.as_posix()}]"),
-    option("-holdout X", Number(0, 0.5), "The share, at its end, kept for the held-out loss.", HOLDOUT),
-    _tokenized,
-    training_flags,
-    _unused("-len N, -temp X, -tokens F"),
-    ignored("it is the text that `rnn generate` starts from; the random seed is -srand", "-seed T"),
-)
-def train(
-    words: Sequence[str],
-    options: Options,
-    file: str | None,
-    clear: bool,
-    srand: int | None,
-    holdout: float,
-    tokenized: bool,
-) -> int:
-    """[MODEL] [WEIGHTS] [TEXT]
-
-    Train a text model, or resume from its weights.
-
-    With no model, law.txt gets one of its own, law.cfg, at a size that suits it. Checkpoints go to backup/.
-    """
-    arguments = Arguments.sort(words, file)
-    return train_on_text(arguments, options, Run(srand, clear), holdout=holdout, tokenized=tokenized)
-
-
-@command(
     "valid",
     option("-file FILE", str, "The text, in place of stdin."),
     _seed,
-    _tokenized,
+    tokenized_flag,
     loading_flags,
-    _unused("-len N, -temp X, -tokens F, -srand N, -clear"),
+    for_other_commands("-len N, -temp X, -tokens F, -srand N, -clear"),
 )
 def valid(
     words: Sequence[str], options: Options, file: str | None, seed: str | None, tokenized: bool
@@ -123,7 +87,10 @@ def valid(
 
 
 @command(
-    "vec", _seed, loading_flags, _unused("-len N, -temp X, -tokens F, -srand N, -clear, -file F, -tokenized")
+    "vec",
+    _seed,
+    loading_flags,
+    for_other_commands("-len N, -temp X, -tokens F, -srand N, -clear, -file F, -tokenized"),
 )
 def vec(words: Sequence[str], options: Options, seed: str | None) -> None:
     """[MODEL] [WEIGHTS]
