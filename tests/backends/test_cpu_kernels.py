@@ -14,7 +14,7 @@ from pydn.backends.cpu.layout import View
 from pydn.backends.cpu.sparse import looks_one_hot
 from pydn.backends.cpu.target import LANES
 from pydn.backends.geometry import Shape, Window
-from pydn.backends.reference import NormTerms, Step, Update
+from pydn.backends.reference import Descent, NormTerms, Step, Update
 from pydn.vision.fitting import resize
 from tests.backends.problems import (
     GUARD,
@@ -180,12 +180,12 @@ def test_joining_tensors(channels):
     np.testing.assert_array_equal(CpuBackend().concatenate([a, b, a]), np.concatenate([a, b, a], -1))
 
 
-@pytest.mark.parametrize(("rule", "buffers"), [("sgd", 1), ("adam", 2)])
-def test_optimisers(rule, buffers):
+@pytest.mark.parametrize("buffers", [1, 2], ids=["sgd", "adam"])
+def test_optimisers(buffers):
     want = np.random.default_rng(0).random((2 + buffers, 40_003))
     got, step = want.astype(np.float32), Update(0.1, 0.02, 0.9, 0.99, 1e-3)
-    getattr(REFERENCE, rule)(*want, step)
-    getattr(CpuBackend(), rule)(*got, step)
+    for backend, (value, gradient, *moments) in ((REFERENCE, want), (CpuBackend(), got)):
+        backend.descend([Descent(value, gradient, moments, step)])
     assert_close(got, want)
 
 

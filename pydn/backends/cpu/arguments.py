@@ -233,7 +233,7 @@ class GruLoop(NamedTuple):
     tanh: int
 
 
-class Descent(NamedTuple):
+class Descending(NamedTuple):
     value: Pointer
     gradient: Pointer
     m: Pointer

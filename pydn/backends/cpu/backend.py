@@ -18,7 +18,7 @@ from pydn.backends.cpu import (
     sparse,
 )
 from pydn.backends.cpu.affine import affine
-from pydn.backends.cpu.arguments import ACTIVATIONS, Descent
+from pydn.backends.cpu.arguments import ACTIVATIONS, Descending
 from pydn.backends.cpu.chains import chain_times, chained
 from pydn.backends.cpu.elementwise import ITEM_VALUES
 from pydn.backends.cpu.launcher import Launcher
@@ -27,7 +27,7 @@ from pydn.backends.cpu.program import Launch, Program, Programs, run
 from pydn.backends.cpu.target import INSTRUCTIONS, runs_bfloat16
 from pydn.backends.geometry import Array, Neighbours, Shape, Window, pixel_stride
 from pydn.backends.precision import Precision
-from pydn.backends.reference import Affine, Backend, GruRun, LstmRun, NormTerms, Op, Step, Update
+from pydn.backends.reference import Affine, Backend, Descent, GruRun, LstmRun, NormTerms, Op, Step
 
 _LEAST_VALUES = 4096
 
@@ -210,21 +210,23 @@ class CpuBackend(Backend):
         self._run(attention.softmax, (y := _readable(x),))
         return y
 
-    def sgd(self, value: Array, gradient: Array, velocity: Array, step: Update) -> None:
-        if not self._descend("sgd", step, value, gradient, velocity, velocity):
-            super().sgd(value, gradient, velocity, step)
+    def descend(self, descents: Sequence[Descent]) -> None:
+        """The large parameters move in one program."""
+        super().descend([descent for descent in descents if not _suits_a_kernel(descent)])
+        if launches := [_descending(descent) for descent in descents if _suits_a_kernel(descent)]:
+            run(self.threads, *launches)
 
-    def adam(self, value: Array, gradient: Array, m: Array, v: Array, step: Update) -> None:
-        if not self._descend("adam", step, value, gradient, m, v):
-            super().adam(value, gradient, m, v, step)
 
-    def _descend(self, kernel: str, step: Update, value: Array, gradient: Array, m: Array, v: Array) -> bool:
-        """Whether the arrays suited the kernel."""
-        if np.size(gradient) < ITEM_VALUES or not all(array.flags.c_contiguous for array in (value, m, v)):
-            return False
-        job = Descent(value, _dense(gradient), m, v, step, value.size, ITEM_VALUES)
-        run(self.threads, Launch(f"descent.{kernel}", job, ceil(value.size / ITEM_VALUES)))
-        return True
+def _suits_a_kernel(descent: Descent) -> bool:
+    is_dense = all(array.flags.c_contiguous for array in (descent.value, *descent.buffers))
+    return is_dense and np.size(descent.gradient) >= ITEM_VALUES
+
+
+def _descending(descent: Descent) -> Launch:
+    value, gradient, buffers, step = descent
+    kernel = "descent.sgd" if len(buffers) == 1 else "descent.adam"
+    job = Descending(value, _dense(gradient), buffers[0], buffers[-1], step, value.size, ITEM_VALUES)
+    return Launch(kernel, job, ceil(value.size / ITEM_VALUES))
 
 
 def _readable(x: Array) -> Array:

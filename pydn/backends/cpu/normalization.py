@@ -73,7 +73,8 @@ def _launches(
     wide_x, wide_dy, wide_out = (
         Tensor(t.data, 1, 1, count // fold, t.channels * fold, t.stride * fold) for t in tensors
     )
-    pitch = ceil(wide_x.channels / 16) * 16
+    lines = ceil(wide_x.channels / 16) | 1  # odd, so that a channel's terms do not compete for one cache set
+    pitch = 16 * lines
     pixels = max(_ITEM_VALUES // pitch, 64)  # which also keeps an item's float32 sums short
     items = ceil(wide_x.pixels / pixels)
 

@@ -78,9 +78,9 @@ class Softmax(Head):
             on_path = over_siblings(np.maximum, flatten(target), self.tree, run.xp) > 0
             gradient = gradient * unflatten(on_path, Shape.of(y))
         # darknet reports -Σ ln p over the non-zero targets. This is the same, and suits soft ones too.
-        is_wanted = target != 0
-        surprises = -run.xp.log(run.xp.maximum(y[is_wanted], 1e-30))
-        return Loss(float((target[is_wanted] * surprises).sum()), gradient)
+        wanted = run.xp.flatnonzero(target != 0)
+        surprises = -run.xp.log(run.xp.maximum(y.ravel()[wanted], 1e-30))
+        return Loss(float((target.ravel()[wanted] * surprises).sum()), gradient)
 
 
 class Logistic(Head):

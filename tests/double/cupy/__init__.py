@@ -26,6 +26,7 @@ OF_ARRAYS = {
     **dict.fromkeys(
         ("ascontiguousarray", "broadcast_to", "concatenate", "split", "stack", "tile", "zeros_like"), ()
     ),
+    "flatnonzero": (),
     "pad": ("constant_values",),
 }
 

@@ -1,12 +1,12 @@
 """The optimisers' updates, as `Backend.sgd` and `Backend.adam` define them. An item is a run of values."""
 
-from pydn.backends.cpu.arguments import Descent, Pointer
+from pydn.backends.cpu.arguments import Descending, Pointer
 from pydn.backends.cpu.kernels.addresses import stream_in
 from pydn.backends.cpu.kernels.simd import square_root, store_first
 from pydn.backends.cpu.target import LANES
 
 
-def sgd(job: Descent, item: int, scratch: Pointer) -> None:
+def sgd(job: Descending, item: int, scratch: Pointer) -> None:
     step, stop = job.step, min((item + 1) * job.run, job.size)
     for i in range(item * job.run, stop, LANES):
         value = stream_in(job.value + i, stop - i)
@@ -16,7 +16,7 @@ def sgd(job: Descent, item: int, scratch: Pointer) -> None:
         store_first(job.value + i, value - step.rate * velocity, stop - i)
 
 
-def adam(job: Descent, item: int, scratch: Pointer) -> None:
+def adam(job: Descending, item: int, scratch: Pointer) -> None:
     step, stop = job.step, min((item + 1) * job.run, job.size)
     for i in range(item * job.run, stop, LANES):
         value = stream_in(job.value + i, stop - i)
