@@ -27,5 +27,5 @@ def product(threads: int, packed: Packed, x: View, y: View) -> list[Launch]:
 
 def weight_gradient(threads: int, x: View, dy: View, result: View) -> list[Launch]:
     tensors = Tensor.of(x), Tensor.of(dy)
-    job = WeightGradient(*tensors, Window.square(1), WORKSPACE, groups=1, block=1, shares=threads, parts=1)
+    job = WeightGradient(*tensors, Window.square(1), WORKSPACE, groups=1, block=1, shares=1, parts=threads)
     return gradients.summed("sparse.sparse_gradient", job, 0, result)

@@ -127,6 +127,13 @@ def maximum(builder: Any, a: Vector, b: Vector) -> Vector:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
+@primitive(types.boolean, VECTOR)
+def any_nonzero(builder: Any, value: Vector) -> Any:
+    """A NaN is not 0."""
+    lanes = builder.bitcast(builder.fcmp_unordered("!=", value, FLOATS(None)), ir.IntType(LANES))
+    return cgutils.is_true(builder, lanes)
+
+
 @primitive(VECTOR, VECTOR)
 def square_root(builder: Any, value: Vector) -> Vector:
     return emit_call(builder, f"llvm.sqrt.v{LANES}f32", FLOATS, value)
