@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pydn.backends.geometry import Array, Shape, Window
 from pydn.backends.ops import Node
-from pydn.formats.keys import Keyed, flag, integer
+from pydn.formats.keys import Keyed, flag, integer, real
 from pydn.layers.base import Backprop, Layer, Projecting, activation_key
 from pydn.layers.context import Lowering, Pass
 from pydn.layers.inline import InlineValues
@@ -33,12 +33,17 @@ class Connected(Projecting, Connecting, InlineValues):
     fixed_size = True
 
     activation: str = activation_key("logistic")
+    initial_range: float = real(
+        0.0, "pydn's own: draw the first weights within ± this, if not √(2/inputs).", least=0
+    )
 
     projection: Dense
 
     def build(self, inputs: Sequence[Shape], earlier: Sequence[Layer]) -> None:
         self.projection = self.dense(inputs[0].size, self.output, self.activation)
         self.parameters = self.projection.parameters
+        if self.initial_range:
+            self.projection.weights.start = uniform(self.initial_range)
         self.start_from_inline_values(self.projection, transposed=True)
 
     def lower(self, lowering: Lowering, *inputs: Node) -> Node:

@@ -145,6 +145,15 @@ def test_a_cfg_that_is_sized_anew_goes_with_its_weights(cli, law, monkeypatch):
     assert pydn.load("backup/run-1/law_final.weights").generate(length=20, seed=1) == first
 
 
+def test_a_short_text_is_learnt_beyond_the_frequencies_of_its_bytes(cli):
+    text = (ROOT / "data/starter.LICENSE").read_bytes()
+    Path("terms.txt").write_bytes(text)
+    log = cli("train", "terms.txt", "-srand", 1).err
+    shares = np.unique(list(text), return_counts=True)[1] / len(text)
+    by_frequency = -(shares * np.log(shares)).sum()
+    assert float(re.search(r"best held-out loss ([\d.]+\d)", log)[1]) < 0.75 * by_frequency
+
+
 def test_an_edited_cfg_is_kept_and_used(law):
     law()
     edited = Path("law.cfg").read_text().replace("output=128", "output=16")

@@ -129,7 +129,10 @@ def _cfg_text(planned: Plan) -> str:
             "learning_rate": size.learning_rate,
             "decoupled_decay": round(strength * template.settings.decoupled_decay, 2),
             "ema_alpha": round(1 - 1 / (_AVERAGED_SHARE * iterations), 4),
-        }
+        },
+        # A row has one input, not 256. With the usual range, a short run can end before it escapes from
+        # predicting each byte by its frequency alone.
+        template.layers[0].section.line: {"initial_range": 1},
     }
     for layer in template.layers:
         if isinstance(layer, Gru):
