@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 
@@ -20,58 +21,56 @@ from pydn.layers.dropout import Dropout
 from pydn.layers.recurrent.gru import Gru
 from pydn.layers.recurrent.lstm import GATES, Lstm
 from pydn.models.bundled import shipped
-from pydn.models.finding import SHAKESPEARE
+from pydn.models.finding import SHAKESPEARE, bundled_model
 from pydn.network.graph import Graph
 from pydn.network.loading import load_network
+from pydn.tasks.text import recipe
 
-SYMBOLS = 1500
+SYMBOLS = 1000
 BITS_TOLERANCE = 1e-3
 
 
 def generate(bench: Bench) -> None:
-    """`rnn generate` on darknet's rnn.cfg, against pjreddie's darknet. AlexeyAB's cannot run it."""
+    """`rnn generate` against pjreddie's darknet, on its rnn.cfg and the bundled model. AlexeyAB's crashes."""
     programs = {"pydn": [PYDN, "-dialect", "pjreddie"], "darknet": [bench.darknet("pjreddie")]}
-    cfg, weights = bench.from_corpus("cfgs/pjreddie/rnn.cfg"), bench.workspace / "rnn.weights"
-    load_network(cfg, None, backend_for("numpy"), dialect=PJREDDIE, seed=0).save(weights)
+    stock = bench.from_corpus("cfgs/pjreddie/rnn.cfg"), bench.workspace / "rnn.weights"
+    load_network(stock[0], None, backend_for("numpy"), dialect=PJREDDIE, seed=0).save(stock[1])
+    bundled, one_step = bundled_model(SHAKESPEARE), bench.workspace / "shakespeare.cfg"
+    write_cfg(one_step, bundled.cfg, batch=1, time_steps=1)
 
-    scored = [
-        output(bench, Command([*one, "rnn", "valid", cfg, weights], "To be, or not"))
-        for one in programs.values()
-    ]
+    tables.heading("rnn generate", *programs, "Time, × pydn's")
+    for cfg, weights in (stock, (one_step, bundled.weights)):
+        _check_scores(bench, [[*program, "rnn", "valid", cfg, weights] for program in programs.values()])
+        # The difference between a long run and one of a single symbol leaves out the start-up.
+        symbols = 200 if bench.quick else SYMBOLS
+        commands = {
+            (name, length): Command([*program, "rnn", "generate", cfg, weights, "-len", length, "-srand", 1])
+            for length in (1, symbols)
+            for name, program in programs.items()
+        }
+        costs = median_costs(bench, commands)
+        whole = [costs[name, symbols].seconds for name in programs]
+        each = [1000 * (costs[name, symbols].seconds - costs[name, 1].seconds) / symbols for name in programs]
+        for title, (ours, theirs) in {"a symbol, ms": each, f"{symbols:,} symbols, s": whole}.items():
+            tables.row(f"{cfg.name}, {title}", f"{ours:.3f}", f"{theirs:.3f}", tables.ratio(theirs, ours))
+
+
+def _check_scores(bench: Bench, commands: list[list[object]]) -> None:
+    scored = [output(bench, Command(command, "To be, or not")) for command in commands]
     ours, theirs = (float(re.findall(r"BPC: ([\d.]+)", printed)[-1]) for printed in scored)
     if not abs(ours - theirs) <= BITS_TOLERANCE:
         sys.exit(f"pydn scores a text at {ours} bits a character, but darknet at {theirs}")
 
-    # The difference between a long run and one of a single symbol leaves out the start-up.
-    symbols = 200 if bench.quick else SYMBOLS
-    commands = {
-        (name, length): Command([*program, "rnn", "generate", cfg, weights, "-len", length, "-srand", 1])
-        for length in (1, 1 + symbols)
-        for name, program in programs.items()
-    }
-    costs = median_costs(bench, commands)
-    whole = [costs[name, 1 + symbols].seconds for name in programs]
-    each = [
-        1000 * (seconds - costs[name, 1].seconds) / symbols
-        for name, seconds in zip(programs, whole, strict=True)
-    ]
-    tables.heading("rnn generate, rnn.cfg", *programs, "Time, × pydn's")
-    for title, (ours, theirs) in {
-        "A symbol, ms": each,
-        f"{symbols:,} symbols, whole process, s": whole,
-    }.items():
-        tables.row(title, f"{ours:.3f}", f"{theirs:.3f}", tables.ratio(theirs, ours))
-
 
 def training_steps(bench: Bench) -> None:
-    """A training step of each shipped LSTM and GRU with Adam, against PyTorch's nn.LSTM and nn.GRU."""
+    """A training step of LSTMs and GRUs with Adam, against PyTorch's nn.LSTM and nn.GRU."""
     precisions = {"float32": {}}
     if HAS_BFLOAT16:
         precisions["bfloat16"] = {"half": True}
     titles = (f"{title} in {precision}" for precision in precisions for title in ("pydn, ms,", "pytorch"))
     tables.heading("A training step", *titles)
-    for name in ("lstm", "gru", SHAKESPEARE):
-        entry = _entries(bench, name)
+    for title, cfg in _networks(bench).items():
+        entry = _entries(bench, cfg)
         entries = {
             engine if precision == "float32" else f"{engine} -half": entry(engine, **flags)
             for precision, flags in precisions.items()
@@ -81,16 +80,25 @@ def training_steps(bench: Bench) -> None:
         cells = []
         for ours, theirs in zip(times[::2], times[1::2], strict=True):
             cells += [f"{ours:.1f}", f"{theirs:.1f} ({tables.ratio(theirs, ours)})"]
-        tables.row(f"{name}.cfg", *cells)
+        tables.row(title, *cells)
 
 
-def _entries(bench: Bench, name: str) -> Callable[..., Entry]:
+def _networks(bench: Bench) -> dict[str, Path]:
+    """The shipped ones, and the smallest and the largest that `pydn train` makes for a text."""
+    cfgs = {f"{name}.cfg": shipped(f"cfg/{name}.cfg") for name in ("lstm", "gru", SHAKESPEARE)}
+    for size in (recipe.SIZES[0], recipe.SIZES[-1]):
+        cfg = cfgs[f"Two GRUs of {size.units}"] = bench.workspace / f"sized-{size.units}.cfg"
+        cfg.write_text(recipe.cfg_text(recipe.Plan(size, iterations=10_000, passes=10)))
+    return cfgs
+
+
+def _entries(bench: Bench, source: Path) -> Callable[..., Entry]:
     """A function from an engine, and `half`, to its worker."""
     cfg, weights, arrays, batch = (
-        bench.workspace / f"{name}.{end}" for end in ("cfg", "weights", "npz", "x.npz")
+        bench.workspace / f"step.{end}" for end in ("cfg", "weights", "npz", "x.npz")
     )
     smaller = {"batch": 2, "time_steps": 4} if bench.quick else {}
-    write_cfg(cfg, shipped(f"cfg/{name}.cfg"), bfloat16=0, **smaller)
+    write_cfg(cfg, source, bfloat16=0, **smaller)
     network = load_network(cfg, None, backend_for("numpy"), seed=0)
     layers, state = _for_pytorch(network.graph)
     network.save(weights)

@@ -96,7 +96,7 @@ def write_cfg(path: Path, length: int, run: Run, backup: Path) -> None:
         log.warning("%s is used as it is. To have the network sized for the text, rename that file.", path)
         return
     planned = plan(length, run)
-    text = _cfg_text(planned)
+    text = cfg_text(planned)
     with holding(backup):
         set_run_aside(path, backup, run.folder, names=())  # its weights may not fit the new size
         with replacing(path) as file:
@@ -116,7 +116,7 @@ def _is_untouched(path: Path) -> bool:
     return last_line == _seal(body)
 
 
-def _cfg_text(planned: Plan) -> str:
+def cfg_text(planned: Plan) -> str:
     """Dropout and decay only help against learning a text by heart, so fewer passes get less of them."""
     template = load_graph(bundled_model(SHAKESPEARE).cfg, quiet=True)
     size, iterations, passes = planned
