@@ -205,10 +205,11 @@ class CpuBackend(Backend):
         return dx
 
     def softmax(self, x: Array) -> Array:
-        if not _is_worth_a_kernel(x):
+        pixels = x.reshape(-1, 1, 1, x.shape[-1])
+        if not _is_worth_a_kernel(pixels):
             return super().softmax(x)
-        self._run(attention.softmax, (y := _readable(x),))
-        return y
+        self._run(attention.softmax, (y := _readable(pixels),))
+        return y.reshape(x.shape)
 
     def descend(self, descents: Sequence[Descent]) -> None:
         """The large parameters move in one program."""

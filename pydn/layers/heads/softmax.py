@@ -64,7 +64,7 @@ class Softmax(Head):
         """With each distribution along the last axis."""
         if self._is_per_pixel:
             return x
-        return flatten(x) if self.tree else flatten(x).reshape(len(x), 1, self.groups, -1)
+        return flatten(x) if self.tree else flatten(x).reshape(len(x), self.groups, -1)
 
     @property
     def has_loss(self) -> bool:

@@ -37,7 +37,10 @@ def logistic(x: Vector) -> Vector:
 
 @inline
 def tanh(x: Vector) -> Vector:
-    return 2 * logistic(2 * x) - 1
+    """Near 0 the difference would lose its digits, so Taylor's series takes over."""
+    square = x * x
+    series = x * (((-17 / 315 * square + 2 / 15) * square - 1 / 3) * square + 1)
+    return if_greater(square, 1 / 16, 2 * logistic(2 * x) - 1, series)
 
 
 @inline
