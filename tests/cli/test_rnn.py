@@ -287,7 +287,7 @@ def test_the_bundled_model_on_text_that_it_never_saw(corpus):
     # Passages side by side are scored much faster than one text, and a little worse.
     passages = text[len(text) * 95 // 100 :].reshape(30, -1).T
     network = load_network(ROOT / "cfg/shakespeare.cfg", ROOT / "data/shakespeare.weights", Backend())
-    assert loss(TextModel(network), passages) / np.log(2) <= 2.4
+    assert loss(TextModel(network), passages) / np.log(2) <= 2.2
 
 
 def test_valid_is_the_mean_surprise_of_one_step_at_a_time(trained, device):
