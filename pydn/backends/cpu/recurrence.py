@@ -9,6 +9,7 @@ from pydn.backends.cpu.arguments import GruLoop, Loop, LstmLoop, Packed
 from pydn.backends.cpu.layout import View, aligned_empty
 from pydn.backends.cpu.library import kernel_address
 from pydn.backends.cpu.program import Launch, run
+from pydn.backends.cpu.target import LANES
 from pydn.backends.geometry import Array, Window
 from pydn.backends.reference import Affine, GruRun, LstmRun
 
@@ -81,6 +82,7 @@ def _pack(affine: Affine, loop: Loop) -> tuple[Packed, Launch]:
 
 
 def _launch(kernel: str, job: LstmLoop | GruLoop) -> Launch:
-    """The scratch holds two gradients, and the pairs of up to four gates."""
+    """The scratch holds two gradients, the pairs of up to four gates, and a vector that `clear` may add."""
     loop = job.loop
-    return Launch(kernel, job, ceil(loop.streams / loop.block), scratch=4 * loop.block * loop.units)
+    scratch = 4 * loop.block * loop.units + LANES
+    return Launch(kernel, job, ceil(loop.streams / loop.block), scratch)
