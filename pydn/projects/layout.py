@@ -8,6 +8,7 @@ from pydn.data.labels import label_files
 from pydn.data.readers import is_zip, root_of
 from pydn.data.record import Record
 from pydn.files.reading import exists
+from pydn.formats.checkpoint_names import THRESHOLDS
 from pydn.models.project_folder import is_data_set
 from pydn.vision.images import is_image
 
@@ -48,7 +49,7 @@ class OwnFiles:
             return True
         if name in _OUTPUT_FOLDERS:
             return self._is_project(folder) and not _has_photos(folder / name)
-        if name.endswith((".cfg", ".weights")):
+        if name.endswith((".cfg", ".weights", THRESHOLDS)):
             return True
         return bool(_PICTURE_OF_A_RUN.fullmatch(name)) and self._is_picture_of_a_run(folder / name)
 

@@ -124,3 +124,13 @@ def test_advice_from_python_names_pythons_call(new):
     assert [notice.fix for notice in pydn.Project("p").check().notices] == [
         "Take it in with `project.update()`."
     ]
+
+
+@pytest.mark.parametrize("name", ["set_pretrained.weights", "set_pretrained.thresholds"])
+def test_what_a_round_writes_in_a_sets_own_folder_is_no_change_to_the_set(new, update, name):
+    world.write_set("set", range(12))
+    new(out="set")
+    record = Path("set/pydn.json").read_bytes()
+    Path("set", name).write_text("{}")
+    update(out="set")
+    assert Path("set/pydn.json").read_bytes() == record
