@@ -183,9 +183,10 @@ def _spoken(
         if source.is_in_place and (is_nameless or is_as_before) and number < len(edited):
             return edited[number]
         # A former name that comes back beside the one which replaced it is a new class.
-        is_used_anew = name not in source.names and own_aliases.get(name) in names
-        if name in own_aliases and not is_used_anew:
-            return own_aliases[name]
+        if ours := own_aliases.get(name):
+            is_replaced = ours in names and own_aliases.get(ours, ours) == ours
+            if name in source.names or not is_replaced:
+                return ours
         if is_nameless and number < len(edited):
             return edited[number]
         if name in edited:

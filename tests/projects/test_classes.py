@@ -124,3 +124,19 @@ def test_a_set_that_was_away_while_the_classes_changed_their_numbers_returns_by_
     Path("away").rename("batch")
     update()
     assert (classes("p")[0], classes("p")[20], classes("p")[21]) == ("cat", "cat", "dog")
+
+
+def test_a_swapped_name_that_an_export_has_lacked_for_a_while_keeps_its_class(new, update):
+    world.write_set("set", range(12))
+    world.write_voc("voc", [12, 13])
+    new()
+    update("voc")
+    Path("p/p.names").write_text("dog\ncat\n")
+    update()
+    for path in Path("voc").glob("p12.*"):
+        path.unlink()
+    update()
+    world.write_voc("voc", [14])
+    update()
+    classes = world.classes("p")
+    assert (classes[13], classes[14]) == ("cat", "dog")
