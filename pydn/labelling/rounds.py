@@ -105,10 +105,15 @@ def grade(folder: Path) -> Grade | None:
 
 
 def weights_stamp(folder: Path) -> str:
-    """What tells a project's trained weights from any others. It is empty if there are none."""
+    """What tells a project's trained weights from any others. It is empty if there are none.
+
+    All of the run's weights count, since a run can be trained further without bettering its best.
+    """
     with suppress(PydnError):
         if is_project(folder):
-            return file_stamp(find_project(folder).trained_weights().stat())
+            project = find_project(folder)
+            checkpoints = sorted(project.data.folder("backup").glob("*.weights"))
+            return " ".join(file_stamp(path.stat()) for path in (project.trained_weights(), *checkpoints))
     return ""
 
 

@@ -122,6 +122,19 @@ def test_only_its_own_rounds_are_dropped_when_they_are_set_aside():
     assert own in [path.read_bytes() for path in Path("set/backup").glob("run-*/*.weights")]
 
 
+def test_a_round_that_was_trained_further_without_a_better_score_is_kept():
+    write_set(count=14, names=["cat"])
+    with session_on() as session:
+        photos = session.collection.photos
+        give(session, photos[:10], CAT)
+        settled(session)
+        further = find_project(Path("set")).weights.read_bytes()
+        Path("set/backup/set_1000.weights").write_bytes(further)
+        give(session, photos[10:11], CAT)
+        assert settled(session).rounds == 2
+    assert [path.read_bytes() for path in Path("set/backup").glob("run-*/set_1000.weights")] == [further]
+
+
 def test_a_class_that_is_renamed_keeps_its_labels_and_frees_its_name():
     write_set(count=13, names=["dog"])
     with session_on() as session:
